@@ -1,0 +1,44 @@
+// Package environ looks variables up in another process's environment.
+package environ
+
+import (
+	"slices"
+	"strings"
+)
+
+// Environ holds NAME=value entries, sorted by name, each name once.
+type Environ []string
+
+// New normalises entries. Of two with one name the first counts, as in Go programs.
+func New(entries []string) Environ {
+	env := slices.DeleteFunc(slices.Clone(entries), func(entry string) bool { return !strings.Contains(entry, "=") })
+	slices.SortStableFunc(env, func(a, b string) int { return strings.Compare(nameOf(a), nameOf(b)) })
+	return slices.CompactFunc(env, func(a, b string) bool { return nameOf(a) == nameOf(b) })
+}
+
+func nameOf(entry string) string {
+	name, _, _ := strings.Cut(entry, "=")
+	return name
+}
+
+// Get returns a variable's value, or "".
+func (e Environ) Get(name string) string {
+	i, found := slices.BinarySearchFunc(e, name, func(entry, name string) int { return strings.Compare(nameOf(entry), name) })
+	if !found {
+		return ""
+	}
+	return e[i][len(name)+1:]
+}
+
+// Without returns a copy that lacks the variables that patterns match.
+func (e Environ) Without(patterns []string) Environ {
+	return slices.DeleteFunc(slices.Clone(e), func(entry string) bool { return Matches(patterns, nameOf(entry)) })
+}
+
+// Matches reports whether name is among patterns, each of which may end in "*".
+func Matches(patterns []string, name string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		prefix, open := strings.CutSuffix(pattern, "*")
+		return name == pattern || open && strings.HasPrefix(name, prefix)
+	})
+}

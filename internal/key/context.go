@@ -1,0 +1,195 @@
+// Package key works out which backends may serve a call: what such a backend
+// must be started in, and the hash of that.
+package key
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/tfpool/tfpool/internal/caller"
+	"github.com/tfpool/tfpool/internal/environ"
+	"github.com/tfpool/tfpool/internal/profile"
+	"github.com/tfpool/tfpool/internal/values"
+)
+
+// Width says how much of the caller's surroundings a key holds.
+type Width int
+
+const (
+	// Portable keys leave out the directory and per-run noise.
+	Portable Width = iota
+	// Pinned keys hold the directory, the umask and nearly all variables.
+	Pinned
+)
+
+func (w Width) String() string {
+	if w == Portable {
+		return "portable"
+	}
+	return "pinned"
+}
+
+// Reader looks at one caller's files. It reads each once, so make a new Reader
+// for a fresh look.
+type Reader struct {
+	caller  *caller.Caller
+	profile *profile.Profile
+
+	mu   sync.Mutex
+	seen map[string]file
+}
+
+// NewReader returns a Reader that has seen nothing yet.
+func NewReader(c *caller.Caller, p *profile.Profile) *Reader {
+	return &Reader{caller: c, profile: p, seen: map[string]file{}}
+}
+
+// Context is what a backend stands in. It does not change once read.
+type Context struct {
+	Width Width
+	// Env is exactly what was hashed.
+	Env environ.Environ
+	// Helper is set if the identity may come from something that was not hashed.
+	Helper bool
+	// Opaque is set if a pipe is named, so that nothing may be shared or remembered.
+	Opaque bool
+
+	reader *Reader
+	config []values.String
+	// Files that the profile or a variable names, and that the request does.
+	inherited, requested []file
+	needsDirectory       bool
+}
+
+// Read returns the widest safe context, no wider than width, for a provider
+// configuration. Without one, config is nil.
+func (r *Reader) Read(width Width, config []values.String) *Context {
+	if width == Portable && r.profile.Portable {
+		if c := r.read(Portable, config); !c.needsDirectory && !c.Helper {
+			return c
+		}
+	}
+	return r.read(Pinned, config)
+}
+
+// ReadForSchema returns a portable context whatever the profile says.
+func (r *Reader) ReadForSchema() *Context {
+	c := r.read(Portable, nil)
+	c.Opaque = false
+	return c
+}
+
+// ReadForCall returns the context for a call that comes before Configure and
+// does not carry the provider's configuration.
+func (r *Reader) ReadForCall(width Width, typeName string, arguments []values.String) *Context {
+	c := r.Read(width, nil)
+	if c.Width == Portable && c.NeedsDirectory(typeName, arguments) {
+		c = r.Read(Pinned, nil)
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, s := range arguments {
+		if mayName(s) {
+			for _, name := range r.spellings(string(s.Text)) {
+				c.requested = c.add(c.requested, r.look(name))
+			}
+		}
+	}
+	return c
+}
+
+func (r *Reader) read(width Width, config []values.String) *Context {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	c := &Context{Width: width, Env: r.caller.Env.Without(alwaysLeftOut), reader: r, config: config}
+	if width == Portable {
+		c.Env = c.Env.Without(perRunNoise).Without(r.profile.IgnoredVariables)
+	}
+	for _, name := range r.defaultNames() {
+		c.inherited = c.addIdentity(c.inherited, name, false)
+	}
+	for _, entry := range c.Env {
+		c.addVariable(entry)
+	}
+	for _, s := range config {
+		if !mayName(s) {
+			continue
+		}
+		c.needsDirectory = c.needsDirectory || c.mentionsLeftOut(string(s.Text))
+		for _, name := range r.spellings(string(s.Text)) {
+			c.requested = c.addIdentity(c.requested, name, slices.Contains(r.profile.RotatingAttributes, s.Attribute()))
+		}
+	}
+	return c
+}
+
+func (c *Context) addVariable(entry string) {
+	r := c.reader
+	variable, value, _ := strings.Cut(entry, "=")
+	if value == "" || slices.Contains(nameOutputs, variable) {
+		return
+	}
+	for _, name := range r.spellings(value) {
+		c.inherited = c.addIdentity(c.inherited, name, environ.Matches(r.profile.RotatingVariables, variable))
+	}
+	// Lists such as KUBECONFIG. The directories on PATH are no identity.
+	if list := filepath.SplitList(value); len(list) > 1 {
+		for _, name := range list {
+			if name = r.expand(name); name != "" && r.look(name).regular() {
+				c.inherited = c.addIdentity(c.inherited, name, false)
+			}
+		}
+	}
+}
+
+func (c *Context) addIdentity(files []file, name string, rotates bool) []file {
+	r := c.reader
+	f := file{name: r.caller.Path(name), kind: rotating}
+	if !rotates {
+		f = r.look(name)
+	}
+	c.Helper = c.Helper || f.helper
+	if !filepath.IsAbs(name) && !f.copyable() && (rotates || r.looksLocal(name)) {
+		c.needsDirectory = true
+	}
+	return c.add(files, f)
+}
+
+// add leaves absent names out, so absence counts by there being no entry.
+func (c *Context) add(files []file, f file) []file {
+	c.Opaque = c.Opaque || f.kind == pipe
+	if f.kind == absent {
+		return files
+	}
+	return append(files, f)
+}
+
+// mentionsLeftOut finds "$PWD/creds", which some providers expand themselves.
+func (c *Context) mentionsLeftOut(text string) bool {
+	return mentions(text, func(name string) bool { return c.Env.Get(name) != c.reader.caller.Env.Get(name) })
+}
+
+// NeedsDirectory reports whether a call might use the caller's directory.
+func (c *Context) NeedsDirectory(typeName string, arguments []values.String) bool {
+	if environ.Matches(c.reader.profile.DirectoryTypes, typeName) {
+		return true
+	}
+	return slices.ContainsFunc(arguments, func(s values.String) bool {
+		if !mayName(s) {
+			return false
+		}
+		name := string(s.Text)
+		return c.reader.looksLocal(name) && !slices.ContainsFunc(c.copies(), func(f file) bool { return f.name == name })
+	})
+}
+
+func (c *Context) files() []file { return slices.Concat(c.inherited, c.requested) }
+
+func (c *Context) copies() []file {
+	if c.Width == Pinned {
+		return nil
+	}
+	return slices.DeleteFunc(c.files(), func(f file) bool { return !f.copyable() })
+}

@@ -1,0 +1,96 @@
+package key
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/tfpool/tfpool/internal/safefile"
+)
+
+// MaxSmallFile is the largest file that counts by its contents.
+const MaxSmallFile = 1 << 20
+
+type fileKind byte
+
+const (
+	absent    fileKind = iota
+	smallFile          // counts by contents
+	largeFile          // or unreadable: counts by stamp
+	rotating           // counts by absolute path
+	pipe               // cannot be read without robbing the provider
+	otherKind          // a directory, socket or device: counts by being there
+)
+
+// file is what a name stood for when it was looked at.
+type file struct {
+	name string // as the provider will open it
+	kind fileKind
+	// digest is set for a small file, stamp for any regular file.
+	digest [sha256.Size]byte
+	stamp  safefile.Stamp
+
+	contents []byte // of a small file with a relative name
+	helper   bool
+}
+
+func (f file) regular() bool { return f.kind == smallFile || f.kind == largeFile }
+
+// copyable reports whether a private copy would be found under the same name.
+func (f file) copyable() bool {
+	return f.kind == smallFile && filepath.IsLocal(f.name) && !slices.Contains(strings.Split(f.name, "/"), "..")
+}
+
+// sameIdentity ignores a rewrite with the same bytes, and things that are not files.
+func (f file) sameIdentity(now file) bool {
+	if f.kind == largeFile {
+		return f.stamp == now.stamp
+	}
+	return f.regular() == now.regular() && f.digest == now.digest
+}
+
+// ownDescriptors mean something else in every process, and a backend has none of the caller's.
+var ownDescriptors = []string{"/dev/std", "/dev/fd/", "/proc/self/"}
+
+func (r *Reader) look(name string) file {
+	if f, ok := r.seen[name]; ok {
+		return f
+	}
+	f := file{name: name}
+	if slices.ContainsFunc(ownDescriptors, func(prefix string) bool { return strings.HasPrefix(name, prefix) }) {
+		return f
+	}
+	path := r.caller.Path(name)
+	info, err := os.Stat(path)
+	switch {
+	case err != nil:
+	case info.Mode().Type() == fs.ModeNamedPipe:
+		f.kind = pipe
+	case !info.Mode().IsRegular():
+		f.kind = otherKind
+	default:
+		f.kind, f.stamp = largeFile, safefile.StampOf(info)
+		if contents, err := safefile.Read(path, MaxSmallFile); err == nil {
+			f.kind, f.digest, f.helper = smallFile, sha256.Sum256(contents), r.showsHelper(contents)
+			if !filepath.IsAbs(name) {
+				f.contents = contents
+			}
+		} else {
+			f.helper = len(r.profile.HelperSigns) > 0 && info.Mode()&0o111 == 0 // unread, and not a program such as $SHELL
+		}
+		r.seen[name] = f
+	}
+	return f
+}
+
+func (r *Reader) showsHelper(contents []byte) bool {
+	if len(r.profile.HelperSigns) == 0 {
+		return false
+	}
+	contents = bytes.ToLower(contents)
+	return slices.ContainsFunc(r.profile.HelperSigns, func(sign string) bool { return bytes.Contains(contents, []byte(strings.ToLower(sign))) })
+}

@@ -1,0 +1,93 @@
+package key
+
+import (
+	"bytes"
+	"os"
+	"os/user"
+	"path/filepath"
+	"strings"
+
+	"github.com/tfpool/tfpool/internal/values"
+)
+
+const maxPathLength = 4096
+
+// mayName reports whether a string could be a file name. Attribute names are
+// passed over, or a directory called "policy" would pin every run beside it.
+func mayName(s values.String) bool {
+	if len(s.Text) == 0 || len(s.Text) >= maxPathLength {
+		return false
+	}
+	return !s.IsKey || bytes.ContainsFunc(s.Text, func(r rune) bool { return r != '_' && (r < 'a' || r > 'z') && (r < '0' || r > '9') })
+}
+
+// spellings returns the names that a provider might open for a string: as it
+// is, and with "$NAME" and "~" expanded.
+func (r *Reader) spellings(text string) []string {
+	if expanded := r.expand(text); expanded != text && expanded != "" {
+		return []string{text, expanded}
+	}
+	return []string{text}
+}
+
+func (r *Reader) expand(text string) string {
+	text = os.Expand(text, r.caller.Env.Get)
+	if text != "~" && !strings.HasPrefix(text, "~/") {
+		return text
+	}
+	home := r.caller.Env.Get("HOME")
+	if home == "" {
+		if account, err := user.Current(); err == nil {
+			home = account.HomeDir
+		}
+	}
+	return filepath.Join(home, strings.TrimPrefix(text[1:], "/"))
+}
+
+// mentions reports whether text refers, as "$NAME", to a variable that match accepts.
+func mentions(text string, match func(name string) bool) (found bool) {
+	os.Expand(text, func(name string) string {
+		found = found || match(name)
+		return ""
+	})
+	return found
+}
+
+// defaultNames lists the files that the profile says are read unasked.
+func (r *Reader) defaultNames() (names []string) {
+	for _, pattern := range r.profile.IdentityFiles {
+		if mentions(pattern, func(name string) bool { return r.caller.Env.Get(name) == "" }) {
+			continue
+		}
+		if rest, ok := strings.CutPrefix(pattern, "~/"); ok && r.caller.Env.Get("HOME") == "" {
+			names = append(names, r.matching(rest)...) // some SDKs take an unset HOME for "."
+		}
+		names = append(names, r.matching(r.expand(pattern))...)
+	}
+	return names
+}
+
+// matching expands a "*" in the last segment only, so that none in HOME is special.
+func (r *Reader) matching(pattern string) (names []string) {
+	dir, base := filepath.Split(pattern)
+	if !strings.Contains(base, "*") {
+		return []string{pattern}
+	}
+	entries, _ := os.ReadDir(r.caller.Path(dir))
+	for _, entry := range entries {
+		if ok, _ := filepath.Match(base, entry.Name()); ok {
+			names = append(names, dir+entry.Name())
+		}
+	}
+	return names
+}
+
+// looksLocal reports whether a name looks like a path in the caller's directory.
+func (r *Reader) looksLocal(name string) bool {
+	first, _, _ := strings.Cut(name, "/")
+	if first == "" {
+		return false
+	}
+	_, err := os.Lstat(r.caller.Path(first))
+	return err == nil
+}

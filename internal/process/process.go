@@ -1,0 +1,178 @@
+// Package process launches one provider process and tears it down completely.
+package process
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/hashicorp/go-plugin"
+	"github.com/hashicorp/go-plugin/runner"
+	"google.golang.org/grpc"
+
+	"github.com/tfpool/tfpool/internal/environ"
+	"github.com/tfpool/tfpool/internal/rundir"
+)
+
+const (
+	// handshakeTimeout and exitTimeout are the CLI's own.
+	handshakeTimeout = time.Minute
+	exitTimeout      = 2 * time.Second
+)
+
+// ErrNoHandshake reports a program that ran but did not announce itself as a provider.
+var ErrNoHandshake = errors.New("it did not answer as a provider of protocol 5 or 6")
+
+// LaunchVariables are set, or left unset, by the launch. A CLI that runs under
+// another provider inherits that one's.
+var LaunchVariables = []string{
+	"TF_PLUGIN_MAGIC_COOKIE", "PLUGIN_PROTOCOL_VERSIONS", "PLUGIN_MIN_PORT", "PLUGIN_MAX_PORT",
+	"PLUGIN_CLIENT_CERT", "PLUGIN_UNIX_SOCKET_DIR", "PLUGIN_UNIX_SOCKET_GROUP", "PLUGIN_MULTIPLEX_GRPC",
+}
+
+// Spec is everything that a provider inherits.
+type Spec struct {
+	Path  string
+	Env   environ.Environ
+	Umask int
+	// Dir is the working directory. If it is "", the provider gets a read-only
+	// directory of its own that holds Files, by their relative names.
+	Dir   string
+	Files map[string][]byte
+}
+
+// Process is a running provider.
+type Process struct {
+	Conn     *grpc.ClientConn
+	Protocol int
+
+	child   *child
+	client  *plugin.Client
+	scratch *rundir.Scratch
+	socket  string
+	panics  panicLog
+}
+
+// Start launches a provider and connects to it. Ending ctx aborts the launch.
+func Start(ctx context.Context, dir *rundir.Dir, spec Spec) (*Process, error) {
+	scratch, err := dir.NewScratch()
+	if err != nil {
+		return nil, err
+	}
+	p := &Process{scratch: scratch}
+	if err := p.launch(ctx, spec); err != nil {
+		p.Kill()
+		p.Close()
+		return nil, err
+	}
+	return p, nil
+}
+
+func (p *Process) launch(ctx context.Context, spec Spec) (err error) {
+	if spec.Dir == "" {
+		if spec.Dir, err = p.scratch.ReadOnlyDir(spec.Files); err != nil {
+			return err
+		}
+	}
+	p.client = plugin.NewClient(&plugin.ClientConfig{
+		HandshakeConfig: plugin.HandshakeConfig{
+			MagicCookieKey:   "TF_PLUGIN_MAGIC_COOKIE",
+			MagicCookieValue: "d602bf8f470bc67ca7faa0386276bbdd4330efaf76d1a219cb4d6991ca9872b2",
+		},
+		VersionedPlugins: map[int]plugin.PluginSet{5: {}, 6: {}},
+		AllowedProtocols: []plugin.Protocol{plugin.ProtocolGRPC},
+		SkipHostEnv:      true,
+		StartTimeout:     handshakeTimeout,
+		UnixSocketConfig: &plugin.UnixSocketConfig{TempDir: p.scratch.Path},
+		Logger:           hclog.New(&hclog.LoggerOptions{Level: hclog.Off, Output: io.Discard}),
+		Stderr:           &p.panics,
+		GRPCDialOptions:  []grpc.DialOption{grpc.WithIdleTimeout(0)},
+		RunnerFunc: func(_ hclog.Logger, launch *exec.Cmd, _ string) (runner.Runner, error) {
+			cmd := &exec.Cmd{Path: spec.Path, Args: []string{spec.Path}, Dir: spec.Dir}
+			// The last entry counts, and go-plugin's own socket directory has a longer name.
+			cmd.Env = append(append(spec.Env.Without(LaunchVariables), launch.Env...), "PLUGIN_UNIX_SOCKET_DIR="+p.scratch.Path)
+			var err error
+			if p.child, err = startChild(cmd, spec.Umask); err != nil {
+				return nil, err
+			}
+			p.child.abort = context.AfterFunc(ctx, p.Kill)
+			return p.child, nil
+		},
+	})
+
+	address, err := p.client.Start()
+	if p.child == nil {
+		return err
+	}
+	defer p.child.abort()
+	var connected plugin.ClientProtocol
+	if err == nil {
+		p.noteSocket(address, spec.Dir)
+		connected, err = p.client.Client()
+	}
+	client, ok := connected.(*plugin.GRPCClient)
+	if err != nil || !ok {
+		// go-plugin's error quotes the program's output, which may hold anything.
+		p.Kill()
+		<-p.Done()
+		return fmt.Errorf("%w (%s)", ErrNoHandshake, p.ExitStatus())
+	}
+	p.Conn, p.Protocol = client.Conn, p.client.NegotiatedVersion()
+	return nil
+}
+
+// noteSocket remembers the socket because old providers put it in TMPDIR.
+func (p *Process) noteSocket(address net.Addr, dir string) {
+	if address.Network() != "unix" {
+		return
+	}
+	if p.socket = address.String(); !filepath.IsAbs(p.socket) {
+		p.socket = filepath.Join(dir, p.socket)
+	}
+}
+
+// Pid returns the id of the process and of its process group.
+func (p *Process) Pid() int { return p.child.cmd.Process.Pid }
+
+// Done is closed once the process has exited and been reaped.
+func (p *Process) Done() <-chan struct{} { return p.child.done }
+
+// ExitStatus describes how the process ended. Call it after Done.
+func (p *Process) ExitStatus() string { return p.child.cmd.ProcessState.String() }
+
+// Panic returns the panic that the process printed, or "". Call it after Done.
+// The text may hold values, so it is for the CLI's user alone.
+func (p *Process) Panic() string {
+	<-p.child.stderr.drained
+	return p.panics.text()
+}
+
+// Kill ends the process group at once.
+func (p *Process) Kill() {
+	if p.child != nil {
+		p.child.kill()
+	}
+}
+
+// Close asks the provider to exit, ends its group if it does not, and removes its files.
+func (p *Process) Close() {
+	if p.child != nil {
+		// go-plugin's Kill would wait for ever on a frozen provider.
+		timer := time.AfterFunc(exitTimeout, p.Kill)
+		p.client.Kill()
+		timer.Stop()
+		p.child.close()
+	}
+	if info, err := os.Lstat(p.socket); err == nil && info.Mode().Type() == fs.ModeSocket {
+		_ = os.Remove(p.socket)
+	}
+	p.scratch.Remove()
+}

@@ -1,0 +1,106 @@
+package protocol
+
+import (
+	"strings"
+
+	"google.golang.org/protobuf/reflect/protoreflect"
+
+	"github.com/tfpool/tfpool/internal/wire"
+)
+
+const severityError = 1
+
+// Diagnostic is an error in the form that the CLI shows to its user.
+type Diagnostic struct {
+	Summary string
+	Detail  string
+}
+
+func (d *Diagnostic) Error() string { return d.Summary + ": " + d.Detail }
+
+// Failure encodes a reply that carries d and nothing else. It returns nil if
+// the method's reply has no place for an error.
+func (m *Method) Failure(d *Diagnostic) []byte {
+	if m.rpc == nil {
+		return nil
+	}
+	return failure(m.rpc.Output(), d)
+}
+
+func failure(reply protoreflect.MessageDescriptor, d *Diagnostic) []byte {
+	if field := fieldOfType(reply, "Diagnostic"); field != nil {
+		msg := wire.AppendVarint(nil, number(field.Message(), "severity"), severityError)
+		msg = wire.AppendBytes(msg, number(field.Message(), "summary"), validText(d.Summary))
+		msg = wire.AppendBytes(msg, number(field.Message(), "detail"), validText(d.Detail))
+		return wire.AppendBytes(nil, field.Number(), msg)
+	}
+	if field := fieldOfType(reply, "FunctionError"); field != nil {
+		return wire.AppendBytes(nil, field.Number(), wire.AppendBytes(nil, number(field.Message(), "text"), validText(d.Error())))
+	}
+	if field := fieldOfType(reply, "Completed"); field != nil {
+		return wire.AppendBytes(nil, field.Number(), failure(field.Message(), d))
+	}
+	return nil
+}
+
+// validText keeps a file name with stray bytes from making a reply undecodable.
+func validText(s string) []byte { return []byte(strings.ToValidUTF8(s, "\uFFFD")) }
+
+// FirstError returns the first error among a unary reply's diagnostics, or
+// nil. A reply that cannot be read counts as an error.
+func (m *Method) FirstError(reply []byte) *Diagnostic {
+	field := fieldOfType(m.rpc.Output(), "Diagnostic")
+	if field == nil {
+		return nil
+	}
+	var first *Diagnostic
+	err := wire.Walk(reply, func(f wire.Field) {
+		if first == nil && f.Number == field.Number() && get(f.Bytes, field.Message(), "severity").Varint == severityError {
+			first = &Diagnostic{
+				Summary: string(get(f.Bytes, field.Message(), "summary").Bytes),
+				Detail:  string(get(f.Bytes, field.Message(), "detail").Bytes),
+			}
+		}
+	})
+	if err != nil {
+		return &Diagnostic{Summary: "The provider's reply cannot be read", Detail: err.Error()}
+	}
+	return first
+}
+
+// SchemaOptional reports whether a schema reply says that the provider works
+// without having been asked for its schema.
+func (m *Method) SchemaOptional(reply []byte) bool {
+	field := fieldOfType(m.rpc.Output(), "ServerCapabilities")
+	return get(wire.Last(reply, field.Number()).Bytes, field.Message(), "get_provider_schema_optional").Varint != 0
+}
+
+var blockOfSection = map[protoreflect.Name]string{
+	"resource_schemas":           "resource",
+	"identity_schemas":           "resource",
+	"data_source_schemas":        "data",
+	"ephemeral_resource_schemas": "ephemeral",
+	"list_resource_schemas":      "list",
+	"action_schemas":             "action",
+}
+
+// TypeSections maps each field of a schema reply that is keyed by type to the
+// block that declares such types, such as "resource" or "data".
+func (m *Method) TypeSections() map[protoreflect.FieldNumber]string {
+	sections := map[protoreflect.FieldNumber]string{}
+	for name, block := range blockOfSection {
+		if field := m.rpc.Output().Fields().ByName(name); field != nil {
+			sections[field.Number()] = block
+		}
+	}
+	return sections
+}
+
+func fieldOfType(descriptor protoreflect.MessageDescriptor, name protoreflect.Name) protoreflect.FieldDescriptor {
+	for i := range descriptor.Fields().Len() {
+		if field := descriptor.Fields().Get(i); field.Message() != nil && field.Message().Name() == name {
+			return field
+		}
+	}
+	return nil
+}

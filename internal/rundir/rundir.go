@@ -1,0 +1,150 @@
+// Package rundir owns the private directory that holds one daemon's sockets.
+package rundir
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"os"
+	"path/filepath"
+	"regexp"
+)
+
+// MaxPathLength leaves room for a backend's socket in the kernel's 107 bytes.
+const MaxPathLength = 107 - len("/be-000000/plugin4294967295")
+
+// ErrInUse reports that another daemon holds the directory.
+var ErrInUse = errors.New("another tfpool is serving")
+
+// ours matches what tfpool creates. Nothing else in the directory is removed.
+var ours = regexp.MustCompile(`^(be-[0-9a-f]{6}|p-[0-9a-f]{12}\.sock|control\.sock)$`)
+
+// Dir is a directory that this process holds the lock on.
+type Dir struct {
+	Path string
+	lock *os.File
+}
+
+// Default returns the directory to use when none is set.
+func Default() string {
+	if runtimeDir := os.Getenv("XDG_RUNTIME_DIR"); filepath.IsAbs(runtimeDir) {
+		return filepath.Join(runtimeDir, "tfpool")
+	}
+	return filepath.Join(os.TempDir(), fmt.Sprintf("tfpool-%d", os.Geteuid()))
+}
+
+// ControlSocket returns where the daemon of a directory answers commands.
+func ControlSocket(dir string) string { return filepath.Join(dir, "control.sock") }
+
+// Resolve makes a path absolute, and checks that it is short enough and, if it
+// exists, that it is a directory of this user's.
+func Resolve(path string) (string, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return "", err
+	}
+	if len(path) > MaxPathLength {
+		return "", fmt.Errorf("dir %q is too long for a socket (%d bytes, at most %d): choose a shorter one with --dir", path, len(path), MaxPathLength)
+	}
+	// A link counts too: its owner could point it elsewhere later.
+	for _, stat := range []func(string) (fs.FileInfo, error){os.Lstat, os.Stat} {
+		info, err := stat(path)
+		switch {
+		case errors.Is(err, fs.ErrNotExist):
+		case err != nil:
+			return "", fmt.Errorf("dir cannot be used: %w: choose another with --dir", err)
+		case ownerOf(info) != os.Geteuid():
+			return "", fmt.Errorf("dir %q is owned by uid %d, not by you (uid %d): run as that user, or choose another with --dir", path, ownerOf(info), os.Geteuid())
+		case !info.IsDir() && info.Mode().Type() != fs.ModeSymlink:
+			return "", fmt.Errorf("dir %q is not a directory: choose another with --dir", path)
+		}
+	}
+	return path, nil
+}
+
+// Open creates the directory if need be, locks it, and clears away what a
+// daemon that was killed has left.
+func Open(path string) (*Dir, error) {
+	path, err := Resolve(path)
+	if err != nil {
+		return nil, err
+	}
+	if err := os.MkdirAll(path, 0o700); err != nil {
+		return nil, fmt.Errorf("dir cannot be created: %w: choose a writable one with --dir", err)
+	}
+	if _, err := Resolve(path); err != nil { // someone else may have created it first
+		return nil, err
+	}
+	lock, err := os.Open(path)
+	if err != nil {
+		return nil, fmt.Errorf("dir cannot be opened: %w: choose another with --dir", err)
+	}
+	d := &Dir{Path: path, lock: lock}
+	if err := d.claim(); err != nil {
+		_ = lock.Close()
+		return nil, err
+	}
+	return d, nil
+}
+
+func (d *Dir) claim() error {
+	if err := tryLock(d.lock); errors.Is(err, ErrInUse) {
+		return fmt.Errorf("%w %q: use it, end it with \"tfpool stop\", or choose another with --dir", err, d.Path)
+	} else if err != nil {
+		return fmt.Errorf("dir %q cannot be locked: %w: choose one on a local file system with --dir", d.Path, err)
+	}
+	info, err := d.lock.Stat()
+	if err != nil {
+		return err
+	}
+	others, err := d.sweep()
+	switch {
+	case err != nil:
+		return err
+	case info.Mode().Perm() == 0o700:
+		return nil
+	case others > 0 || info.Mode()&fs.ModeSticky != 0: // such as /tmp itself
+		return fmt.Errorf("dir %q has mode %04o and is used for other things: run chmod 700 on it, or choose a new one with --dir", d.Path, info.Mode().Perm())
+	}
+	return d.lock.Chmod(0o700)
+}
+
+// sweep removes tfpool's entries and counts the others.
+func (d *Dir) sweep() (others int, err error) {
+	entries, err := os.ReadDir(d.Path)
+	for _, entry := range entries {
+		if ours.MatchString(entry.Name()) && !entry.Type().IsRegular() {
+			removeTree(filepath.Join(d.Path, entry.Name()))
+		} else {
+			others++
+		}
+	}
+	return others, err
+}
+
+// ProviderSocket returns the same address for a name in every daemon.
+func (d *Dir) ProviderSocket(name string) string {
+	sum := sha256.Sum256([]byte(name))
+	return filepath.Join(d.Path, fmt.Sprintf("p-%x.sock", sum[:6]))
+}
+
+// Listen opens a socket that only this user can reach. Closing it removes it.
+func Listen(path string) (net.Listener, error) {
+	listener, err := net.Listen("unix", path)
+	if err != nil {
+		return nil, err
+	}
+	if err := os.Chmod(path, 0o600); err != nil {
+		_ = listener.Close()
+		return nil, err
+	}
+	return listener, nil
+}
+
+// Close removes what tfpool put into the directory, and unlocks it.
+func (d *Dir) Close() {
+	_, _ = d.sweep()
+	_ = d.lock.Close()
+}

@@ -1,0 +1,102 @@
+// Package typescan finds a superset of the types that a run can need.
+package typescan
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+
+	"github.com/tfpool/tfpool/internal/caller"
+	"github.com/tfpool/tfpool/internal/command"
+)
+
+// Past any of these limits, the run gets the whole schema.
+const (
+	MaxConfigFile = 64 << 20
+	MaxStateFile  = 1 << 30
+	// MaxTotal bounds all that is read for a run, after unpacking.
+	MaxTotal = 4 << 30
+	MaxWords = 1 << 20
+)
+
+// Declaration is a block's header, such as resource "aws_vpc".
+type Declaration struct {
+	Block, Type string
+}
+
+// Types is the result of a scan.
+type Types struct {
+	// Words holds every name that may be a needed type, and much else.
+	Words    map[string]bool
+	Declared []Declaration
+}
+
+type scanner struct {
+	Types
+	caller   *caller.Caller
+	command  command.Command
+	declared map[Declaration]bool
+	budget   int64
+}
+
+// Scan reads a run's configuration, state and saved plan. An error says why the
+// run needs the whole schema; it names files but quotes nothing from them.
+func Scan(c *caller.Caller, cmd command.Command) (*Types, error) {
+	s := newScanner(c, cmd)
+	steps, err := s.stepsForCommand()
+	if err != nil {
+		return nil, err
+	}
+	for _, step := range append(steps, s.configuration) {
+		if err := step(); err != nil {
+			return nil, err
+		}
+	}
+	return &s.Types, nil
+}
+
+func newScanner(c *caller.Caller, cmd command.Command) *scanner {
+	return &scanner{Types: Types{Words: map[string]bool{}}, caller: c, command: cmd, declared: map[Declaration]bool{}, budget: MaxTotal}
+}
+
+// stepsForCommand lists what must be read besides the configuration.
+func (s *scanner) stepsForCommand() ([]func() error, error) {
+	cmd := s.command
+	saved := cmd.Operands
+	if plan := cmd.Flag("plan"); plan != "" && cmd.Name != "console" {
+		saved = append([]string{plan}, saved...)
+	}
+	takesFile := cmd.Name == "apply" || cmd.Name == "show" || cmd.Name == "graph"
+	switch {
+	case cmd.Name == "":
+		return nil, errors.New("the command is not one that tfpool knows")
+	case cmd.Name == "import":
+		return nil, errors.New("an import may bring in types that nothing names")
+	case cmd.Name == "providers schema" || cmd.Name == "init" || cmd.Flag("module") != "":
+		return nil, fmt.Errorf("%q may need every type", cmd.Name)
+	case takesFile && len(saved) == 1:
+		return []func() error{func() error { return s.savedFile(saved[0]) }}, nil
+	case len(saved) > 0 && cmd.Name != "state show":
+		return nil, errors.New("the command line has an argument that tfpool does not know")
+	case cmd.Name == "validate":
+		return nil, nil
+	case cmd.Name == "test":
+		return []func() error{s.checkTests}, nil
+	}
+	return []func() error{s.currentState}, nil
+}
+
+// dataFile names a file in the directory that init fills.
+func (s *scanner) dataFile(name string) string {
+	dir := s.caller.Env.Get("TF_DATA_DIR")
+	if dir == "" {
+		dir = ".terraform"
+	}
+	return s.caller.Path(dir + string(filepath.Separator) + name)
+}
+
+func (s *scanner) addWord(text []byte) {
+	if !s.Words[string(text)] && len(s.Words) <= MaxWords {
+		s.Words[string(text)] = true
+	}
+}

@@ -1,0 +1,210 @@
+package pool
+
+import (
+	"context"
+	"slices"
+	"time"
+)
+
+// State is a stage in a backend's life.
+type State string
+
+// A backend is Starting, then Leased and Idle in turn, then Ending.
+const (
+	Starting State = "starting"
+	Leased   State = "leased"
+	Idle     State = "idle"
+	Ending   State = "ending"
+)
+
+// Why a backend ended, as logged and as counted in Counts.Ended.
+const (
+	reasonClosed    = "closed"
+	reasonExited    = "exited"
+	reasonFailed    = "failed"
+	reasonIdle      = "idle-timeout"
+	reasonMaxAge    = "max-age"
+	reasonRetired   = "retired"
+	reasonRoom      = "room"
+	reasonTakenBack = "taken-back"
+)
+
+// backend is one slot. The pool's mutex guards all of it.
+type backend[P Process] struct {
+	state    State
+	process  P
+	launched bool // process is set
+	cancel   context.CancelFunc
+	prepare  chan func(context.Context, P) (bool, error)
+
+	key, group          string
+	maxAge, idleTimeout time.Duration
+	born, quietSince    time.Time
+
+	starter     *waiter[P]
+	firstOwner  *Owner
+	exclusiveTo *Owner
+	leases      []*Lease[P]
+	reused      bool
+	retired     string // why it is lent no more, or ""
+}
+
+func (b *backend[P]) retire(reason string) {
+	if b.retired == "" {
+		b.retired = reason
+	}
+}
+
+// suits reports whether w could hold the backend, now or once it has started.
+func (b *backend[P]) suits(w *waiter[P]) bool {
+	switch {
+	case b.key != w.Key || b.retired != "" || b.state == Ending:
+		return false
+	case b.state == Idle:
+		return true
+	case w.Exclusive:
+		return b.exclusiveTo == w.Owner
+	default:
+		return b.exclusiveTo == nil
+	}
+}
+
+func (b *backend[P]) busy() bool {
+	return slices.ContainsFunc(b.leases, func(l *Lease[P]) bool { return l.calls > 0 })
+}
+
+func (b *backend[P]) keepsState() bool {
+	return slices.ContainsFunc(b.leases, func(l *Lease[P]) bool { return l.kept > 0 })
+}
+
+// exited sees a death that the backend's goroutine has yet to report.
+func (b *backend[P]) exited() bool {
+	select {
+	case <-b.process.Done():
+		return true
+	default:
+		return false
+	}
+}
+
+// setStateLocked makes every state transition.
+func (p *Pool[P]) setStateLocked(b *backend[P], state State) {
+	p.neverReused.Remove(b)
+	p.reused.Remove(b)
+	b.state = state
+	if state != Idle {
+		return
+	}
+	b.exclusiveTo, b.quietSince = nil, time.Now()
+	if b.reused {
+		p.reused.Add(b, struct{}{})
+	} else {
+		p.neverReused.Add(b, struct{}{})
+	}
+}
+
+func (p *Pool[P]) endLocked(b *backend[P], reason string) {
+	if b.state == Ending {
+		return
+	}
+	p.setStateLocked(b, Ending)
+	b.retired = reason
+	b.cancel()
+}
+
+// startLocked takes a slot for w. The slow work happens outside the lock.
+func (p *Pool[P]) startLocked(w *waiter[P]) {
+	ctx, cancel := context.WithCancel(context.Background())
+	b := &backend[P]{cancel: cancel, prepare: make(chan func(context.Context, P) (bool, error), 1)}
+	p.backends = append(p.backends, b)
+	p.counts.Started++
+	p.assignLocked(b, w)
+	p.lives.Go(func() { p.live(ctx, b, w.Start) })
+}
+
+// assignLocked gives a new or adopted backend the key that w asks for.
+func (p *Pool[P]) assignLocked(b *backend[P], w *waiter[P]) {
+	p.setStateLocked(b, Starting)
+	b.key, b.group, b.maxAge, b.born = w.Key, w.Group, w.MaxAge, time.Now()
+	b.idleTimeout = p.options.IdleTimeout
+	if w.IdleTimeout > 0 && (b.idleTimeout == 0 || w.IdleTimeout < b.idleTimeout) {
+		b.idleTimeout = w.IdleTimeout
+	}
+	b.starter, w.started = w, b
+	b.firstOwner, b.reused = w.Owner, false
+	if w.Exclusive {
+		b.exclusiveTo = w.Owner
+	}
+	b.prepare <- w.Prepare // never blocks: the last one was taken before the backend became idle
+}
+
+// live is the backend's one goroutine. It holds the slot until teardown is over.
+func (p *Pool[P]) live(ctx context.Context, b *backend[P], start func(context.Context) (P, error)) {
+	process, err := start(ctx)
+	if err != nil {
+		p.change(func() { p.finishStartLocked(b, true, err) })
+	} else {
+		p.change(func() { b.process, b.launched = process, true })
+		p.tend(ctx, b, process)
+		process.Close()
+	}
+	var key, reason string
+	p.change(func() {
+		key, reason = b.key, b.retired
+		p.backends = slices.DeleteFunc(p.backends, func(other *backend[P]) bool { return other == b })
+		p.counts.countEnd(reason)
+	})
+	p.options.Logger.Info("backend ended", "key", key, "reason", reason)
+}
+
+// tend prepares the process for each key that it is given, until it must end.
+func (p *Pool[P]) tend(ctx context.Context, b *backend[P], process P) {
+	prepareWith := func(prepare func(context.Context, P) (bool, error)) {
+		shareable, err := true, error(nil)
+		if prepare != nil {
+			shareable, err = prepare(ctx, process)
+		}
+		p.change(func() { p.finishStartLocked(b, shareable, err) })
+	}
+	// The first outcome reaches its waiter even if the process is dead already,
+	// or a program that exits at once would be started for ever.
+	prepareWith(<-b.prepare)
+	for {
+		select {
+		case prepare := <-b.prepare:
+			prepareWith(prepare)
+		case <-process.Done():
+			p.change(func() {
+				if b.starter != nil { // died while being adopted: its waiter queues again
+					b.starter.started, b.starter = nil, nil
+				}
+				p.endLocked(b, reasonExited)
+			})
+			return
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func (p *Pool[P]) finishStartLocked(b *backend[P], shareable bool, err error) {
+	if b.state == Ending {
+		return
+	}
+	if !shareable {
+		b.retire(reasonRetired)
+	}
+	if err != nil {
+		for _, w := range slices.Clone(p.waiters) {
+			if w.started == b || w.started == nil && b.suits(w) {
+				p.answerLocked(w, nil, err)
+			}
+		}
+		p.endLocked(b, reasonFailed)
+		return
+	}
+	p.setStateLocked(b, Idle)
+	if b.starter != nil {
+		p.lendLocked(b, b.starter)
+	}
+}

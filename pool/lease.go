@@ -1,0 +1,107 @@
+package pool
+
+import (
+	"slices"
+	"time"
+)
+
+// Lease is an owner's hold on a backend. Between calls, and while it keeps no
+// state there, the pool may take the backend back.
+type Lease[P Process] struct {
+	pool    *Pool[P]
+	backend *backend[P]
+	owner   *Owner
+	process P
+
+	// Guarded by the pool's mutex.
+	calls, kept int
+	released    bool
+}
+
+func (p *Pool[P]) lendLocked(b *backend[P], w *waiter[P]) {
+	lease := &Lease[P]{pool: p, backend: b, owner: w.Owner, process: b.process, calls: 1}
+	b.leases = append(b.leases, lease)
+	b.reused = b.reused || w.Owner != b.firstOwner
+	if w.Exclusive {
+		b.exclusiveTo = w.Owner
+	}
+	if w.started == nil {
+		p.counts.Hits++
+	}
+	p.setStateLocked(b, Leased)
+	p.answerLocked(w, lease, nil)
+}
+
+// Process returns the backend's process.
+func (l *Lease[P]) Process() P { return l.process }
+
+// Begin marks a call as in flight. It returns false if the lease was released,
+// or the backend was taken back or has exited.
+func (l *Lease[P]) Begin() bool {
+	l.pool.mu.Lock()
+	defer l.pool.mu.Unlock()
+	if l.released || l.backend.state != Leased || l.backend.exited() {
+		return false
+	}
+	l.calls++
+	return true
+}
+
+// End marks a call as over.
+func (l *Lease[P]) End() {
+	l.change(func() {
+		l.calls--
+		l.backend.quietSince = time.Now()
+	})
+}
+
+// Keep notes, during a call, that the process holds state for this lease. The
+// backend is then not taken back, and is retired if the state outlives the lease.
+func (l *Lease[P]) Keep() { l.change(func() { l.kept++ }) }
+
+// Drop undoes one Keep.
+func (l *Lease[P]) Drop() { l.change(func() { l.kept = max(l.kept-1, 0) }) }
+
+// Kept reports whether some Keep has not been undone.
+func (l *Lease[P]) Kept() bool {
+	l.pool.mu.Lock()
+	defer l.pool.mu.Unlock()
+	return l.kept > 0
+}
+
+// Release gives the backend up, as soon as this lease's calls are over.
+func (l *Lease[P]) Release() { l.change(func() { l.released = true }) }
+
+// Retire stops the backend from being lent again.
+func (l *Lease[P]) Retire() { l.change(func() { l.backend.retire(reasonRetired) }) }
+
+// RetireIfAlone retires the backend if this lease's owner holds it and no other
+// does, and reports that. After true, what is done to the process reaches nobody else.
+func (l *Lease[P]) RetireIfAlone() (alone bool) {
+	l.change(func() {
+		b := l.backend
+		alone = b.state == Leased && !slices.ContainsFunc(b.leases, func(other *Lease[P]) bool { return other.owner != l.owner })
+		if alone {
+			b.retire(reasonRetired)
+		}
+	})
+	return alone
+}
+
+func (l *Lease[P]) change(edit func()) {
+	l.pool.change(func() {
+		edit()
+		b := l.backend
+		i := slices.Index(b.leases, l)
+		if i < 0 || !l.released || l.calls > 0 {
+			return
+		}
+		b.leases = slices.Delete(b.leases, i, i+1)
+		if l.kept > 0 {
+			b.retire(reasonRetired)
+		}
+		if len(b.leases) == 0 && b.state == Leased {
+			l.pool.setStateLocked(b, Idle)
+		}
+	})
+}

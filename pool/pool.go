@@ -1,0 +1,176 @@
+// Package pool keeps processes by key and lends them out, within a cap.
+//
+// It guarantees that a process serves only its own key, that one with a call in
+// flight or with kept state is not ended before Close, and that a slot is free
+// only when the Close of its process has returned.
+package pool
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"math"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/golang-lru/v2/simplelru"
+)
+
+var (
+	// ErrClosed is returned by Acquire once Close has begun.
+	ErrClosed = errors.New("the pool is closed")
+	// ErrQueueTimeout is returned by Acquire after Options.QueueTimeout.
+	ErrQueueTimeout = errors.New("timed out waiting for a backend")
+)
+
+// Process is what the pool keeps.
+type Process interface {
+	Pid() int
+	// Done is closed when the process has exited, for any reason.
+	Done() <-chan struct{}
+	// Close ends the process and returns when nothing of it is left.
+	Close()
+}
+
+// Options are a pool's limits. A zero limit means none.
+type Options struct {
+	// MaxBackends counts processes that are starting or ending, too.
+	MaxBackends  int
+	IdleTimeout  time.Duration
+	QueueTimeout time.Duration
+	// Logger may be nil.
+	Logger *slog.Logger
+}
+
+// Owner is a party that holds leases. Owners are told apart by address. The
+// process ids let the pool see that one owner waits on another's behalf.
+type Owner struct {
+	Pid       int
+	Ancestors []int
+}
+
+// Request asks for a backend, and says how to make one if none is free.
+type Request[P Process] struct {
+	Key   string
+	Owner *Owner
+	// Exclusive keeps all other owners off the backend while the lease lasts.
+	Exclusive bool
+
+	// Start launches a process. Its context ends with the backend, not with
+	// the call of Acquire, since others may be waiting for the same start.
+	Start func(context.Context) (P, error)
+	// Adopts, if set, is a key whose idle backend may be used instead of Start.
+	Adopts string
+	// Prepare, if set, runs once before the backend is lent under Key. The
+	// outcome, backend or error, reaches other waiters only if it is shareable.
+	Prepare func(context.Context, P) (shareable bool, err error)
+
+	// Group names the new backend for Pool.Retire.
+	Group string
+	// MaxAge, if set, retires the new backend at that age.
+	MaxAge time.Duration
+	// IdleTimeout, if set, shortens the pool's for the new backend.
+	IdleTimeout time.Duration
+}
+
+// Pool is safe for concurrent use.
+type Pool[P Process] struct {
+	options Options
+	lives   sync.WaitGroup
+
+	mu       sync.Mutex
+	closed   bool
+	backends []*backend[P]
+	waiters  []*waiter[P] // in order of arrival
+	// Idle backends, split so that a stream of one-off keys evicts only its own kind.
+	neverReused, reused *simplelru.LRU[*backend[P], struct{}]
+	timer               *time.Timer
+	counts              Counts
+}
+
+// New returns an empty pool.
+func New[P Process](options Options) *Pool[P] {
+	if options.MaxBackends <= 0 {
+		options.MaxBackends = math.MaxInt32
+	}
+	if options.Logger == nil {
+		options.Logger = slog.New(slog.DiscardHandler)
+	}
+	p := &Pool[P]{options: options}
+	// The pool does the evicting, and only a size below one is an error.
+	p.neverReused, _ = simplelru.NewLRU[*backend[P], struct{}](math.MaxInt32, nil)
+	p.reused, _ = simplelru.NewLRU[*backend[P], struct{}](math.MaxInt32, nil)
+	return p
+}
+
+type waiter[P Process] struct {
+	Request[P]
+	since   time.Time
+	started *backend[P] // the start made for this waiter, which it always gets
+
+	answered chan struct{}
+	lease    *Lease[P]
+	err      error
+}
+
+// Acquire waits for a backend. The lease comes with one call begun, so that it
+// cannot be taken back before its first use: call End as well as Release.
+func (p *Pool[P]) Acquire(ctx context.Context, request Request[P]) (*Lease[P], error) {
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
+	w := &waiter[P]{Request: request, since: time.Now(), answered: make(chan struct{})}
+	p.change(func() { p.waiters = append(p.waiters, w) })
+	select {
+	case <-w.answered:
+	case <-ctx.Done():
+		p.change(func() { p.answerLocked(w, nil, context.Cause(ctx)) })
+		if w.lease != nil { // the hand-off won the race
+			w.lease.End()
+			w.lease.Release()
+			return nil, context.Cause(ctx)
+		}
+	}
+	return w.lease, w.err
+}
+
+// answerLocked ends a wait. Only the first answer counts.
+func (p *Pool[P]) answerLocked(w *waiter[P], lease *Lease[P], err error) {
+	i := slices.Index(p.waiters, w)
+	if i < 0 {
+		return
+	}
+	p.waiters = slices.Delete(p.waiters, i, i+1)
+	if w.started != nil {
+		w.started.starter = nil
+	}
+	w.lease, w.err = lease, err
+	close(w.answered)
+}
+
+// Retire stops lending the backends of a group. Each ends when its leases do.
+func (p *Pool[P]) Retire(group string) {
+	p.change(func() {
+		for _, b := range p.backends {
+			if b.group == group {
+				b.retire(reasonRetired)
+			}
+		}
+	})
+}
+
+// Close fails all waiters, ends all backends, leased or not, and returns when
+// they are gone.
+func (p *Pool[P]) Close() {
+	p.change(func() { p.closed = true })
+	p.lives.Wait()
+}
+
+// change runs edit under the lock, then acts on whatever it made possible.
+func (p *Pool[P]) change(edit func()) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	edit()
+	p.scheduleLocked()
+}

@@ -1,0 +1,143 @@
+package pool
+
+import (
+	"slices"
+	"time"
+)
+
+// alarm finds the earliest moment at which the pool must look again.
+type alarm struct{ now, next time.Time }
+
+// due reports whether limit has passed since a moment. A zero limit never does.
+func (a *alarm) due(since time.Time, limit time.Duration) bool {
+	if limit <= 0 {
+		return false
+	}
+	at := since.Add(limit)
+	if !at.After(a.now) {
+		return true
+	}
+	if a.next.IsZero() || at.Before(a.next) {
+		a.next = at
+	}
+	return false
+}
+
+// scheduleLocked makes every decision, after every change and on the timer.
+func (p *Pool[P]) scheduleLocked() {
+	if p.timer != nil {
+		p.timer.Stop()
+	}
+	if p.closed {
+		for len(p.waiters) > 0 {
+			p.answerLocked(p.waiters[0], nil, ErrClosed)
+		}
+		for _, b := range p.backends {
+			p.endLocked(b, reasonClosed)
+		}
+		return
+	}
+
+	clock := &alarm{now: time.Now()}
+	p.expireLocked(clock)
+	p.lendWarmLocked(clock)
+	p.admitLocked(clock)
+
+	if clock.next.IsZero() {
+		return
+	}
+	if wait := clock.next.Sub(clock.now); p.timer == nil {
+		p.timer = time.AfterFunc(wait, func() { p.change(func() {}) })
+	} else {
+		p.timer.Reset(wait)
+	}
+}
+
+// expireLocked comes first, so that nothing is lent past its time.
+func (p *Pool[P]) expireLocked(clock *alarm) {
+	for _, b := range p.backends {
+		if b.state == Ending {
+			continue
+		}
+		if clock.due(b.born, b.maxAge) {
+			b.retire(reasonMaxAge)
+		}
+		abandoned := p.abandonedLocked(b)
+		switch {
+		case b.state != Starting && b.exited():
+			p.endLocked(b, reasonExited)
+		case b.retired != "" && (b.state == Idle || abandoned):
+			p.endLocked(b, b.retired)
+		case b.state == Idle && clock.due(b.quietSince, b.idleTimeout), abandoned && clock.due(b.born, b.idleTimeout):
+			p.endLocked(b, reasonIdle)
+		}
+	}
+}
+
+// abandonedLocked reports a start that nobody waits for any more.
+func (p *Pool[P]) abandonedLocked(b *backend[P]) bool {
+	return b.state == Starting && b.starter == nil &&
+		!slices.ContainsFunc(p.waiters, func(w *waiter[P]) bool { return w.started == nil && b.suits(w) })
+}
+
+func (p *Pool[P]) lendWarmLocked(clock *alarm) {
+	for _, w := range slices.Clone(p.waiters) {
+		if w.started != nil {
+			continue
+		}
+		if b := p.findLocked(func(b *backend[P]) bool { return b.state != Starting && b.suits(w) }); b != nil {
+			p.lendLocked(b, w)
+		} else if clock.due(w.since, p.options.QueueTimeout) {
+			p.answerLocked(w, nil, ErrQueueTimeout)
+		}
+	}
+}
+
+// admitLocked finds a slot for each waiter that needs one, in order of arrival.
+func (p *Pool[P]) admitLocked(clock *alarm) {
+	var promised []*waiter[P] // each has the slot of a backend that is ending
+	full := false
+	for _, w := range p.waiters {
+		joinsStart := p.findLocked(func(b *backend[P]) bool { return b.suits(w) }) != nil
+		if w.started != nil || joinsStart || slices.ContainsFunc(promised, w.sharesWith) {
+			continue
+		}
+		if b := p.findLocked(w.adopts); b != nil {
+			p.assignLocked(b, w)
+			clock.due(b.born, b.maxAge)
+			continue
+		}
+		switch {
+		case len(p.backends) < p.options.MaxBackends:
+			p.startLocked(w)
+			clock.due(clock.now, w.MaxAge)
+		case !full && p.makeRoomLocked(len(promised)+1, clock):
+			promised = append(promised, w)
+		default:
+			full = true
+		}
+	}
+	if full {
+		p.breakDeadlockLocked()
+	}
+	for p.stayingLocked() > p.options.MaxBackends {
+		if !p.evictLocked() {
+			break
+		}
+	}
+}
+
+func (w *waiter[P]) sharesWith(other *waiter[P]) bool {
+	return w.Key == other.Key && w.Exclusive == other.Exclusive && (!w.Exclusive || w.Owner == other.Owner)
+}
+
+func (w *waiter[P]) adopts(b *backend[P]) bool {
+	return w.Adopts != "" && b.key == w.Adopts && b.state == Idle
+}
+
+func (p *Pool[P]) findLocked(match func(*backend[P]) bool) *backend[P] {
+	if i := slices.IndexFunc(p.backends, match); i >= 0 {
+		return p.backends[i]
+	}
+	return nil
+}

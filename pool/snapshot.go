@@ -1,0 +1,68 @@
+package pool
+
+import (
+	"maps"
+	"time"
+)
+
+// Snapshot is the pool at one moment.
+type Snapshot[P Process] struct {
+	// Backends lists those that have a process, oldest slot first.
+	Backends []Backend[P]
+	Waiting  int
+	Counts   Counts
+}
+
+// Backend is one backend in a Snapshot.
+type Backend[P Process] struct {
+	Process   P
+	Key       string
+	State     State
+	Exclusive bool
+	Retired   bool
+	Age       time.Duration
+	Owners    int
+	Calls     int
+}
+
+// Counts are totals since New.
+type Counts struct {
+	// Hits counts leases on a backend that was not made for them.
+	Hits    int
+	Started int
+	// OverCap counts starts beyond MaxBackends, made to break a deadlock.
+	OverCap int
+	// Ended counts backends by the reason for their end.
+	Ended map[string]int
+}
+
+func (c *Counts) countEnd(reason string) {
+	if c.Ended == nil {
+		c.Ended = map[string]int{}
+	}
+	c.Ended[reason]++
+}
+
+// Snapshot reports what the pool holds.
+func (p *Pool[P]) Snapshot() Snapshot[P] {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	snapshot := Snapshot[P]{Waiting: len(p.waiters), Counts: p.counts}
+	snapshot.Counts.Ended = map[string]int{}
+	maps.Copy(snapshot.Counts.Ended, p.counts.Ended)
+	for _, b := range p.backends {
+		if !b.launched {
+			continue
+		}
+		owners, calls := map[*Owner]bool{}, 0
+		for _, lease := range b.leases {
+			owners[lease.owner] = true
+			calls += lease.calls
+		}
+		snapshot.Backends = append(snapshot.Backends, Backend[P]{
+			Process: b.process, Key: b.key, State: b.state, Exclusive: b.exclusiveTo != nil,
+			Retired: b.retired != "", Age: time.Since(b.born), Owners: len(owners), Calls: calls,
+		})
+	}
+	return snapshot
+}
