@@ -61,13 +61,15 @@ type Context struct {
 	// Files that the profile or a variable names, and that the request does.
 	inherited, requested []file
 	needsDirectory       bool
+	// arguments are the files that a call before Configure names. They are no identity.
+	arguments []file
 }
 
 // Read returns the widest safe context, no wider than width, for a provider
 // configuration. Without one, config is nil.
 func (r *Reader) Read(width Width, config []values.String) *Context {
 	if width == Portable && r.profile.Portable {
-		if c := r.read(Portable, config); !c.needsDirectory && !c.Helper {
+		if c := r.read(Portable, config); !c.SchemaOnly() {
 			return c
 		}
 	}
@@ -79,6 +81,11 @@ func (r *Reader) ReadForSchema() *Context {
 	c := r.read(Portable, nil)
 	c.Opaque = false
 	return c
+}
+
+// SchemaOnly reports a portable context that is safe for nothing but schemas.
+func (c *Context) SchemaOnly() bool {
+	return c.Width == Portable && (!c.reader.profile.Portable || c.needsDirectory || c.Helper)
 }
 
 // ReadForCall returns the context for a call that comes before Configure and
@@ -93,7 +100,7 @@ func (r *Reader) ReadForCall(width Width, typeName string, arguments []values.St
 	for _, s := range arguments {
 		if mayName(s) {
 			for _, name := range r.spellings(string(s.Text)) {
-				c.requested = c.add(c.requested, r.look(name))
+				c.arguments = c.add(c.arguments, r.look(name))
 			}
 		}
 	}

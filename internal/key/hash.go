@@ -64,6 +64,7 @@ func (h Hasher) Reply(c *Context, method string, request []byte) string {
 	s := h.begin("reply")
 	s.context(c, env)
 	s.files(c.requested)
+	s.files(c.arguments)
 	s.strings(method)
 	s.bytes(request)
 	return s.end()

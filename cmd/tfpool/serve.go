@@ -1,0 +1,49 @@
+package main
+
+import (
+	"log/slog"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tfpool/tfpool/internal/daemon"
+	"github.com/tfpool/tfpool/internal/settings"
+)
+
+func serveCommand(config *settings.Settings) *cobra.Command {
+	command := &cobra.Command{
+		Use:     "serve",
+		Short:   "Run the daemon, in the foreground",
+		Example: "  tfpool serve --provider hashicorp/aws=/path/to/terraform-provider-aws &",
+		Args:    cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			signals := make(chan os.Signal, 2)
+			signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT)
+			if !signal.Ignored(syscall.SIGHUP) { // as under nohup
+				signal.Notify(signals, syscall.SIGHUP)
+			}
+			// A log reader that goes away must not take running applies with it.
+			signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+			return daemon.Serve(config, slog.New(slog.NewTextHandler(os.Stderr, nil)), signals)
+		},
+	}
+	command.Flags().AddFlagSet(config.Serve)
+	return command
+}
+
+func stopCommand(config *settings.Settings) *cobra.Command {
+	var force bool
+	command := &cobra.Command{
+		Use:     "stop",
+		Short:   "Let runs under way finish, then end the daemon and its backends",
+		Example: "  tfpool stop",
+		Args:    cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			return daemon.Client{Dir: config.Proxy.Dir}.Stop(force)
+		},
+	}
+	command.Flags().BoolVar(&force, "force", false, "fail runs under way instead of waiting for them")
+	return command
+}

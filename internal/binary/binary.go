@@ -1,0 +1,99 @@
+// Package binary identifies a provider's executable by its contents.
+package binary
+
+import (
+	"crypto/sha256"
+	"debug/buildinfo"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"math"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime/debug"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/tfpool/tfpool/internal/safefile"
+)
+
+// File is a path whose contents may be replaced while it is served.
+type File struct {
+	Path string
+
+	mu    sync.Mutex
+	stamp safefile.Stamp
+	build *Build
+}
+
+// Build is one version of a File's contents.
+type Build struct {
+	Digest string
+
+	overclaims     bool
+	schemaOptional atomic.Bool
+}
+
+// Open checks that path names a program.
+func Open(path string) (*File, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return nil, err
+	}
+	info, err := os.Stat(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, fmt.Errorf("%q does not exist: name the terraform-provider-* file, which init puts under .terraform/providers", path)
+	case err != nil:
+		return nil, fmt.Errorf("%w: name a file that this user can reach", err)
+	case !info.Mode().IsRegular():
+		return nil, fmt.Errorf("%q is not a regular file: name the terraform-provider-* file itself", path)
+	}
+	if _, err := exec.LookPath(path); err != nil {
+		return nil, fmt.Errorf("%q is not executable: run chmod +x on it, or move it off a noexec mount", path)
+	}
+	return &File{Path: path}, nil
+}
+
+// Current returns what the file holds now. It reads the file only after a
+// write, and returns the same Build for as long as the bytes are the same.
+func (f *File) Current() (*Build, error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	file, info, err := safefile.Open(f.Path, math.MaxInt64)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }()
+	stamp := safefile.StampOf(info)
+	if f.build != nil && stamp == f.stamp {
+		return f.build, nil
+	}
+	sum := sha256.New()
+	if _, err := io.Copy(sum, file); err != nil {
+		return nil, err
+	}
+	if digest := hex.EncodeToString(sum.Sum(nil)); f.build == nil || digest != f.build.Digest {
+		f.build = &Build{Digest: digest, overclaims: overclaims(file)}
+	}
+	f.stamp = stamp
+	return f.build, nil
+}
+
+// overclaims finds the one framework release that needs the schema call although it says otherwise.
+func overclaims(file io.ReaderAt) bool {
+	info, err := buildinfo.Read(file)
+	return err == nil && slices.ContainsFunc(info.Deps, func(module *debug.Module) bool {
+		return module.Path == "github.com/hashicorp/terraform-plugin-framework" && module.Version == "v1.4.0"
+	})
+}
+
+// NoteSchemaOptional records what the build's schema says of itself.
+func (b *Build) NoteSchemaOptional(optional bool) { b.schemaOptional.Store(optional && !b.overclaims) }
+
+// NeedsSchemaCall reports whether a new process may fail until it is asked for its schema.
+func (b *Build) NeedsSchemaCall() bool { return !b.schemaOptional.Load() }

@@ -1,0 +1,32 @@
+package daemon
+
+import (
+	"runtime"
+	"runtime/debug"
+	"time"
+)
+
+const idleCheckInterval = 2 * time.Second
+
+// returnMemoryWhenIdle hands back the buffers of large messages once runs stop
+// coming. An idle Go program would keep them for minutes.
+func (d *daemon) returnMemoryWhenIdle() {
+	ticker := time.NewTicker(idleCheckInterval)
+	defer ticker.Stop()
+	previous, returnedAt := 0, 0
+	for {
+		select {
+		case <-d.stopping.Done():
+			return
+		case <-ticker.C:
+		}
+		status := d.proxy.Status()
+		work := status.Replies.Hits + status.Replies.Misses + status.Pool.Hits + status.Pool.Started
+		if status.Runs == 0 && work == previous && work != returnedAt {
+			runtime.GC() // gRPC's buffer pools empty over two collections
+			debug.FreeOSMemory()
+			returnedAt = work
+		}
+		previous = work
+	}
+}

@@ -1,0 +1,127 @@
+package settings
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/spf13/pflag"
+	"github.com/zclconf/go-cty/cty"
+	"github.com/zclconf/go-cty/cty/convert"
+
+	"github.com/tfpool/tfpool/internal/safefile"
+)
+
+// MaxFileSize is the largest settings file.
+const MaxFileSize = 256 << 10
+
+func (s *Settings) loadFile() error {
+	source, err := safefile.Read(s.file, MaxFileSize)
+	if err != nil {
+		return fmt.Errorf("settings file: %w: check --config or %s", err, Variable("config"))
+	}
+	if !utf8.Valid(source) || bytes.IndexByte(source, 0) >= 0 {
+		return fmt.Errorf("%s: not UTF-8 text: save it as UTF-8", s.file)
+	}
+	parsed, problems := hclsyntax.ParseConfig(source, s.file, hcl.InitialPos)
+	body, ok := parsed.Body.(*hclsyntax.Body)
+	if problems.HasErrors() || !ok {
+		return problems
+	}
+
+	// Values are checked on throwaway settings too, so that a flag hides no mistake.
+	spare := New()
+	err = eachAttribute(body, func(name string, value cty.Value) error {
+		flag := s.fileFlag(name)
+		if flag == nil {
+			return fmt.Errorf("not a setting: use %s, or a provider block", strings.Join(s.fileFlagNames(), ", "))
+		}
+		text, err := textOf(value)
+		if err != nil {
+			return err
+		}
+		if name == "dir" {
+			text = s.besideFile(text)
+		}
+		if flag.Changed {
+			flag = spare.fileFlag(name)
+		}
+		return flag.Value.Set(text)
+	})
+	for _, block := range body.Blocks {
+		err = cmp.Or(err, s.loadProviderBlock(block))
+	}
+	return err
+}
+
+func (s *Settings) fileFlag(name string) *pflag.Flag {
+	if name == "config" || name == "provider" {
+		return nil
+	}
+	return cmp.Or(s.Common.Lookup(name), s.Serve.Lookup(name))
+}
+
+func (s *Settings) fileFlagNames() (names []string) {
+	for _, flags := range []*pflag.FlagSet{s.Common, s.Serve} {
+		flags.VisitAll(func(flag *pflag.Flag) {
+			if s.fileFlag(flag.Name) != nil {
+				names = append(names, flag.Name)
+			}
+		})
+	}
+	return names
+}
+
+// besideFile resolves a path against the file, so that it means the same in every directory.
+func (s *Settings) besideFile(path string) string {
+	if path == "" || filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(filepath.Dir(s.file), path)
+}
+
+// eachAttribute visits a body's attributes in order. Names may use "_" for "-".
+func eachAttribute(body *hclsyntax.Body, visit func(name string, value cty.Value) error) error {
+	inOrder := slices.SortedFunc(maps.Values(body.Attributes), func(a, b *hclsyntax.Attribute) int {
+		return a.SrcRange.Start.Byte - b.SrcRange.Start.Byte
+	})
+	seen := map[string]bool{}
+	for _, attribute := range inOrder {
+		name := strings.ReplaceAll(attribute.Name, "_", "-")
+		value, problems := attribute.Expr.Value(nil)
+		var err error
+		switch {
+		case seen[name]:
+			err = errors.New("set twice: remove one")
+		case problems.HasErrors():
+			err = errors.New("not a constant: put text in double quotes")
+		default:
+			err = visit(name, value)
+		}
+		if err != nil {
+			return at(attribute.SrcRange, fmt.Errorf("%s: %w", attribute.Name, err))
+		}
+		seen[name] = true
+	}
+	return nil
+}
+
+func at(where hcl.Range, err error) error {
+	return fmt.Errorf("%s:%d: %w", where.Filename, where.Start.Line, err)
+}
+
+func textOf(value cty.Value) (string, error) {
+	text, err := convert.Convert(value, cty.String)
+	if err != nil || text.IsNull() {
+		return "", errors.New("not a single value: use a number, or text in double quotes")
+	}
+	return text.AsString(), nil
+}

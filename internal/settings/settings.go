@@ -1,0 +1,113 @@
+// Package settings gathers the daemon's settings from flags, variables and a
+// file, in that order of precedence.
+package settings
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/tfpool/tfpool/internal/profile"
+	"github.com/tfpool/tfpool/internal/reattach"
+	"github.com/tfpool/tfpool/internal/rundir"
+	"github.com/tfpool/tfpool/proxy"
+)
+
+const defaultDrainTimeout = 10 * time.Minute
+
+// Settings are complete after Load.
+type Settings struct {
+	Proxy        proxy.Config
+	DrainTimeout time.Duration
+
+	file      string
+	maxAge    time.Duration
+	providers providerList
+	// overrides change profiles, in the file's order.
+	overrides map[reattach.Source][]func(*profile.Profile)
+
+	// Common flags locate the daemon, and Serve flags shape it.
+	Common, Serve *pflag.FlagSet
+}
+
+// New returns the defaults, and flags that change them.
+func New() *Settings {
+	s := &Settings{
+		Proxy: proxy.Config{
+			Share: proxy.DefaultShare, MaxBackends: proxy.DefaultMaxBackends,
+			IdleTimeout: proxy.DefaultIdleTimeout, QueueTimeout: proxy.DefaultQueueTimeout,
+		},
+		DrainTimeout: defaultDrainTimeout,
+		overrides:    map[reattach.Source][]func(*profile.Profile){},
+		Common:       pflag.NewFlagSet("common", pflag.ContinueOnError),
+		Serve:        pflag.NewFlagSet("serve", pflag.ContinueOnError),
+	}
+	s.Common.StringVar(&s.file, "config", "", "settings `file`, in HCL")
+	s.Common.StringVar(&s.Proxy.Dir, "dir", "", "`directory` for the sockets (default: per user, under XDG_RUNTIME_DIR or the temp directory)")
+	s.Serve.Var(&s.providers, "provider", "serve a provider, as `SOURCE=PATH`; may be repeated")
+	s.Serve.Var((*shareValue)(&s.Proxy.Share), "share", "which commands may use one backend at once: reads, all or none")
+	s.Serve.Var((*countValue)(&s.Proxy.MaxBackends), "max-backends", "most provider processes at once")
+	s.Serve.Var((*durationValue)(&s.Proxy.IdleTimeout), "idle-timeout", "end a backend that is unused for this long")
+	s.Serve.Var((*durationValue)(&s.maxAge), "max-age", "give a backend no new sessions after this long (default: the profile's, or 5m)")
+	s.Serve.Var((*durationValue)(&s.Proxy.QueueTimeout), "queue-timeout", "fail a call that waits this long for a backend")
+	s.Serve.Var((*durationValue)(&s.DrainTimeout), "drain-timeout", "on stop, wait this long for runs under way")
+	return s
+}
+
+// Variable returns the name of a setting's environment variable.
+func Variable(setting string) string {
+	return "TFPOOL_" + strings.ToUpper(strings.ReplaceAll(setting, "-", "_"))
+}
+
+// Load fills in what the parsed flags left unset.
+func (s *Settings) Load() error {
+	var err error
+	for _, flags := range []*pflag.FlagSet{s.Common, s.Serve} {
+		flags.VisitAll(func(flag *pflag.Flag) { err = cmp.Or(err, loadVariable(flag)) })
+	}
+	if err == nil && s.file != "" {
+		err = s.loadFile()
+	}
+	s.Proxy.Dir = cmp.Or(s.Proxy.Dir, rundir.Default())
+	return err
+}
+
+func loadVariable(flag *pflag.Flag) error {
+	value := os.Getenv(Variable(flag.Name))
+	if flag.Changed || value == "" {
+		return nil
+	}
+	items := []string{value}
+	if flag.Name == "provider" {
+		items = strings.Split(value, ",")
+	}
+	for _, item := range items {
+		if err := flag.Value.Set(strings.TrimSpace(item)); err != nil {
+			return fmt.Errorf("%s: %w", Variable(flag.Name), err)
+		}
+	}
+	flag.Changed = true
+	return nil
+}
+
+// Profile returns a provider's built-in profile with the user's changes.
+func (s *Settings) Profile(source reattach.Source) *profile.Profile {
+	p := profile.Builtin(source)
+	p.MaxAge = cmp.Or(s.maxAge, p.MaxAge)
+	for _, override := range s.overrides[source] {
+		override(&p)
+	}
+	return &p
+}
+
+// Providers returns the programs to serve.
+func (s *Settings) Providers() (providers []proxy.Provider) {
+	for _, named := range s.providers {
+		providers = append(providers, proxy.Provider{Source: string(named.source), Path: named.path, Profile: s.Profile(named.source)})
+	}
+	return providers
+}

@@ -1,0 +1,92 @@
+package settings
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/tfpool/tfpool/internal/reattach"
+	"github.com/tfpool/tfpool/proxy"
+)
+
+// The errors here give the cure. Their callers say where the value stood.
+
+type shareValue proxy.Share
+
+func (v *shareValue) Type() string   { return "mode" }
+func (v *shareValue) String() string { return string(*v) }
+
+func (v *shareValue) Set(text string) error {
+	if !slices.Contains([]proxy.Share{proxy.ShareReads, proxy.ShareAll, proxy.ShareNone}, proxy.Share(text)) {
+		return errors.New("not a share mode: use reads, all or none")
+	}
+	*v = shareValue(text)
+	return nil
+}
+
+type countValue int
+
+func (v *countValue) Type() string   { return "count" }
+func (v *countValue) String() string { return strconv.Itoa(int(*v)) }
+
+func (v *countValue) Set(text string) error {
+	count, err := strconv.ParseInt(text, 10, 32)
+	if err != nil || count < 1 {
+		return errors.New("not a count: use a whole number of at least 1")
+	}
+	*v = countValue(count)
+	return nil
+}
+
+type durationValue time.Duration
+
+func (v *durationValue) Type() string { return "duration" }
+
+func (v *durationValue) String() string {
+	if *v == 0 {
+		return ""
+	}
+	return time.Duration(*v).String()
+}
+
+func (v *durationValue) Set(text string) error {
+	duration, err := time.ParseDuration(text)
+	if err != nil || duration <= 0 {
+		return errors.New("not a duration: use a number above zero with a unit, such as 90s, 15m or 2h")
+	}
+	*v = durationValue(duration)
+	return nil
+}
+
+type namedProvider struct {
+	source reattach.Source
+	path   string
+}
+
+type providerList []namedProvider
+
+func (l *providerList) Type() string   { return "provider" }
+func (l *providerList) String() string { return "" }
+
+func (l *providerList) Set(text string) error {
+	address, path, _ := strings.Cut(text, "=")
+	if path == "" {
+		return errors.New("not SOURCE=PATH: write it as in hashicorp/aws=/path/to/terraform-provider-aws")
+	}
+	source, err := reattach.ParseSource(address)
+	if err != nil {
+		return err
+	}
+	if l.has(source) {
+		return fmt.Errorf("%s is named twice, and one address can serve only one program: remove one", source)
+	}
+	*l = append(*l, namedProvider{source, path})
+	return nil
+}
+
+func (l *providerList) has(source reattach.Source) bool {
+	return slices.ContainsFunc(*l, func(named namedProvider) bool { return named.source == source })
+}

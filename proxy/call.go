@@ -1,0 +1,99 @@
+package proxy
+
+import (
+	"context"
+	"errors"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/tfpool/tfpool/internal/forward"
+	"github.com/tfpool/tfpool/internal/protocol"
+	"github.com/tfpool/tfpool/internal/values"
+	"github.com/tfpool/tfpool/pool"
+)
+
+// call is one RPC from the CLI.
+type call struct {
+	session *session
+	stream  grpc.ServerStream
+	method  *protocol.Method
+	// request is nil if the method may send several.
+	request *forward.Frame
+	ctx     context.Context
+	cancel  context.CancelCauseFunc
+
+	sentOn *lease // nil while the call is queued; guarded by the run's mutex
+}
+
+// strings returns the strings in the request, and whether those are surely all.
+func (c *call) strings() (found []values.String, complete bool) {
+	if c.request == nil {
+		return nil, false
+	}
+	err := c.method.Strings(c.request.Bytes(), func(s values.String) { found = append(found, s.Clone()) })
+	return found, err == nil
+}
+
+func (c *call) typeName() string { return c.method.TypeName(c.request.Bytes()) }
+
+// outcome is a backend's answer, which has not reached the CLI yet unless it was a stream.
+type outcome struct {
+	reply *forward.Reply // nil for a stream, or a call that was not sent
+	err   error
+}
+
+// send makes the call on a backend, within a call that the lease has begun.
+func (c *call) send(on *lease) outcome {
+	b := on.Process()
+	if err := c.session.run.dispatch(c, on); err != nil {
+		return outcome{err: err}
+	}
+	var o outcome
+	if c.method.Kind == protocol.Schema {
+		o.reply, o.err = b.fetchSchema(c.ctx, c.request)
+	} else if o.err = b.prime(c.ctx); o.err == nil && c.method.Unary() {
+		o.reply, o.err = forward.Unary(c.ctx, b.Conn, c.method.Path, c.request)
+	} else if o.err == nil {
+		o.err = forward.Stream(c.ctx, b.Conn, c.method.Path, c.stream, c.request)
+	}
+	if status.Code(o.err) == codes.Unavailable {
+		on.Retire()
+	}
+	o.err = b.explain(c.ctx, o.err)
+	return o
+}
+
+// failed reports an error of any sort, diagnostics included.
+func (c *call) failed(o outcome) bool {
+	return o.err != nil || o.reply != nil && c.method.FirstError(o.reply.Bytes()) != nil
+}
+
+// deliver passes an outcome on to the CLI, and frees it.
+func (c *call) deliver(o outcome) error {
+	if o.reply == nil {
+		return o.err
+	}
+	defer o.reply.Free()
+	return o.reply.Send(c.stream, o.err)
+}
+
+// report puts an error of tfpool's own where the CLI will show it. The CLI
+// hides the text of most status codes, and takes an empty reply for success.
+func (c *call) report(err error) error {
+	switch {
+	case errors.Is(err, pool.ErrQueueTimeout):
+		err = queueTimedOut(c.session.proxy.config)
+	case errors.Is(err, pool.ErrClosed):
+		err = errStopping
+	}
+	diagnostic, ok := errors.AsType[*protocol.Diagnostic](err)
+	if !ok {
+		return err
+	}
+	if reply := c.method.Failure(diagnostic); reply != nil {
+		return c.stream.SendMsg(forward.NewFrame(reply))
+	}
+	return status.Error(codes.FailedPrecondition, diagnostic.Error())
+}

@@ -1,0 +1,50 @@
+package proxy
+
+import (
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/tfpool/tfpool/internal/protocol"
+)
+
+// serveConfigured sends a call to the session's own backend, exactly once.
+func (s *session) serveConfigured(c *call) error {
+	at, err := s.beginCall(c)
+	if err != nil {
+		return err
+	}
+	kind := c.method.Kind
+	opensState := kind == protocol.OpenEphemeral || kind == protocol.StateStore || kind == protocol.Unknown
+	if opensState {
+		at.lease.Keep()
+	}
+
+	o := c.send(at.lease)
+
+	refused := status.Code(o.err) == codes.Unimplemented
+	switch {
+	case opensState && refused, kind == protocol.OpenEphemeral && o.err == nil && c.failed(o):
+		at.lease.Drop()
+	case kind == protocol.CloseEphemeral && o.err == nil:
+		at.lease.Drop()
+	case kind.Writes():
+		s.afterWrite(c, at, o)
+	}
+	at.lease.End()
+	return c.deliver(o)
+}
+
+// afterWrite runs before the CLI hears of the write, so that whatever it starts next sees it.
+func (s *session) afterWrite(c *call, at *seat, o outcome) {
+	if o.err != nil && c.stream.Context().Err() != nil {
+		// The CLI is gone, and with it the state lock. A cancelled call does not
+		// stop a provider's work: only ending it does, as the CLI would have.
+		if at.lease.RetireIfAlone() {
+			at.lease.Process().Kill()
+		}
+		at.lease.Retire()
+	}
+	if !s.profile.CachesNoReads && s.proxy.config.Share != ShareAll {
+		s.proxy.pool.Retire(at.config.group)
+	}
+}

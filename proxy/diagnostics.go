@@ -1,0 +1,112 @@
+package proxy
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/tfpool/tfpool/internal/caller"
+	"github.com/tfpool/tfpool/internal/protocol"
+)
+
+// Everything that tfpool says to the CLI's user. Each gives the cause, then the cure.
+
+const runPlain = "unset TF_REATTACH_PROVIDERS to run without tfpool"
+
+var (
+	errStopping = &protocol.Diagnostic{
+		Summary: "tfpool is stopping",
+		Detail:  `It takes no new runs. Start it again and run eval "$(tfpool env)", or ` + runPlain + ".",
+	}
+	errDeadPid = &protocol.Diagnostic{
+		Summary: "TF_REATTACH_PROVIDERS is from an earlier tfpool",
+		Detail:  `Its Pid no longer exists, so the CLI would cancel its calls after a second. Run eval "$(tfpool env)" again.`,
+	}
+	errInterrupted = &protocol.Diagnostic{
+		Summary: "tfpool cancelled a call of an interrupted run",
+		Detail:  "The call changed nothing. Run the command again to finish.",
+	}
+)
+
+func refusalOf(err error) error {
+	cure := "Run the CLI from a directory that exists, as the same user and group as tfpool and without setuid"
+	switch {
+	case errors.Is(err, caller.ErrOtherUser):
+		cure = "Run the CLI as tfpool's user, start a tfpool of your own"
+	case errors.Is(err, caller.ErrOtherNamespace):
+		cure = "Run tfpool in the same container as the CLI"
+	}
+	return &protocol.Diagnostic{
+		Summary: "tfpool cannot serve this caller",
+		Detail:  fmt.Sprintf("Refused because %v. %s, or %s.", err, cure, runPlain),
+	}
+}
+
+func wrongProtocol(pr *provider) error {
+	return &protocol.Diagnostic{
+		Summary: "TF_REATTACH_PROVIDERS names the wrong protocol",
+		Detail:  fmt.Sprintf(`tfpool serves %s on protocol %d. Run eval "$(tfpool env)" again.`, pr.source, pr.protocol.Version),
+	}
+}
+
+func notConfigured(method *protocol.Method) error {
+	return &protocol.Diagnostic{
+		Summary: "tfpool has no provider configuration for this call",
+		Detail: method.Name + " arrived on a connection that has not been configured, as happens when tfpool is restarted " +
+			"during a run. The call was not sent to any provider. Run the command again.",
+	}
+}
+
+func startFailed(pr *provider, err error) error {
+	return &protocol.Diagnostic{
+		Summary: fmt.Sprintf("tfpool cannot start provider %s", pr.source),
+		Detail:  fmt.Sprintf("%q: %v. Check that the program runs in this environment, or %s.", pr.binary.Path, err, runPlain),
+	}
+}
+
+func replaced(pr *provider) error {
+	return &protocol.Diagnostic{
+		Summary: fmt.Sprintf("Provider %s was replaced", pr.source),
+		Detail: fmt.Sprintf("%q changed during this run, or now speaks another protocol. Run the command again, "+
+			"and restart tfpool if this comes back.", pr.binary.Path),
+	}
+}
+
+func crashed(b *backend) error {
+	return &protocol.Diagnostic{
+		Summary: fmt.Sprintf("Provider %s exited during a call", b.provider.source),
+		Detail: strings.TrimSpace(fmt.Sprintf("The process ended with %s. tfpool did not repeat the call. If it was making a change, "+
+			"check the real object before you run the command again.\n\n%s", b.ExitStatus(), b.Panic())),
+	}
+}
+
+func stateLost(pr *provider) error {
+	return &protocol.Diagnostic{
+		Summary: fmt.Sprintf("Provider %s exited while it held state for this run", pr.source),
+		Detail:  "An ephemeral resource or a state store was open, which a new process cannot take over. Run the command again.",
+	}
+}
+
+func identityChanged(name string) error {
+	return &protocol.Diagnostic{
+		Summary: "The provider's credentials changed during the run",
+		Detail: fmt.Sprintf("This call needs a new provider process, but %q has changed since the provider was configured, "+
+			"and tfpool will not go on as someone else. The call was not sent. Run the command again.", name),
+	}
+}
+
+func replayFailed(first *protocol.Diagnostic) error {
+	return &protocol.Diagnostic{
+		Summary: first.Summary,
+		Detail: strings.TrimSpace(first.Detail + "\n\nThis call needed a new provider process, which refused the configuration that " +
+			"an earlier one had accepted. The call was not sent. Run the command again."),
+	}
+}
+
+func queueTimedOut(config Config) error {
+	return &protocol.Diagnostic{
+		Summary: "tfpool had no backend free in time",
+		Detail: fmt.Sprintf("The call waited %s for one of %d backends, and was not sent. Raise max-backends or queue-timeout, "+
+			"or start fewer runs at once.", config.QueueTimeout, config.MaxBackends),
+	}
+}

@@ -1,0 +1,67 @@
+package proxy
+
+import (
+	"github.com/tfpool/tfpool/internal/key"
+	"github.com/tfpool/tfpool/internal/protocol"
+)
+
+// tenancy says who else may use a backend.
+type tenancy int
+
+const (
+	shared    tenancy = iota // any run with the key, at once
+	exclusive                // one run at a time
+	private                  // one session, ever
+)
+
+// placement is the sort of backend that a session is on. It only ever narrows.
+type placement struct {
+	width   key.Width
+	tenancy tenancy
+}
+
+func (p placement) narrowed(by placement) placement {
+	return placement{width: max(p.width, by.width), tenancy: max(p.tenancy, by.tenancy)}
+}
+
+// firstPlacement follows from the command and the share setting alone.
+func (s *session) firstPlacement() placement {
+	switch share := s.proxy.config.Share; {
+	case share == ShareNone:
+		return placement{key.Pinned, private}
+	case share == ShareAll || s.run.command.OnlyReads():
+		return placement{key.Portable, shared}
+	default:
+		return placement{key.Pinned, exclusive}
+	}
+}
+
+// placementFor returns the least that a call needs, on a session that sits at.
+func (s *session) placementFor(c *call, at *seat) placement {
+	switch kind := c.method.Kind; {
+	case kind == protocol.StateStore:
+		return placement{key.Pinned, private}
+	case kind == protocol.OpenEphemeral, kind == protocol.Unknown, kind == protocol.Write && s.proxy.config.Share != ShareAll:
+		return placement{key.Pinned, exclusive}
+	case at.width == key.Portable:
+		if arguments, complete := c.strings(); !complete || at.in.NeedsDirectory(c.typeName(), arguments) {
+			return placement{key.Pinned, shared}
+		}
+	}
+	return placement{key.Portable, shared}
+}
+
+// hasherFor keeps the tenancies' backends apart. An apply never gets a backend
+// that served a reading command, which may have cached what it read.
+func (s *session) hasherFor(t tenancy) key.Hasher {
+	switch {
+	case t == private:
+		return s.hasher.Within(s.id)
+	case t == shared:
+		return s.hasher
+	case s.run.command.OnlyReads():
+		return s.hasher.Within("exclusive read")
+	default:
+		return s.hasher.Within("exclusive write")
+	}
+}

@@ -1,0 +1,89 @@
+package proxy
+
+import (
+	"context"
+	"errors"
+	"io"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/tfpool/tfpool/internal/forward"
+	"github.com/tfpool/tfpool/internal/protocol"
+	"github.com/tfpool/tfpool/tfprotov5"
+	"github.com/tfpool/tfpool/tfprotov6"
+)
+
+// handle receives every call that reaches the provider's address.
+func (pr *provider) handle(stream grpc.ServerStream) error {
+	path, _ := grpc.MethodFromServerStream(stream)
+	method := methodOf(path)
+	if method == nil {
+		return handlePluginService(path, stream)
+	}
+	c := &call{session: sessionOf(stream.Context()), stream: stream, method: method}
+	if method.OneRequest() {
+		c.request = &forward.Frame{}
+		defer c.request.Free()
+		if err := stream.RecvMsg(c.request); errors.Is(err, io.EOF) {
+			return status.Error(codes.InvalidArgument, "the call has no request")
+		} else if err != nil {
+			return err
+		}
+	}
+	return c.report(c.route(path))
+}
+
+func methodOf(path string) *protocol.Method {
+	for _, version := range []int{tfprotov5.Version, tfprotov6.Version} {
+		if method := protocol.ByVersion(version).Method(path); method != nil {
+			return method
+		}
+	}
+	return nil
+}
+
+// handlePluginService answers for go-plugin. None of it may reach a backend:
+// Shutdown would end one that others use.
+func handlePluginService(path string, stream grpc.ServerStream) error {
+	switch path {
+	case "/plugin.GRPCBroker/StartStream", "/plugin.GRPCStdio/StreamStdio":
+		// With no call open, the CLI drops a connection after 30 minutes, and
+		// comes back on a new one without Configure.
+		<-stream.Context().Done()
+		return nil
+	case "/plugin.GRPCController/Shutdown":
+		return stream.SendMsg(forward.NewFrame(nil))
+	}
+	return status.Errorf(codes.Unimplemented, "tfpool serves only the provider protocol, not %q", path)
+}
+
+func (c *call) route(path string) error {
+	s, kind := c.session, c.method.Kind
+	switch {
+	case s.refusal != nil:
+		return s.refusal
+	case s.protocol.Method(path) == nil:
+		return wrongProtocol(s.provider)
+	case kind == protocol.Stop:
+		s.stop(c)
+		return c.stream.SendMsg(forward.NewFrame(nil))
+	}
+
+	c.ctx, c.cancel = context.WithCancelCause(forward.Outgoing(c.stream.Context(), c.stream.Context()))
+	defer c.cancel(nil)
+	defer s.run.track(c)()
+	switch {
+	case kind == protocol.Schema || kind == protocol.IdentitySchemas:
+		return s.serveSchema(c)
+	case kind == protocol.Configure:
+		return s.configure(c)
+	case s.currentSeat() != nil:
+		return s.serveConfigured(c)
+	case kind.NeedsConfigure():
+		return notConfigured(c.method)
+	default:
+		return s.serveBlank(c)
+	}
+}

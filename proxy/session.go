@@ -1,0 +1,83 @@
+package proxy
+
+import (
+	"crypto/rand"
+	"sync"
+
+	"github.com/tfpool/tfpool/internal/binary"
+	"github.com/tfpool/tfpool/internal/caller"
+	"github.com/tfpool/tfpool/internal/key"
+	"github.com/tfpool/tfpool/pool"
+)
+
+type lease = pool.Lease[*backend]
+
+// session is one connection: one provider alias in one graph walk.
+type session struct {
+	*provider
+	// refusal, if set, is the answer to every call, and nothing below may be set.
+	refusal error
+	// id is the pool's group, and the keys' scope, of backends that are this session's alone.
+	id     string
+	run    *run
+	use    *use
+	build  *binary.Build
+	hasher key.Hasher
+	// files serves the calls before Configure. Configure takes a fresh look.
+	files *key.Reader
+	// turn is held while the session picks its backend, which may mean a long wait.
+	turn turn
+
+	mu     sync.Mutex
+	seat   *seat // nil until Configure
+	closed bool
+}
+
+func (pr *provider) openSession(who caller.Peer) *session {
+	s := &session{provider: pr, id: rand.Text(), turn: newTurn()}
+	if s.run, s.refusal = pr.proxy.joinRun(who); s.refusal == nil {
+		s.use = s.run.useOf(pr)
+		s.build, s.refusal = s.use.build()
+	}
+	if s.refusal != nil {
+		pr.proxy.log.Warn("refused a connection", "provider", pr.source, "pid", who.Pid, "reason", s.refusal)
+		return s
+	}
+	s.hasher = pr.proxy.hasher.Within(string(pr.source), s.build.Digest)
+	s.files = key.NewReader(s.run.caller, &pr.profile)
+	return s
+}
+
+// close does not wait for calls in flight: each holds its own backend until it ends.
+func (s *session) close() {
+	if s.run == nil {
+		return
+	}
+	s.mu.Lock()
+	s.closed = true
+	last := s.seat
+	s.mu.Unlock()
+	if last != nil {
+		last.lease.Release()
+	}
+	s.proxy.pool.Retire(s.id)
+	s.proxy.leaveRun(s.run)
+}
+
+func (s *session) currentSeat() *seat {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.seat
+}
+
+// sit makes next the session's seat. One taken after close is given up again.
+func (s *session) sit(next *seat) {
+	s.mu.Lock()
+	s.seat = next
+	closed := s.closed
+	s.mu.Unlock()
+	if closed && next != nil {
+		next.lease.Release()
+		s.proxy.pool.Retire(s.id)
+	}
+}

@@ -1,0 +1,117 @@
+package proxy
+
+import "slices"
+
+const wholeSchemasListed = 10
+
+// Status is the proxy at one moment. It holds no payload and no variable's value.
+type Status struct {
+	Dir         string           `json:"dir"`
+	Share       Share            `json:"share"`
+	MaxBackends int              `json:"max_backends"`
+	Providers   []ProviderStatus `json:"providers"`
+	Backends    []BackendStatus  `json:"backends"`
+	// Runs counts connected CLIs, and Waiting their calls that have no backend yet.
+	Runs    int          `json:"runs"`
+	Waiting int          `json:"waiting"`
+	Pool    PoolStatus   `json:"pool"`
+	Replies ReplyStatus  `json:"replies"`
+	Schemas SchemaStatus `json:"schemas"`
+}
+
+// ProviderStatus is one served program.
+type ProviderStatus struct {
+	Source   string `json:"source"`
+	Path     string `json:"path"`
+	Protocol int    `json:"protocol"`
+}
+
+// BackendStatus is one provider process.
+type BackendStatus struct {
+	Pid      int    `json:"pid"`
+	Provider string `json:"provider"`
+	Key      string `json:"key"`
+	// State is "starting", "leased", "idle" or "ending".
+	State      string `json:"state"`
+	Configured bool   `json:"configured"`
+	// Width is "portable" or "pinned".
+	Width      string  `json:"width"`
+	Exclusive  bool    `json:"exclusive"`
+	Retired    bool    `json:"retired"`
+	AgeSeconds float64 `json:"age_seconds"`
+	Runs       int     `json:"runs"`
+	Calls      int     `json:"calls"`
+}
+
+// PoolStatus holds totals since the start.
+type PoolStatus struct {
+	Started int            `json:"started"`
+	Hits    int            `json:"hits"`
+	OverCap int            `json:"over_cap"`
+	Ended   map[string]int `json:"ended"`
+}
+
+// ReplyStatus describes the remembered replies.
+type ReplyStatus struct {
+	Entries int `json:"entries"`
+	Bytes   int `json:"bytes"`
+	Hits    int `json:"hits"`
+	Misses  int `json:"misses"`
+}
+
+// SchemaStatus counts the schemas served, once for each run and provider.
+type SchemaStatus struct {
+	Trimmed int `json:"trimmed"`
+	Whole   int `json:"whole"`
+	// Reasons are the latest distinct reasons for a whole schema, oldest first.
+	Reasons []WholeSchema `json:"reasons"`
+}
+
+// WholeSchema says why a run got a schema untrimmed.
+type WholeSchema struct {
+	Provider string `json:"provider"`
+	Reason   string `json:"reason"`
+}
+
+// Status reports what the proxy holds.
+func (p *Proxy) Status() Status {
+	snapshot := p.pool.Snapshot()
+	counts := snapshot.Counts
+	status := Status{
+		Dir: p.dir.Path, Share: p.config.Share, MaxBackends: p.config.MaxBackends,
+		Providers: []ProviderStatus{}, Backends: []BackendStatus{}, Waiting: snapshot.Waiting,
+		Pool:    PoolStatus{Started: counts.Started, Hits: counts.Hits, OverCap: counts.OverCap, Ended: counts.Ended},
+		Replies: ReplyStatus(p.replies.Stats()),
+	}
+	for _, b := range snapshot.Backends {
+		status.Backends = append(status.Backends, BackendStatus{
+			Pid: b.Process.Pid(), Provider: string(b.Process.provider.source), Key: b.Key, State: string(b.State),
+			Configured: b.Process.configured.Load() != nil, Width: b.Process.width.String(),
+			Exclusive: b.Exclusive, Retired: b.Retired, AgeSeconds: b.Age.Seconds(), Runs: b.Owners, Calls: b.Calls,
+		})
+	}
+
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, served := range p.providers {
+		status.Providers = append(status.Providers, ProviderStatus{Source: string(served.source), Path: served.binary.Path, Protocol: served.protocol.Version})
+	}
+	status.Runs, status.Schemas = len(p.runs), p.schemas
+	status.Schemas.Reasons = append([]WholeSchema{}, p.schemas.Reasons...)
+	return status
+}
+
+// noteSchema counts a schema as trimmed, or as whole for a reason.
+func (pr *provider) noteSchema(whole error) {
+	p := pr.proxy
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if whole == nil {
+		p.schemas.Trimmed++
+		return
+	}
+	p.schemas.Whole++
+	latest := WholeSchema{Provider: string(pr.source), Reason: whole.Error()}
+	reasons := append(slices.DeleteFunc(p.schemas.Reasons, func(old WholeSchema) bool { return old == latest }), latest)
+	p.schemas.Reasons = reasons[max(0, len(reasons)-wholeSchemasListed):]
+}
