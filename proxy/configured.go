@@ -13,6 +13,7 @@ func (s *session) serveConfigured(c *call) error {
 	if err != nil {
 		return err
 	}
+	defer at.lease.End()
 	kind := c.method.Kind
 	opensState := kind == protocol.OpenEphemeral || kind == protocol.StateStore || kind == protocol.Unknown
 	if opensState {
@@ -30,7 +31,6 @@ func (s *session) serveConfigured(c *call) error {
 	case kind.Writes():
 		s.afterWrite(c, at, o)
 	}
-	at.lease.End()
 	return c.deliver(o)
 }
 

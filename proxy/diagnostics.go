@@ -22,6 +22,10 @@ var (
 		Summary: "TF_REATTACH_PROVIDERS is from an earlier tfpool",
 		Detail:  `Its Pid no longer exists, so the CLI would cancel its calls after a second. Run eval "$(tfpool env)" again.`,
 	}
+	errInternal = &protocol.Diagnostic{
+		Summary: "tfpool failed in a call",
+		Detail:  "This is a bug in tfpool. Report it with the daemon's log, and " + runPlain + ".",
+	}
 	errInterrupted = &protocol.Diagnostic{
 		Summary: "tfpool cancelled a call of an interrupted run",
 		Detail:  "The call changed nothing. Run the command again to finish.",

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"runtime/debug"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -59,7 +60,13 @@ func handlePluginService(path string, stream grpc.ServerStream) error {
 	return status.Errorf(codes.Unimplemented, "tfpool serves only the provider protocol, not %q", path)
 }
 
-func (c *call) route(path string) error {
+func (c *call) route(path string) (err error) {
+	defer func() { // a bug that one run meets must not end the others' applies
+		if recover() != nil {
+			c.session.proxy.log.Error("panic in a call", "method", c.method.Name, "stack", string(debug.Stack()))
+			err = errInternal
+		}
+	}()
 	s, kind := c.session, c.method.Kind
 	switch {
 	case s.refusal != nil:

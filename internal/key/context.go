@@ -125,9 +125,7 @@ func (r *Reader) read(width Width, config []values.String) *Context {
 			continue
 		}
 		c.needsDirectory = c.needsDirectory || c.mentionsLeftOut(string(s.Text))
-		for _, name := range r.spellings(string(s.Text)) {
-			c.requested = c.addIdentity(c.requested, name, slices.Contains(r.profile.RotatingAttributes, s.Attribute()))
-		}
+		c.requested = c.addNamed(c.requested, string(s.Text), slices.Contains(r.profile.RotatingAttributes, s.Attribute()))
 	}
 	return c
 }
@@ -138,9 +136,7 @@ func (c *Context) addVariable(entry string) {
 	if value == "" || slices.Contains(nameOutputs, variable) {
 		return
 	}
-	for _, name := range r.spellings(value) {
-		c.inherited = c.addIdentity(c.inherited, name, environ.Matches(r.profile.RotatingVariables, variable))
-	}
+	c.inherited = c.addNamed(c.inherited, value, environ.Matches(r.profile.RotatingVariables, variable))
 	// Lists such as KUBECONFIG. The directories on PATH are no identity.
 	if list := filepath.SplitList(value); len(list) > 1 {
 		for _, name := range list {
@@ -149,6 +145,15 @@ func (c *Context) addVariable(entry string) {
 			}
 		}
 	}
+}
+
+// addNamed adds each spelling of text. A token that rotates is the expanded one.
+func (c *Context) addNamed(files []file, text string, rotates bool) []file {
+	names := c.reader.spellings(text)
+	for i, name := range names {
+		files = c.addIdentity(files, name, rotates && i == len(names)-1)
+	}
+	return files
 }
 
 func (c *Context) addIdentity(files []file, name string, rotates bool) []file {

@@ -18,11 +18,15 @@ var sharedUmask sync.Mutex
 func spawn(cmd *exec.Cmd, umask int) error {
 	runtime.LockOSThread()
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGKILL}
-	// A child's umask can only be inherited. Unsharing gives this thread its
-	// own; where a seccomp filter forbids that, the process's is borrowed.
+	onMainThread := unix.Gettid() == unix.Getpid()
+	if onMainThread {
+		defer runtime.UnlockOSThread() // it never ends
+	}
+	// A child's umask can only be inherited. Unsharing gives this thread its own.
+	// The process's is borrowed instead where a seccomp filter forbids that, and on
+	// the main thread, whose directory and umask are the ones that /proc shows.
 	sharedUmask.Lock()
-	err := unix.Unshare(unix.CLONE_FS)
-	if err == nil {
+	if !onMainThread && unix.Unshare(unix.CLONE_FS) == nil {
 		sharedUmask.Unlock()
 	} else {
 		defer sharedUmask.Unlock()

@@ -51,13 +51,12 @@ func Trim(method *protocol.Method, reply []byte, used *typescan.Types) ([]byte, 
 func meantFor(names [][]byte, typeName string) bool {
 	prefix, _, _ := strings.Cut(typeName, "_")
 	prefix += "_"
-	params := levenshtein.NewParams().MaxCost(suggestionDistance)
 	for _, name := range names {
 		if len(name) >= len(prefix) && string(name[:len(prefix)]) == prefix {
 			return true
 		}
 		if gap := len(name) - len(typeName); max(gap, -gap) <= suggestionDistance &&
-			levenshtein.Distance(string(name), typeName, params) <= suggestionDistance {
+			levenshtein.Distance(string(name), typeName, nil) <= suggestionDistance { // with MaxCost set, it can panic
 			return true
 		}
 	}

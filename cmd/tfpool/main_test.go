@@ -1,0 +1,39 @@
+package main
+
+import (
+	"os/exec"
+	"strings"
+	"testing"
+
+	"github.com/tfpool/tfpool/internal/daemon"
+	"github.com/tfpool/tfpool/proxy"
+)
+
+func TestANameCannotForgeALineOfTheStatus(t *testing.T) {
+	const forged = "x\nFORGED\x1b[2J"
+	text := describe(daemon.Status{Status: proxy.Status{
+		Dir:       forged,
+		Providers: []proxy.ProviderStatus{{Path: forged}},
+		Schemas:   proxy.SchemaStatus{Reasons: []proxy.WholeSchema{{Reason: forged}}},
+	}})
+	if strings.Contains(text, "\nFORGED") || strings.Contains(text, "\x1b") || strings.Count(text, "FORGED") != 3 {
+		t.Error(text)
+	}
+}
+
+func TestDependenciesPointOneWay(t *testing.T) {
+	for pkg, forbidden := range map[string][]string{
+		"../../pool": {"tfpool/internal", "tfpool/proxy", "terraform", "grpc"},
+		".":          {"tfpool/e2e", "terraform-plugin-framework"},
+	} {
+		deps, err := exec.Command("go", "list", "-deps", pkg).Output()
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, name := range forbidden {
+			if strings.Contains(string(deps), name) {
+				t.Errorf("%s depends on %s", pkg, name)
+			}
+		}
+	}
+}

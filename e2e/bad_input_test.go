@@ -1,0 +1,171 @@
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/tfpool/tfpool/e2e/internal/rig"
+)
+
+func TestServeNamesTheCauseAndTheCure(t *testing.T) {
+	l := newLab(t)
+	files := l.NewDir("files")
+	program := func(name, text string, mode os.FileMode) string {
+		l.Check(os.WriteFile(filepath.Join(files, name), []byte(text), mode))
+		return "--provider=hashicorp/aws=" + filepath.Join(files, name)
+	}
+	l.Check(syscall.Mkfifo(files+"/fifo", 0o755))
+	l.Check(os.Chmod(files, 0o755))
+	for _, test := range []struct{ flags, says []string }{
+		{[]string{"--provider=hashicorp/aws=" + files + "/missing"}, []string{"does not exist", "terraform-provider-*"}},
+		{[]string{"--provider=hashicorp/aws=" + files}, []string{"not a regular file"}},
+		{[]string{"--provider=hashicorp/aws=" + files + "/fifo"}, []string{"not a regular file"}},
+		{[]string{program("plain", "#!/bin/sh", 0o644)}, []string{"not executable", "chmod +x"}},
+		{[]string{program("text", "no program", 0o755)}, []string{"exec format error", "built for this machine"}},
+		{[]string{program("exits", "#!/bin/sh\nexit 7", 0o755)}, []string{"did not answer as a provider", "exit status 7"}},
+		{[]string{program("chatty", "#!/bin/sh\necho planted; sleep 300", 0o755)}, []string{"did not answer as a provider"}},
+		{[]string{program("old", "#!/bin/sh\necho '1|4|unix|/x|grpc|'; sleep 300", 0o755)}, []string{"protocol 5 or 6"}},
+		{[]string{"--provider=hashicorp/aws"}, []string{"SOURCE=PATH"}},
+		{[]string{"--provider=a/b/c/d=/x"}, []string{`source address "a/b/c/d"`, "such as hashicorp/aws"}},
+		{[]string{"--provider=aws=/x", "--provider=registry.opentofu.org/hashicorp/aws=/y"}, []string{"named twice"}},
+		{[]string{"--share=some"}, []string{"--share", "reads, all or none"}},
+		{[]string{"--max-backends=0"}, []string{"--max-backends", "at least 1"}},
+		{[]string{"--idle-timeout=15"}, []string{"--idle-timeout", "such as 90s"}},
+		{[]string{l.settings("\nmax-backend = 3")}, []string{"tfpool.hcl:2", "not a setting", "max-backends"}},
+		{[]string{"--dir=/tmp/" + strings.Repeat("x", 100)}, []string{"too long for a socket", "--dir"}},
+		{[]string{"--dir=" + files + "/text"}, []string{"not a directory", "--dir"}},
+		{[]string{"--dir=" + files}, []string{"used for other things", "chmod 700"}},
+	} {
+		dir := l.NewDir("d")
+		result := l.Tfpool(append([]string{"serve", "--dir=" + dir}, test.flags...)...).Fail(test.says...)
+		left, _ := os.ReadDir(dir)
+		same(t, "files left", len(left), 0)
+		same(t, "the program's output is quoted", strings.Contains(result.Text(), "planted"), false)
+	}
+}
+
+func TestCommandsSayWhenThereIsNoDaemon(t *testing.T) {
+	l := newLab(t)
+	for _, command := range []string{"env", "status", "stop"} {
+		result := l.Tfpool(command, "--dir", l.Home).Fail("no tfpool is serving", "tfpool serve")
+		same(t, "standard output", result.Stdout, "")
+	}
+}
+
+func TestEnvFollowsServeAtOnceAndQuotesItsOutput(t *testing.T) {
+	l := newLab(t)
+	w := l.workspace(&rig.Daemon{Reattach: "TFPOOL_DIR=" + l.Root + `/it's $(a) "dir"`}, reporting(`label = "x"`, ""))
+	cmd := exec.Command("sh", "-ec", `"$0" serve "$1" & eval "$("$0" env)"; "$2" apply -auto-approve; "$0" stop; wait $!`,
+		programs.Tfpool(), testProviderFlag(6), w.CLI)
+	cmd.Dir, cmd.Env = w.Dir, w.Env
+	l.Start(cmd).Succeed()
+	same(t, "label", reportOf(w, "report").Label, "x")
+}
+
+func TestASecondDaemonLeavesTheFirstAlone(t *testing.T) {
+	l := newLab(t)
+	d := l.servePortable()
+	w := l.workspace(d, reporting("", ""))
+	before := observe(w).Pid
+	d.Command("serve", testProviderFlag(6)).Fail("another tfpool is serving", "tfpool stop")
+	same(t, "backend", observe(w).Pid, before)
+}
+
+func TestAShellFromBeforeARestartIsRefused(t *testing.T) {
+	l := newLab(t)
+	old := l.servePortable()
+	old.Stop()
+	l.ServeIn(old.Dir, testProviderFlag(6))
+	l.workspace(old, thing("test_thing", "a", "")).Go("apply", "-auto-approve").Fail("from an earlier tfpool", `eval "$(tfpool env)"`)
+}
+
+func TestAWrongProtocolIsRefused(t *testing.T) {
+	l := newLab(t)
+	d := l.servePortable()
+	w := l.workspace(d, reporting("", "")).With(strings.ReplaceAll(d.Reattach, `"ProtocolVersion":6`, `"ProtocolVersion":5`))
+	w.Go("plan").Fail("names the wrong protocol", "on protocol 6")
+}
+
+func TestAProviderThatIsRemovedOrReplacedIsNoticed(t *testing.T) {
+	l := newLab(t)
+	path := filepath.Join(l.Home, "provider")
+	install := func(protocol int, note string) {
+		l.Check(os.WriteFile(path+".new", fmt.Appendf(nil, "#!/bin/sh\nNOTE=%s exec %s", note, programs.TestProvider(protocol)), 0o755))
+		l.Check(os.Rename(path+".new", path))
+	}
+	install(6, "first")
+	w := l.workspace(l.Serve("--provider=tfpool/test="+path), reporting("", ""))
+	first := observe(w).Pid
+	install(6, "first")
+	same(t, "backend after an equal file", observe(w).Pid, first)
+	install(6, "second")
+	contains(t, fmt.Sprint(observe(w).Env), "NOTE=second")
+	install(5, "third")
+	w.Go("plan").Fail("was replaced", "restart tfpool")
+	l.Check(os.Remove(path))
+	w.Go("plan").Fail("cannot start provider", "no such file")
+}
+
+// inUserNamespace lets a test that is not root make other namespaces.
+func inUserNamespace(flags uintptr) *syscall.SysProcAttr {
+	attributes := &syscall.SysProcAttr{Cloneflags: flags}
+	if uid, gid := os.Geteuid(), os.Getegid(); uid != 0 {
+		attributes.Cloneflags |= syscall.CLONE_NEWUSER
+		attributes.UidMappings = []syscall.SysProcIDMap{{ContainerID: uid, HostID: uid, Size: 1}}
+		attributes.GidMappings = []syscall.SysProcIDMap{{ContainerID: gid, HostID: gid, Size: 1}}
+	}
+	return attributes
+}
+
+func TestACallerInAnotherNamespaceIsRefused(t *testing.T) {
+	l := newLab(t)
+	w := l.workspace(l.servePortable(), reporting("", ""))
+	for name, flag := range map[string]uintptr{"mount": syscall.CLONE_NEWNS, "network": syscall.CLONE_NEWNET, "pid": syscall.CLONE_NEWPID} {
+		cmd := w.Command("plan")
+		cmd.SysProcAttr = inUserNamespace(flag)
+		l.Start(cmd).Fail("cannot serve this caller", "its "+name+" namespace is not tfpool's", "same container")
+	}
+}
+
+// needsRoot stops a test that acts as a second user. It fails, since a skip would go unseen.
+func needsRoot(t *testing.T) {
+	t.Helper()
+	if os.Geteuid() == 0 {
+		return
+	}
+	if os.Getenv("TFPOOL_TEST_UNPRIVILEGED") == "" {
+		t.Fatal("this test needs root: run it as root, or set TFPOOL_TEST_UNPRIVILEGED=1 to leave it out, as make test does and says")
+	}
+	t.Skip("needs root")
+}
+
+func TestAnotherUserIsRefused(t *testing.T) {
+	needsRoot(t)
+	const nobody = 65534
+	l := newLab(t)
+	dir := l.NewDir("theirs")
+	for _, path := range []string{l.Root, programs.Dir} {
+		l.Check(os.Chmod(path, 0o755))
+	}
+	l.Check(os.Chown(dir, nobody, nobody))
+	asNobody := func(args ...string) *rig.Job {
+		cmd := exec.Command(programs.Tfpool(), append(args, "--dir", dir)...)
+		cmd.Dir, cmd.SysProcAttr = "/", &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
+		return l.Start(cmd)
+	}
+	for _, command := range []string{"serve", "env"} {
+		l.Tfpool(command, "--dir", dir).Fail("owned by uid 65534", "--dir")
+	}
+
+	daemon := asNobody("serve", testProviderFlag(6))
+	l.Await("the daemon is there", func() bool { return !daemon.Running() || strings.Contains(daemon.Output(), "ready") })
+	variable := strings.NewReplacer("export ", "", "'", "", "\n", "").Replace(asNobody("env").Succeed().Stdout)
+	l.workspace(&rig.Daemon{Reattach: variable}, reporting("", "")).Go("plan").Fail("another user", "uid 0", "uid 65534", "as tfpool's user")
+	asNobody("stop").Succeed()
+	daemon.Succeed()
+}

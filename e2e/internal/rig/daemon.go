@@ -1,0 +1,130 @@
+package rig
+
+import (
+	"encoding/json"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+
+	"github.com/prometheus/procfs"
+
+	"github.com/tfpool/tfpool/e2e/internal/tools"
+	"github.com/tfpool/tfpool/internal/daemon"
+	"github.com/tfpool/tfpool/proxy"
+)
+
+// Daemon is a running "tfpool serve".
+type Daemon struct {
+	*Job
+	Dir string
+	// Reattach is the variable that "tfpool env" exports, as NAME=value.
+	Reattach string
+}
+
+// Provider returns the flag that serves a real provider.
+func (l *Lab) Provider(provider tools.Tool) string {
+	l.Helper()
+	return "--provider=" + provider.Source() + "=" + l.Tool(provider)
+}
+
+// Tfpool starts a tfpool command.
+func (l *Lab) Tfpool(args ...string) *Job {
+	l.Helper()
+	return l.Start(exec.Command(l.Programs.Tfpool(), args...))
+}
+
+// Serve starts a daemon in a new directory.
+func (l *Lab) Serve(flags ...string) *Daemon {
+	l.Helper()
+	return l.ServeIn(filepath.Join(l.NewDir("d"), "pool"), flags...)
+}
+
+// ServeIn starts a daemon as the README does. At the end of the test, it must
+// stop cleanly and leave nothing.
+func (l *Lab) ServeIn(dir string, flags ...string) *Daemon {
+	l.Helper()
+	d := &Daemon{Job: l.Tfpool(append([]string{"serve", "--dir", dir}, flags...)...), Dir: dir}
+	l.Await("the daemon is there", func() bool { return !d.Running() || d.Command("status").Wait().Code == 0 })
+	if !d.Running() {
+		l.Fatalf("%v", d.Wait())
+	}
+	const script = `eval "$("$0" env --dir "$1")" && printf TF_REATTACH_PROVIDERS=%s "$TF_REATTACH_PROVIDERS"`
+	d.Reattach = l.Start(exec.Command("sh", "-c", script, l.Programs.Tfpool(), dir)).Succeed().Stdout
+	l.Cleanup(func() {
+		if d.Running() {
+			d.Stop("--force")
+		} else if result := d.Wait(); result.Code > 0 { // such as the race detector's
+			l.Errorf("%v", result)
+		}
+	})
+	return d
+}
+
+// Command starts a tfpool command that addresses the daemon.
+func (d *Daemon) Command(args ...string) *Job {
+	d.lab.Helper()
+	return d.lab.Tfpool(append(args, "--dir", d.Dir)...)
+}
+
+// Status returns the output of "tfpool status --json".
+func (d *Daemon) Status() (status daemon.Status) {
+	d.lab.Helper()
+	d.lab.Check(json.Unmarshal([]byte(d.Command("status", "--json").Succeed().Stdout), &status))
+	return status
+}
+
+// Settle waits until no run is connected and no backend is on its way out.
+func (d *Daemon) Settle() (status daemon.Status) {
+	d.lab.Helper()
+	d.lab.Await("the daemon settles", func() bool {
+		status = d.Status()
+		return status.Runs == 0 && !slices.ContainsFunc(status.Backends, func(b proxy.BackendStatus) bool { return b.State != "idle" })
+	})
+	return status
+}
+
+// Configured returns the configured backends, once the daemon has settled.
+func (d *Daemon) Configured() []proxy.BackendStatus {
+	d.lab.Helper()
+	return slices.DeleteFunc(d.Settle().Backends, func(b proxy.BackendStatus) bool { return !b.Configured })
+}
+
+// Children returns the daemon's live child processes, as the kernel lists them.
+func (d *Daemon) Children() (pids []int) {
+	d.lab.Helper()
+	all, err := procfs.AllProcs()
+	d.lab.Check(err)
+	for _, proc := range all {
+		if stat, err := proc.Stat(); err == nil && stat.PPID == d.Pid() && stat.State != "Z" {
+			pids = append(pids, stat.PID)
+		}
+	}
+	return pids
+}
+
+// Stop runs "tfpool stop", and checks that nothing is left when it returns.
+func (d *Daemon) Stop(flags ...string) {
+	d.lab.Helper()
+	children := d.Children()
+	d.Command(append([]string{"stop"}, flags...)...).Succeed()
+	for _, pid := range append(children, d.Pid()) {
+		if Alive(pid) {
+			d.lab.Errorf("process %d outlived stop", pid)
+		}
+	}
+	if left, err := os.ReadDir(d.Dir); err != nil || len(left) > 0 {
+		d.lab.Errorf("stop left %v (%v)", left, err)
+	}
+	d.Succeed()
+}
+
+// Alive reports whether a process exists and has not exited.
+func Alive(pid int) bool {
+	proc, err := procfs.NewProc(pid)
+	if err != nil {
+		return false
+	}
+	stat, err := proc.Stat()
+	return err == nil && stat.State != "Z"
+}

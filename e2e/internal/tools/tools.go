@@ -1,0 +1,138 @@
+// Package tools finds the real programs that tests run: on PATH, else in a
+// cache, which it fills with micromamba.
+package tools
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"sync"
+)
+
+// Tool is one program at one version.
+type Tool struct {
+	Package, Version string
+	// Program is the command's name, or "" for a provider.
+	Program string
+	// Series is what the output of "PROGRAM --version" must hold for a program on PATH to do.
+	Series string
+	with   []string
+}
+
+// The CLIs, and the other commands.
+var (
+	Terraform    = Tool{Package: "terraform", Version: "1.15.5", Program: "terraform", Series: "Terraform v1.15."}
+	Terraform157 = Tool{Package: "terraform", Version: "1.5.7", Program: "terraform", Series: "Terraform v1.5.7"}
+	OpenTofu     = Tool{Package: "opentofu", Version: "1.11.5", Program: "tofu", Series: "OpenTofu v1.11."}
+	Moto         = Tool{Package: "moto", Version: "5.1.22", Program: "moto_server", with: []string{"flask"}}
+	Linter       = Tool{Package: "golangci-lint", Version: "2.12.2", Program: "golangci-lint", Series: "version 2.12."}
+)
+
+// The providers.
+var (
+	AWS6     = provider("aws", "6.46.0")
+	AWS4     = provider("aws", "4.35.0")
+	External = provider("external", "2.4.0")
+	Local    = provider("local", "2.9.0")
+	Null     = provider("null", "3.3.0")
+	Random   = provider("random", "3.9.0")
+	RestAPI  = provider("restapi", "3.0.0")
+	Time     = provider("time", "0.14.0")
+	TLS      = provider("tls", "4.3.0")
+)
+
+// ForTests lists what the tests need.
+var ForTests = []Tool{Terraform, Terraform157, OpenTofu, Moto, AWS6, AWS4, External, Local, Null, Random, RestAPI, Time, TLS}
+
+func provider(name, version string) Tool {
+	return Tool{Package: "terraform-provider-" + name, Version: version}
+}
+
+// Source returns the address that a provider has in its mirror.
+func (t Tool) Source() string {
+	return "hashicorp/" + strings.TrimPrefix(t.Package, "terraform-provider-")
+}
+
+func (t Tool) String() string { return t.Package + "-" + t.Version }
+
+// Mirror returns the file system mirror that holds a provider.
+func (t Tool) Mirror() string { return filepath.Join(t.prefix(), "plugins") }
+
+func (t Tool) prefix() string {
+	cache, err := os.UserCacheDir()
+	if err != nil {
+		cache = os.TempDir()
+	}
+	return filepath.Join(cmp.Or(os.Getenv("TFPOOL_TEST_TOOLS"), filepath.Join(cache, "tfpool", "tools")), t.String())
+}
+
+var (
+	mu    sync.Mutex
+	found = map[string]string{}
+)
+
+// Path returns the program, installing it first if need be.
+func (t Tool) Path() (string, error) {
+	mu.Lock()
+	defer mu.Unlock()
+	if path := cmp.Or(found[t.String()], t.onPath()); path != "" {
+		found[t.String()] = path
+		return path, nil
+	}
+	if err := t.install(); err != nil {
+		return "", err
+	}
+	path := filepath.Join(t.prefix(), "bin", t.Program)
+	if t.Program == "" {
+		path = filepath.Join(t.Mirror(), "registry.terraform.io", t.Source(), t.Version, "linux_"+runtime.GOARCH, t.Package+"_v"+t.Version)
+	}
+	found[t.String()] = path
+	return path, nil
+}
+
+func (t Tool) onPath() string {
+	if t.Program == "" || found[t.String()] != "" {
+		return ""
+	}
+	for _, name := range []string{t.Program + t.Version, t.Program} {
+		path, err := exec.LookPath(name)
+		if err != nil {
+			continue
+		}
+		if t.Series == "" {
+			return path
+		}
+		command := exec.Command(path, "--version")
+		command.Env = append(os.Environ(), "CHECKPOINT_DISABLE=1")
+		if output, _ := command.Output(); strings.Contains(string(output), t.Series) {
+			return path
+		}
+	}
+	return ""
+}
+
+func (t Tool) install() error {
+	complete := filepath.Join(t.prefix(), ".complete")
+	if _, err := os.Stat(complete); err == nil {
+		return nil
+	}
+	if _, err := exec.LookPath("micromamba"); err != nil {
+		return fmt.Errorf("%s %s is missing: install micromamba, and it is fetched for you", t.Package, t.Version)
+	}
+	fmt.Fprintf(os.Stderr, "installing %s %s into %s\n", t.Package, t.Version, t.prefix())
+	if err := os.RemoveAll(t.prefix()); err != nil { // an install that was cut short
+		return err
+	}
+	args := append([]string{"create", "-q", "-y", "-p", t.prefix(), "-c", "conda-forge", t.Package + "=" + t.Version}, t.with...)
+	if t.with == nil {
+		args = append(args, "--no-deps")
+	}
+	if output, err := exec.Command("micromamba", args...).CombinedOutput(); err != nil {
+		return fmt.Errorf("micromamba could not install %s %s: %w\n%s", t.Package, t.Version, err, output)
+	}
+	return os.WriteFile(complete, nil, 0o644)
+}

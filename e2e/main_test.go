@@ -1,0 +1,188 @@
+package e2e
+
+import (
+	"encoding/json"
+	"fmt"
+	"log"
+	"os"
+	"path/filepath"
+	"runtime/debug"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/tfpool/tfpool/e2e/internal/report"
+	"github.com/tfpool/tfpool/e2e/internal/rig"
+	"github.com/tfpool/tfpool/e2e/internal/tools"
+)
+
+var programs rig.Programs
+
+func TestMain(m *testing.M) {
+	dir, err := os.MkdirTemp("", "tfpool-build")
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer func() { _ = os.RemoveAll(dir) }()
+	info, _ := debug.ReadBuildInfo()
+	race := slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+	if programs, err = rig.Build(dir, race); err != nil {
+		log.Panic(err)
+	}
+	m.Run()
+}
+
+var clis = []tools.Tool{tools.Terraform157, tools.Terraform, tools.OpenTofu}
+
+// portableTest gives the test provider a profile like the AWS provider's.
+const portableTest = `
+provider "tfpool/test" {
+  portable       = true
+  identity-files = ["~/.test/credentials"]
+  helper-signs   = ["credential_process"]
+}
+`
+
+// lab adds shorthands for the test provider.
+type lab struct {
+	*rig.Lab
+	t *testing.T
+}
+
+func newLab(t *testing.T, providers ...tools.Tool) lab {
+	t.Helper()
+	t.Parallel()
+	return lab{rig.NewLab(t, programs, providers...), t}
+}
+
+func testProviderFlag(protocol int) string {
+	return "--provider=" + rig.TestSource + "=" + programs.TestProvider(protocol)
+}
+
+// settings returns the flag for a settings file with the given text.
+func (l lab) settings(text string) string {
+	path := filepath.Join(l.NewDir("settings"), "tfpool.hcl")
+	l.Write(path, text)
+	return "--config=" + path
+}
+
+// servePortable serves the test provider with a portable profile.
+func (l lab) servePortable(flags ...string) *rig.Daemon {
+	l.Helper()
+	return l.Serve(append(flags, testProviderFlag(6), l.settings(portableTest))...)
+}
+
+// workspace uses the test provider through a daemon. The provider is not
+// installed there, so a run that missed the daemon would fail.
+func (l lab) workspace(d *rig.Daemon, config string) rig.Workspace {
+	l.Helper()
+	return l.NewWorkspace(l.Tool(tools.Terraform), rig.Files{"versions.tf": rig.RequireTest(6), "main.tf": config}).Through(d)
+}
+
+// reporting is a configuration whose output describes the process that served it.
+func reporting(providerArguments, dataArguments string) string {
+	return fmt.Sprintf(`
+provider "test" {
+  %s
+}
+data "test_process" "p" {
+  %s
+}
+output "report" { value = data.test_process.p.report }
+`, providerArguments, dataArguments)
+}
+
+func reportOf(w rig.Workspace, output string) (process report.Process) {
+	w.Helper()
+	w.Check(json.Unmarshal([]byte(w.Output(output)), &process))
+	return process
+}
+
+// observe runs a command that only reads, as upjet does, and returns its report.
+func observe(w rig.Workspace) report.Process {
+	w.Helper()
+	w.Must("apply", "-refresh-only", "-auto-approve")
+	return reportOf(w, "report")
+}
+
+// apply runs a command that may write, and returns its report.
+func apply(w rig.Workspace) report.Process {
+	w.Helper()
+	w.Must("apply", "-auto-approve")
+	return reportOf(w, "report")
+}
+
+// atOnce runs one command in all workspaces at the same time. Each must succeed.
+func atOnce(workspaces []rig.Workspace, args ...string) {
+	var jobs []*rig.Job
+	for _, w := range workspaces {
+		jobs = append(jobs, w.Go(args...))
+	}
+	for _, job := range jobs {
+		job.Succeed()
+	}
+}
+
+// gate holds calls of the test provider until the test opens it.
+type gate struct {
+	lab
+	dir string
+}
+
+const gateParties = 64
+
+func (l lab) newGate() gate { return gate{l, l.NewDir("gate")} }
+
+func (g gate) step() string   { return fmt.Sprintf("meet %d %s", gateParties, g.dir) }
+func (g gate) script() string { return fmt.Sprintf("script = %q", g.step()) }
+
+// await returns the pids of the first count calls to arrive.
+func (g gate) await(count int) (pids []int) {
+	g.Helper()
+	g.Await("calls reach the gate", func() bool { pids = g.arrivals(); return len(pids) >= count })
+	return pids
+}
+
+func (g gate) arrivals() (pids []int) {
+	entries, err := os.ReadDir(g.dir)
+	g.Check(err)
+	for _, entry := range entries {
+		first, _, _ := strings.Cut(entry.Name(), "-")
+		if pid, err := strconv.Atoi(first); err == nil {
+			pids = append(pids, pid)
+		}
+	}
+	return pids
+}
+
+func (g gate) open() {
+	for i := range gateParties {
+		g.Write(filepath.Join(g.dir, fmt.Sprint("open", i)), "")
+	}
+}
+
+func same[V any](t *testing.T, what string, got, want V) {
+	t.Helper()
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("%s (-want +got):\n%s", what, diff)
+	}
+}
+
+func differ[V comparable](t *testing.T, what string, one, other V) {
+	t.Helper()
+	if one == other {
+		t.Errorf("%s: both are %v", what, one)
+	}
+}
+
+func contains(t *testing.T, text string, phrases ...string) {
+	t.Helper()
+	for _, phrase := range phrases {
+		if !strings.Contains(text, phrase) {
+			t.Errorf("want %q in:\n%s", phrase, text)
+		}
+	}
+}

@@ -1,0 +1,216 @@
+package e2e
+
+import (
+	"fmt"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/tfpool/tfpool/e2e/internal/rig"
+	"github.com/tfpool/tfpool/e2e/internal/tools"
+	"github.com/tfpool/tfpool/internal/reattach"
+)
+
+var regions = []string{"us-west-1", "eu-west-1"}
+
+func TestTenAppliesKeepTheirRegions(t *testing.T) {
+	for _, share := range []string{"reads", "all"} {
+		t.Run(share, func(t *testing.T) {
+			l := newLab(t, tools.AWS4)
+			moto, d := l.StartMoto(), l.Serve(l.Provider(tools.AWS4), "--share="+share)
+			var workspaces []rig.Workspace
+			for i := range 10 {
+				config := rig.Require(tools.AWS4) + moto.Provider(regions[i%2], rig.DummyKeys) + rig.VPC + `output "id" { value = aws_vpc.main.id }`
+				workspaces = append(workspaces, l.NewWorkspace(l.Tool(tools.Terraform157), rig.Files{"main.tf": config}).Through(d))
+			}
+
+			atOnce(workspaces, "apply", "-auto-approve")
+			want := map[string][]string{}
+			for i, w := range workspaces {
+				want[regions[i%2]] = append(want[regions[i%2]], w.Output("id"))
+			}
+			for _, region := range regions {
+				same(t, "VPCs in "+region, moto.VPCs(l.Lab, region), slices.Sorted(slices.Values(want[region])))
+			}
+			if share == "all" {
+				same(t, "configured backends after the applies", len(d.Configured()), 2)
+				same(t, "backends that ended", d.Status().Pool.Ended, map[string]int{})
+			}
+
+			atOnce(workspaces, "plan", "-detailed-exitcode")
+			same(t, "configured backends after the plans", len(d.Configured()), 2)
+		})
+	}
+}
+
+// misplaced runs ten applies, five under each label, that finish only when all
+// are configured. It counts those that ended up under the other label.
+func misplaced(l lab, variable string) (count int) {
+	meeting := l.NewDir("meeting")
+	var workspaces []rig.Workspace
+	for i := range 10 {
+		workspaces = append(workspaces, l.NewWorkspace(l.Tool(tools.Terraform157), rig.Files{"main.tf": rig.RequireTest(5) + fmt.Sprintf(`
+provider "test" { label = %q }
+resource "test_thing" "a" {
+  name   = "a"
+  script = "meet 10 %s"
+}
+output "label" { value = test_thing.a.label }`, regions[i%2], meeting)}).With(variable))
+	}
+	atOnce(workspaces, "apply", "-auto-approve")
+	for i, w := range workspaces {
+		if w.Output("label") != regions[i%2] {
+			count++
+		}
+	}
+	return count
+}
+
+func TestOneDirectlyReattachedProcessMixes(t *testing.T) {
+	l := newLab(t)
+	cmd := exec.Command(programs.TestProvider(5))
+	cmd.Env = []string{"TF_PLUGIN_MAGIC_COOKIE=d602bf8f470bc67ca7faa0386276bbdd4330efaf76d1a219cb4d6991ca9872b2", "TF_LOG_SDK=off"}
+	provider, handshake := l.Start(cmd), regexp.MustCompile(`\|unix\|(.+)\|grpc`)
+	l.Await("the provider listens", func() bool { return handshake.MatchString(provider.Output()) })
+	entries := reattach.Entries{}
+	entries.Add(rig.TestSource, 5, provider.Pid(), handshake.FindStringSubmatch(provider.Output())[1])
+
+	same(t, "misplaced", misplaced(l, reattach.Variable+"="+entries.String()), 5)
+}
+
+func TestThePoolDoesNotMix(t *testing.T) {
+	for _, share := range []string{"reads", "all", "none"} {
+		t.Run(share, func(t *testing.T) {
+			l := newLab(t)
+			d := l.Serve(testProviderFlag(5), l.settings(portableTest), "--share="+share)
+			same(t, "misplaced", misplaced(l, d.Reattach), 0)
+		})
+	}
+}
+
+func TestAliasesKeepTheirOwnSettings(t *testing.T) {
+	l := newLab(t, tools.AWS6)
+	moto, d := l.StartMoto(), l.Serve(l.Provider(tools.AWS6))
+	config := rig.Require(tools.AWS6)
+	for i, region := range regions {
+		config += moto.Provider(region, rig.DummyKeys, fmt.Sprintf(`alias = "a%d"`, i)) + fmt.Sprintf(`
+resource "aws_vpc" "a%d" {
+  provider   = aws.a%[1]d
+  cidr_block = "10.0.0.0/16"
+}
+output "a%[1]d" { value = aws_vpc.a%[1]d.id }
+`, i)
+	}
+	w := l.NewWorkspace(l.Tool(tools.Terraform), rig.Files{"main.tf": config}).Through(d)
+	w.Must("apply", "-auto-approve")
+	w.Must("plan", "-detailed-exitcode")
+	for i, region := range regions {
+		same(t, "VPCs in "+region, moto.VPCs(l.Lab, region), []string{w.Output(fmt.Sprint("a", i))})
+	}
+}
+
+// The profile's region shows which file a real provider was configured from.
+func TestEqualBlocksWithOtherIdentitiesStayApart(t *testing.T) {
+	l := newLab(t, tools.AWS4)
+	moto, d := l.StartMoto(), l.Serve(l.Provider(tools.AWS4))
+	workspace := func(arguments ...string) rig.Workspace {
+		block := strings.Replace(moto.Provider("", arguments...), `region                  = ""`, "", 1)
+		config := rig.Require(tools.AWS4) + block + `
+data "aws_region" "here" {}
+output "region" { value = data.aws_region.here.name }`
+		return l.NewWorkspace(l.Tool(tools.Terraform157), rig.Files{"main.tf": config}).Through(d)
+	}
+	credentials := func(region string) string {
+		return "[default]\naws_access_key_id = test\naws_secret_access_key = test\nregion = " + region + "\n"
+	}
+	backends := 0
+	expect := func(w rig.Workspace, region string, newBackends int) {
+		t.Helper()
+		w.Must("apply", "-refresh-only", "-auto-approve")
+		backends += newBackends
+		same(t, "region", w.Output("region"), region)
+		same(t, "configured backends", len(d.Configured()), backends)
+	}
+
+	byVariable := workspace(rig.DummyKeys)
+	expect(byVariable.With("AWS_REGION=us-west-1"), "us-west-1", 1)
+	expect(byVariable.With("AWS_REGION=eu-west-1"), "eu-west-1", 1)
+	expect(byVariable.With("AWS_REGION=us-west-1"), "us-west-1", 0)
+
+	const relative = `shared_credentials_files = ["./aws-creds.ini"]`
+	one, other, twin := workspace(relative), workspace(relative), workspace(relative)
+	one.Put(rig.Files{"aws-creds.ini": credentials("us-west-1")})
+	other.Put(rig.Files{"aws-creds.ini": credentials("eu-west-1")})
+	twin.Put(rig.Files{"aws-creds.ini": credentials("us-west-1")})
+	expect(one, "us-west-1", 1)
+	expect(other, "eu-west-1", 1)
+	expect(twin, "us-west-1", 0)
+	one.Put(rig.Files{"aws-creds.ini": credentials("us-west-1")})
+	expect(one, "us-west-1", 0)
+
+	byHome, homeFile := workspace(), filepath.Join(l.Home, ".aws", "credentials")
+	l.Write(homeFile, credentials("us-west-1"))
+	expect(byHome, "us-west-1", 1)
+	l.Write(homeFile, credentials("us-west-1"))
+	expect(byHome, "us-west-1", 0)
+	l.Write(homeFile, credentials("eu-west-1"))
+	expect(byHome, "eu-west-1", 1)
+}
+
+func TestABackendGetsOnlyWhatWasHashed(t *testing.T) {
+	l := newLab(t)
+	l.Env = append(l.Env, "OF_EVERYONE=1")
+	d := l.servePortable()
+	l.Env = l.Env[:len(l.Env)-1] // so only the daemon has it
+	w := l.workspace(d, reporting("", "")).With("MINE=1", "TF_VAR_input=1", "TRACEPARENT=x", "TFPOOL_X=1", "PLUGIN_CLIENT_CERT=x")
+
+	names := func(env []string) (names []string) {
+		for _, entry := range env {
+			name, _, _ := strings.Cut(entry, "=")
+			names = append(names, name)
+		}
+		return slices.Sorted(slices.Values(names))
+	}
+	portable := []string{
+		"AWS_EC2_METADATA_DISABLED", "CHECKPOINT_DISABLE", "GORACE", "HOME", "HTTPS_PROXY", "HTTP_PROXY", "MINE", "PATH", "PLUGIN_MAX_PORT",
+		"PLUGIN_MIN_PORT", "PLUGIN_PROTOCOL_VERSIONS", "PLUGIN_UNIX_SOCKET_DIR", "TF_PLUGIN_MAGIC_COOKIE", "TMPDIR",
+	}
+	same(t, "a portable backend's variables", names(observe(w).Env), portable)
+	same(t, "a pinned backend's variables", names(apply(w).Env),
+		names(append(portable, "PWD", "TF_CLI_ARGS", "TF_CLI_CONFIG_FILE", "TF_INPUT", "TF_VAR_input")))
+}
+
+func TestASessionNeverMovesOnAsSomeoneElse(t *testing.T) {
+	l := newLab(t)
+	gate := l.newGate()
+	w := l.workspace(l.servePortable(), reporting(`credentials_file = "creds"`, gate.script())+`
+data "test_process" "later" {
+  file = data.test_process.p.report == "" ? null : "./input"
+}`)
+	w.Put(rig.Files{"creds": "alice", "input": "x"})
+	plan := w.Go("plan")
+	gate.await(1)
+	w.Put(rig.Files{"creds": "bob"})
+	gate.open()
+	plan.Fail("credentials changed during the run", `"creds"`)
+	w.Must("plan")
+}
+
+func TestABackendWhoseFilesChangedUnderItIsLentToNobodyElse(t *testing.T) {
+	l := newLab(t)
+	d, gate, creds := l.servePortable(), l.newGate(), filepath.Join(l.Home, "creds")
+	w := l.workspace(d, reporting(fmt.Sprintf("credentials_file = %q\n%s", creds, gate.script()), ""))
+	l.Write(creds, "alice")
+	first := w.Go("apply", "-refresh-only", "-auto-approve")
+	gate.await(1)
+	l.Write(creds, "bob")
+	gate.open()
+	first.Succeed()
+	same(t, "the first run's credentials", reportOf(w, "report").Credentials, "bob")
+
+	l.Write(creds, "alice")
+	same(t, "the next run's credentials", observe(w).Credentials, "alice")
+}

@@ -1,0 +1,168 @@
+package e2e
+
+import (
+	"fmt"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/tfpool/tfpool/e2e/internal/rig"
+)
+
+func TestReadersShareOneProcessAtOnce(t *testing.T) {
+	l := newLab(t)
+	d, meeting := l.servePortable("--max-backends=1"), l.NewDir("meeting")
+	var workspaces []rig.Workspace
+	for range 5 {
+		workspaces = append(workspaces, l.workspace(d, reporting(`label = "x"`, fmt.Sprintf(`script = "meet 5 %s"`, meeting))))
+	}
+	atOnce(workspaces, "apply", "-refresh-only", "-auto-approve")
+	for _, w := range workspaces {
+		same(t, "process", reportOf(w, "report").Pid, reportOf(workspaces[0], "report").Pid)
+		same(t, "Configure calls", reportOf(w, "report").Configures, 1)
+	}
+}
+
+func TestAnApplyHasItsProcessToItself(t *testing.T) {
+	l := newLab(t)
+	d, gate := l.Serve(testProviderFlag(6)), l.newGate()
+	w := l.workspace(d, reporting("", ""))
+	reader := observe(w).Pid
+	first := apply(w).Pid
+	differ(t, "a reader's and an apply's process", reader, first)
+	same(t, "the next apply's process", apply(w).Pid, first)
+
+	w.Put(rig.Files{"main.tf": reporting("", gate.script())})
+	jobs := []*rig.Job{w.Go("apply", "-auto-approve", "-state=one"), w.Go("apply", "-auto-approve", "-state=other")}
+	pids := gate.await(2)
+	differ(t, "the processes of two applies with one key", pids[0], pids[1])
+	gate.open()
+	for _, job := range jobs {
+		job.Succeed()
+	}
+}
+
+func TestShareNoneStartsAProcessForEachSession(t *testing.T) {
+	l := newLab(t)
+	d := l.servePortable("--share=none")
+	w := l.workspace(d, reporting("", "")+`
+provider "test" { alias = "twin" }
+data "test_process" "twin" { provider = test.twin }
+output "twin" { value = data.test_process.twin.report }`)
+	first := observe(w)
+	differ(t, "two aliases' processes", first.Pid, reportOf(w, "twin").Pid)
+	same(t, "directory", first.Dir, w.Dir)
+	same(t, "backends after the run", len(d.Settle().Backends), 0)
+
+	before := d.Status()
+	differ(t, "two runs' processes", first.Pid, observe(w).Pid)
+	same(t, "replies fetched again", d.Status().Replies.Misses, before.Replies.Misses)
+	same(t, "whole schemas", d.Status().Schemas.Whole, 0)
+}
+
+func TestAPlanAfterAnApplyReadsNoOlderCache(t *testing.T) {
+	for profile, want := range map[string]string{"": "old new", "caches-no-reads = true": "old"} {
+		t.Run(profile, func(t *testing.T) {
+			l := newLab(t)
+			d := l.Serve(testProviderFlag(6), l.settings(`provider "tfpool/test" { `+profile+` }`))
+			remote := filepath.Join(l.NewDir("remote"), "object")
+			l.Write(remote, "old")
+			reader := l.workspace(d, reporting("", fmt.Sprintf("cached_file = %q", remote)))
+			same(t, "before", observe(reader).CachedFile, "old")
+			l.workspace(d, thing("test_thing", "a", fmt.Sprintf("file = %q\nvalue = \" new\"", remote))).Must("apply", "-auto-approve")
+			same(t, "after", observe(reader).CachedFile, want)
+		})
+	}
+}
+
+func TestAFailedConfigureIsNotRemembered(t *testing.T) {
+	l := newLab(t)
+	d, flag := l.servePortable(), filepath.Join(l.Home, "ready")
+	w := l.workspace(d, reporting(fmt.Sprintf(`script = "sh test -e %s"`, flag), ""))
+	w.Go("plan").Fail("Step sh failed")
+	same(t, "configured backends", len(d.Configured()), 0)
+	l.Write(flag, "")
+	same(t, "Configure calls", observe(w).Configures, 1)
+}
+
+func TestValidateOnAKnownWorkspaceStartsNoProcess(t *testing.T) {
+	l := newLab(t)
+	d := l.servePortable("--idle-timeout=50ms")
+	config := reporting(`label = "x"`, "") + thing("test_thing", "a", "")
+	l.workspace(d, config).Must("validate")
+	l.Await("the pool is empty", func() bool { return len(d.Status().Backends) == 0 })
+	started := d.Status().Pool.Started
+	l.workspace(d, config).Must("validate")
+	same(t, "processes started", d.Status().Pool.Started, started)
+}
+
+// chain has aliases that each need the one before. Its output joins their labels.
+func chain(aliases int, extra string) (config, want string) {
+	var text strings.Builder
+	previous := `""`
+	for i := range aliases {
+		fmt.Fprintf(&text, `
+provider "test" {
+  alias = "a%d"
+  label = "%[1]d,"
+}
+resource "test_thing" "a%[1]d" {
+  provider = test.a%[1]d
+  name     = %s
+  %s
+}`, i, previous, extra)
+		previous = fmt.Sprintf(`"${test_thing.a%d.name}${test_thing.a%[1]d.label}"`, i)
+		want += fmt.Sprint(i, ",")
+	}
+	return text.String() + "\noutput \"labels\" { value = " + previous + " }\n", want
+}
+
+func TestMoreAliasesThanBackendsFinish(t *testing.T) {
+	l := newLab(t)
+	d := l.servePortable("--max-backends=2")
+	config, want := chain(8, "")
+	w := l.workspace(d, config)
+	job, most := w.Go("apply", "-auto-approve"), 0
+	l.Await("the apply ends", func() bool {
+		most = max(most, len(d.Children()))
+		return !job.Running()
+	})
+	job.Succeed()
+	same(t, "labels", w.Output("labels"), want)
+	same(t, "most processes at once", most, 2)
+	differ(t, "backends taken back", d.Status().Pool.Ended["taken-back"], 0)
+}
+
+func TestANestedRunGoesOneOverTheCap(t *testing.T) {
+	l := newLab(t)
+	d := l.servePortable("--max-backends=1")
+	inner := l.workspace(d, reporting(`label = "inner"`, ""))
+	script := filepath.Join(l.Home, "inner.sh")
+	l.Write(script, fmt.Sprintf("%s='%s' %s -chdir=%s apply -auto-approve", "TF_REATTACH_PROVIDERS", strings.SplitN(d.Reattach, "=", 2)[1], inner.CLI, inner.Dir))
+	observe(l.workspace(d, reporting("", fmt.Sprintf(`script = "sh sh %s"`, script))))
+	same(t, "the inner run's label", reportOf(inner, "report").Label, "inner")
+	contains(t, d.Output(), "over max-backends")
+	same(t, "backends afterwards", len(d.Settle().Backends), 1)
+}
+
+func TestAnOpenEphemeralResourceKeepsItsProcess(t *testing.T) {
+	l := newLab(t)
+	d := l.servePortable("--max-backends=1")
+	w := l.workspace(d, `
+ephemeral "test_token" "t" {}
+provider "test" {
+  alias = "second"
+  label = ephemeral.test_token.t.value
+}`+reporting(`label = "first"`, "provider = test.second"))
+	same(t, "label", observe(w).Label, "token of first")
+}
+
+func TestAFullPoolTimesOutWithTheCure(t *testing.T) {
+	l := newLab(t)
+	d, gate := l.servePortable("--max-backends=1", "--queue-timeout=3s"), l.newGate()
+	holder := l.workspace(d, reporting("", gate.script())).Go("plan")
+	gate.await(1)
+	l.workspace(d, reporting(`label = "other"`, "")).Go("plan").Fail("no backend free in time", "Raise max-backends")
+	gate.open()
+	holder.Succeed()
+}

@@ -1,0 +1,141 @@
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/tfpool/tfpool/e2e/internal/rig"
+	"github.com/tfpool/tfpool/e2e/internal/tools"
+	"github.com/tfpool/tfpool/internal/reattach"
+)
+
+// footprint is all that a daemon holds.
+type footprint struct {
+	Children, Descriptors, Goroutines int
+	Files                             []string
+}
+
+func footprintOf(l lab, d *rig.Daemon) footprint {
+	descriptors, err := os.ReadDir(fmt.Sprintf("/proc/%d/fd", d.Pid()))
+	l.Check(err)
+	inDir, _ := filepath.Glob(d.Dir + "/*")
+	inTemp, _ := filepath.Glob(l.Temp + "/*")
+	return footprint{len(d.Children()), len(descriptors), d.Status().Goroutines, append(inDir, inTemp...)}
+}
+
+// restingFootprint takes the least of several looks, since asking for the status adds to it.
+func restingFootprint(l lab, d *rig.Daemon) footprint {
+	least := footprintOf(l, d)
+	for range 5 {
+		again := footprintOf(l, d)
+		least.Descriptors, least.Goroutines = min(least.Descriptors, again.Descriptors), min(least.Goroutines, again.Goroutines)
+	}
+	return least
+}
+
+// leavesAGrandchild is a configuration that starts a process which holds the provider's pipes.
+func leavesAGrandchild(l lab) (config string, pid func() int) {
+	file := filepath.Join(l.NewDir("grandchild"), "pid")
+	return reporting(`credentials_file = "creds"`, fmt.Sprintf(`script = "sh sleep 300 2>/proc/$PPID/fd/2 & echo $! > %s"`, file)), func() int {
+		pid, err := strconv.Atoi(strings.TrimSpace(l.Read(file)))
+		l.Check(err)
+		return pid
+	}
+}
+
+func TestEvictionLeavesNothing(t *testing.T) {
+	for _, limit := range []string{"--idle-timeout=300ms", "--max-age=300ms"} {
+		t.Run(limit, func(t *testing.T) {
+			// This AWS provider is old enough to put its socket in TMPDIR.
+			l := newLab(t, tools.AWS4)
+			d := l.servePortable(limit, l.Provider(tools.AWS4))
+			before := restingFootprint(l, d)
+
+			config, grandchild := leavesAGrandchild(l)
+			w := l.workspace(d, config)
+			w.Put(rig.Files{"creds": "copied"})
+			observe(w)
+			l.NewWorkspace(w.CLI, rig.Files{"main.tf": rig.Require(tools.AWS4) + rig.VPC}).Through(d).Must("validate")
+
+			l.Await("the pool is empty", func() bool { return len(d.Status().Backends) == 0 })
+			same(t, "footprint", restingFootprint(l, d), before)
+			same(t, "the grandchild lives", rig.Alive(grandchild()), false)
+		})
+	}
+}
+
+func TestTheLeastRecentlyUsedBackendMakesRoom(t *testing.T) {
+	l := newLab(t)
+	d := l.servePortable("--max-backends=2")
+	pidFor := func(label string) int {
+		w := l.workspace(d, reporting(`label = "`+label+`"`, ""))
+		w.CLI = l.Tool(tools.Terraform157) // later ones have a second key for the apply walk
+		return observe(w).Pid
+	}
+	a, b := pidFor("a"), pidFor("b")
+	same(t, "b again", pidFor("b"), b)
+	same(t, "a again", pidFor("a"), a)
+	pidFor("c")
+	same(t, "a and b live", []bool{rig.Alive(a), rig.Alive(b)}, []bool{true, false})
+}
+
+func anchorOf(d *rig.Daemon) int {
+	return reattach.Parse(strings.TrimPrefix(d.Reattach, reattach.Variable+"="))["registry.terraform.io/"+rig.TestSource].Pid
+}
+
+func TestStopEndsEvenAFrozenBackend(t *testing.T) {
+	l := newLab(t)
+	d := l.servePortable()
+	config, grandchild := leavesAGrandchild(l)
+	w := l.workspace(d, config)
+	w.Put(rig.Files{"creds": "copied"})
+	l.Check(syscall.Kill(observe(w).Pid, syscall.SIGSTOP))
+
+	d.Stop()
+	same(t, "the grandchild lives", rig.Alive(grandchild()), false)
+	same(t, "the advertised Pid lives", reattach.Alive(anchorOf(d)), false)
+}
+
+func TestStopLetsARunFinish(t *testing.T) {
+	l := newLab(t)
+	d, gate := l.servePortable(), l.newGate()
+	w := l.workspace(d, reporting("", gate.script())+thing("test_thing", "a", ""))
+	job := w.Go("apply", "-auto-approve")
+	gate.await(1) // in its plan walk
+	stop := d.Command("stop")
+	l.Await("the daemon is stopping", func() bool { return d.Status().Stopping })
+	l.workspace(d, reporting("", "")).Go("plan").Fail("tfpool is stopping")
+	gate.open()
+	contains(t, job.Succeed().Text(), "1 added")
+	stop.Succeed()
+	d.Succeed()
+}
+
+func TestKillingTheAdvertisedPidHarmsNothing(t *testing.T) {
+	l := newLab(t)
+	d, gate := l.servePortable(), l.newGate()
+	job := l.workspace(d, thing("test_thing", "a", fmt.Sprintf(`script = "%s\nsleep 1500ms"`, gate.step()))).Go("apply", "-auto-approve")
+	gate.await(1)
+	l.Check(syscall.Kill(anchorOf(d), syscall.SIGKILL))
+	gate.open()
+	job.Succeed()
+}
+
+func TestANewDaemonClearsUpAfterAKilledOne(t *testing.T) {
+	l := newLab(t)
+	killed := l.servePortable()
+	w := l.workspace(killed, reporting(`credentials_file = "creds"`, ""))
+	w.Put(rig.Files{"creds": "copied"})
+	backend := observe(w).Pid
+	killed.Kill()
+	l.Await("the backend ends", func() bool { return !rig.Alive(backend) })
+
+	next := l.ServeIn(killed.Dir, testProviderFlag(6))
+	same(t, "files", len(footprintOf(l, next).Files), 2) // its two sockets
+	observe(w.Through(next))
+}

@@ -1,0 +1,100 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+)
+
+// scriptTimeout ends a script that a failed test has left waiting.
+const scriptTimeout = 3 * time.Minute
+
+// perform runs a script, a step to a line:
+//
+//	meet N DIR     add a file to DIR, and wait until it holds N
+//	sleep DURATION
+//	sh COMMAND
+//	flood          write a megabyte to each output
+//	panic TEXT
+func perform(ctx context.Context, script types.String, diagnostics *diag.Diagnostics) {
+	ctx, cancel := context.WithTimeout(ctx, scriptTimeout)
+	defer cancel()
+	for line := range strings.Lines(script.ValueString()) {
+		verb, argument, _ := strings.Cut(strings.TrimSpace(line), " ")
+		if err := step(ctx, verb, argument); err != nil {
+			diagnostics.AddError("Step "+verb+" failed", err.Error())
+			return
+		}
+	}
+}
+
+func step(ctx context.Context, verb, argument string) error {
+	switch verb {
+	case "meet":
+		return meet(ctx, argument)
+	case "sleep":
+		duration, err := time.ParseDuration(argument)
+		if err != nil {
+			return err
+		}
+		return sleep(ctx, duration)
+	case "sh":
+		return exec.CommandContext(ctx, "/bin/sh", "-c", argument).Run()
+	case "flood":
+		noise := strings.Repeat(strings.Repeat("x", 1023)+"\n", 1024)
+		_, _ = os.Stderr.WriteString(noise)
+		_, err := os.Stdout.WriteString(noise)
+		return err
+	case "panic":
+		panic(argument)
+	}
+	return fmt.Errorf("no such step: %q", verb)
+}
+
+func meet(ctx context.Context, argument string) error {
+	count, dir, _ := strings.Cut(argument, " ")
+	parties, err := strconv.Atoi(count)
+	if err != nil {
+		return err
+	}
+	arrival, err := os.CreateTemp(dir, strconv.Itoa(os.Getpid())+"-")
+	if err != nil {
+		return err
+	}
+	_ = arrival.Close()
+	for {
+		if arrived, err := os.ReadDir(dir); err != nil || len(arrived) >= parties {
+			return err
+		}
+		if err := sleep(ctx, 10*time.Millisecond); err != nil {
+			return err
+		}
+	}
+}
+
+func sleep(ctx context.Context, duration time.Duration) error {
+	select {
+	case <-time.After(duration):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func contentsOf(name types.String, diagnostics *diag.Diagnostics) string {
+	if name.ValueString() == "" {
+		return ""
+	}
+	contents, err := os.ReadFile(name.ValueString())
+	if err != nil {
+		diagnostics.AddError("Cannot read a file", err.Error())
+	}
+	return string(contents)
+}

@@ -1,0 +1,100 @@
+package e2e
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"testing"
+
+	"github.com/tfpool/tfpool/e2e/internal/rig"
+	"github.com/tfpool/tfpool/e2e/internal/tools"
+)
+
+// The CLI fails if it lacks a type, so a run that succeeds on a trimmed schema found them all.
+func TestTypesOnlyInTheStateSurviveTrimming(t *testing.T) {
+	for name, place := range map[string]struct {
+		backend    string
+		env, flags []string
+		workspace  string
+	}{
+		"named by -state":      {flags: []string{"-state", "other.json"}},
+		"named in TF_CLI_ARGS": {env: []string{"TF_CLI_ARGS_plan=-state='a b.json'", "TF_CLI_ARGS_apply=-state='a b.json'"}},
+		"in a workspace":       {workspace: "staging"},
+		"in a local backend":   {backend: `backend "local" { path = "states/main.json" }`, env: []string{"TF_DATA_DIR=data dir"}},
+		"in a workspace_dir":   {backend: `backend "local" { workspace_dir = "spaces" }`, workspace: "staging"},
+	} {
+		for _, cli := range clis {
+			t.Run(fmt.Sprint(name, " ", cli), func(t *testing.T) {
+				l := newLab(t)
+				d := l.servePortable()
+				w := l.NewWorkspace(l.Tool(cli), rig.Files{
+					"versions.tf": rig.RequireTest(6) + "terraform {\n" + place.backend + "\n}",
+					"main.tf":     thing("test_old_thing", "a", "") + `data "test_process" "p" {}`,
+				}).Through(d).With(place.env...)
+				w.Must("init")
+				if place.workspace != "" {
+					w.Must("workspace", "new", place.workspace)
+				}
+				w.Must(append([]string{"apply", "-auto-approve"}, place.flags...)...)
+				w.Put(rig.Files{"main.tf": ""})
+				contains(t, w.Must(append([]string{"plan"}, place.flags...)...).Text(), "1 to destroy")
+				same(t, "reasons for a whole schema", len(d.Status().Schemas.Reasons), 0)
+			})
+		}
+	}
+}
+
+func TestTypesInModulesAndSavedPlansSurviveTrimming(t *testing.T) {
+	l := newLab(t)
+	d := l.servePortable()
+	w := l.workspace(d, `module "m" { source = "./modules/üñí code" }`)
+	l.Write(l.Home+"/module/main.tf.json", `{"resource": {"test\u005fold_thing": {"a": {"name": "a"}}}}`)
+	l.Write(l.Home+"/module/versions.tf", "\ufeff"+rig.RequireTest(6)+"data \"test_process\" \"p\" {}\r\n")
+	l.Check(os.Mkdir(w.Path("modules"), 0o755))
+	l.Check(os.Symlink(l.Home+"/module", w.Path("modules/üñí code")))
+	w.Must("init")
+	w.Must("plan", "-out=saved")
+
+	w.Put(rig.Files{"main.tf": ""})
+	l.Check(os.RemoveAll(l.Home + "/module"))
+	contains(t, w.Must("show", "saved").Text(), "test_old_thing")
+	contains(t, w.Must("apply", "saved").Text(), "1 added")
+	same(t, "whole schemas", d.Status().Schemas.Whole, 0)
+}
+
+func TestEncryptedStateGetsTheWholeSchema(t *testing.T) {
+	l := newLab(t)
+	d := l.servePortable()
+	w := l.NewWorkspace(l.Tool(tools.OpenTofu), rig.Files{"main.tf": thing("test_old_thing", "a", ""), "versions.tf": rig.RequireTest(6) + `
+terraform {
+  encryption {
+    key_provider "pbkdf2" "k" {
+      passphrase = "a dummy passphrase"
+      iterations = 200000
+    }
+    method "aes_gcm" "m" { keys = key_provider.pbkdf2.k }
+    state { method = method.aes_gcm.m }
+    plan { method = method.aes_gcm.m }
+  }
+}`}).Through(d)
+	w.Must("apply", "-auto-approve")
+	w.Put(rig.Files{"main.tf": ""})
+	w.Must("plan", "-out=saved")
+	contains(t, w.Must("apply", "saved").Text(), "1 destroyed")
+	contains(t, d.Command("status").Succeed().Stdout, "terraform.tfstate is encrypted", "saved is encrypted")
+}
+
+func TestRemoteStateGetsTheWholeSchema(t *testing.T) {
+	l := newLab(t)
+	d := l.servePortable()
+	local := l.workspace(d, thing("test_old_thing", "a", ""))
+	local.Must("apply", "-auto-approve")
+	server := httptest.NewServer(http.FileServer(http.Dir(local.Dir)))
+	defer server.Close()
+
+	w := l.workspace(d, fmt.Sprintf("terraform {\n  backend \"http\" { address = %q }\n}", server.URL+"/terraform.tfstate"))
+	w.Must("init")
+	contains(t, w.Must("plan").Text(), "1 to destroy")
+	contains(t, d.Command("status").Succeed().Stdout, `the "http" backend`)
+}

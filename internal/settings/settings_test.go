@@ -1,0 +1,90 @@
+package settings
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+)
+
+func load(t *testing.T, file string, flags ...string) (*Settings, error) {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "tfpool.hcl")
+	if err := os.WriteFile(path, []byte(file), 0o644); err != nil {
+		t.Fatal(err)
+	}
+	t.Setenv("TFPOOL_CONFIG", path)
+	s := New()
+	if err := s.Serve.Parse(flags); err != nil {
+		t.Fatal(err)
+	}
+	return s, s.Load()
+}
+
+func TestAFlagBeatsAVariableBeatsTheFile(t *testing.T) {
+	t.Setenv("TFPOOL_MAX_BACKENDS", "2")
+	t.Setenv("TFPOOL_SHARE", "all")
+	t.Setenv("TFPOOL_PROVIDER", "aws=/variable, hashicorp/tls=/tls")
+	s, err := load(t, "\ufeffmax-backends = 3\r\nshare = \"none\"\r\nidle_timeout = \"1h\"\r\n"+
+		"provider \"hashicorp/aws\" { path = \"/file\" }\nprovider \"Example.com/a/b\" { path = \"beside\" }", "--max-backends=1")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if s.Proxy.MaxBackends != 1 || s.Proxy.Share != "all" || s.Proxy.IdleTimeout != time.Hour || s.Proxy.QueueTimeout != 20*time.Minute {
+		t.Errorf("%+v", s.Proxy)
+	}
+	want := providerList{{"hashicorp/aws", "/variable"}, {"hashicorp/tls", "/tls"}, {"example.com/a/b", filepath.Join(filepath.Dir(s.file), "beside")}}
+	if !slices.Equal(s.providers, want) {
+		t.Errorf("%v", s.providers)
+	}
+}
+
+func TestAProviderBlockChangesOnlyWhatItNames(t *testing.T) {
+	s, err := load(t, `provider "registry.opentofu.org/hashicorp/aws" {
+  max-age        = "1m"
+  identity-files = ["~/more"]
+}`, "--max-age=2h")
+	if err != nil {
+		t.Fatal(err)
+	}
+	aws := s.Profile("hashicorp/aws")
+	if !aws.Portable || aws.MaxAge != time.Minute || !slices.Contains(aws.IdentityFiles, "~/more") || !slices.Contains(aws.IdentityFiles, "~/.aws/config") {
+		t.Errorf("%+v", aws)
+	}
+	if other := s.Profile("a/b"); other.Portable || other.MaxAge != 2*time.Hour {
+		t.Errorf("%+v", other)
+	}
+}
+
+func TestErrorsGiveTheLineAndTheCure(t *testing.T) {
+	for file, want := range map[string]string{
+		"\nshare = \"some\"":                     "tfpool.hcl:2: share: not a share mode: use reads",
+		"share = all":                            "tfpool.hcl:1: share: not a constant: put text in double quotes",
+		"max-backends = 1.5":                     "tfpool.hcl:1: max-backends: not a count",
+		"max-age = 5":                            "tfpool.hcl:1: max-age: not a duration",
+		"max-age = null":                         "tfpool.hcl:1: max-age: not a single value",
+		"max-age = \"1m\"\nmax_age = \"1m\"":     "tfpool.hcl:2: max_age: set twice",
+		"share = \"all":                          "tfpool.hcl:1",
+		"providers {}":                           "tfpool.hcl:1: not a known block",
+		"provider \"a b\" {}":                    "tfpool.hcl:1: source address",
+		"provider \"a\" {}\nprovider \"a\" {}":   "tfpool.hcl:2: a second block",
+		"provider \"a\" {\n portable = 1\n}":     "tfpool.hcl:2: portable: not a switch",
+		"provider \"a\" {\n helper-signs = 1\n}": "tfpool.hcl:2: helper-signs: not a list",
+		"provider \"a\" {\n portabel = true\n}":  "tfpool.hcl:2: portabel: not a provider setting: use path,",
+		"\xff\xfes\x00":                          "save it as UTF-8",
+		strings.Repeat("#", MaxFileSize+1):       "over the size limit of 256 KiB",
+	} {
+		if _, err := load(t, file, "--max-backends=1"); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%.40q: want %q, got %v", file, want, err)
+		}
+	}
+}
+
+func TestABadVariableIsNamedButNotQuoted(t *testing.T) {
+	t.Setenv("TFPOOL_IDLE_TIMEOUT", "secret")
+	if _, err := load(t, ""); err == nil || !strings.Contains(err.Error(), "TFPOOL_IDLE_TIMEOUT: not a duration") || strings.Contains(err.Error(), "secret") {
+		t.Error(err)
+	}
+}

@@ -1,0 +1,111 @@
+package proxy_test
+
+import (
+	"bytes"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"reflect"
+	"strings"
+	"sync"
+	"testing"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/reflect/protoregistry"
+
+	"github.com/tfpool/tfpool/internal/environ"
+	"github.com/tfpool/tfpool/internal/forward"
+	"github.com/tfpool/tfpool/internal/process"
+	"github.com/tfpool/tfpool/internal/rundir"
+	"github.com/tfpool/tfpool/proxy"
+)
+
+func methodsOf(t *testing.T, version int) (methods []protoreflect.MethodDescriptor) {
+	found, err := protoregistry.GlobalFiles.FindDescriptorByName(protoreflect.FullName(fmt.Sprintf("tfplugin%d.Provider", version)))
+	check(t, err)
+	service, _ := found.(protoreflect.ServiceDescriptor)
+	for i := range service.Methods().Len() {
+		methods = append(methods, service.Methods().Get(i))
+	}
+	return methods
+}
+
+func direct(t *testing.T, version int) client {
+	dir, err := rundir.Open(shortTempDir(t))
+	check(t, err)
+	t.Cleanup(dir.Close)
+	p, err := process.Start(t.Context(), dir, process.Spec{Path: fakePath(t, version), Env: environ.New(os.Environ())})
+	check(t, err)
+	t.Cleanup(p.Close)
+	return client{p.Conn, t, version}
+}
+
+func noise(seed byte, size int) []byte {
+	data := make([]byte, size)
+	_, _ = rand.NewChaCha8([32]byte{seed}).Read(data)
+	return message(string(data))
+}
+
+func sameAnswer(t *testing.T, what string, got, want answer) {
+	t.Helper()
+	if !reflect.DeepEqual(got, want) {
+		equal := reflect.DeepEqual(got.Messages, want.Messages)
+		got.Messages, want.Messages = nil, nil
+		t.Errorf("%s: messages equal: %t\nproxied: %+v\ndirect:  %+v", what, equal, got, want)
+	}
+}
+
+func TestEveryMethodIsForwardedUnchanged(t *testing.T) {
+	for _, version := range []int{5, 6} {
+		plain, proxied := direct(t, version), serve(t, version, proxy.Config{}).configured(nil)
+		names := []string{"FromANewerRevision"}
+		for _, method := range methodsOf(t, version) {
+			names = append(names, string(method.Name()))
+		}
+		for i, name := range names {
+			if strings.HasPrefix(name, "Stop") || name == "Configure" || name == "ConfigureProvider" {
+				continue // answered by the proxy, and tested by name
+			}
+			for _, md := range [][]string{{"code", "7", "copies", "0"}, {"said-bin", "\x00\xff"}} {
+				request := noise(byte(i), 2000)
+				sameAnswer(t, fmt.Sprint(name, md), proxied.call(name, request, md...), plain.call(name, request, md...))
+			}
+		}
+	}
+}
+
+func TestEveryShapeIsForwardedAtEverySize(t *testing.T) {
+	plain, proxied := direct(t, 6), serve(t, 6, proxy.Config{}).configured(nil)
+	for _, shape := range []struct {
+		method            string
+		requests, replies int
+	}{{"ReadResource", 1, 1}, {"ListResource", 1, 3}, {"ListResource", 1, 0}, {"WriteStateBytes", 3, 1}, {"FromANewerRevision", 2, 2}, {"FromANewerRevision", 0, 1}} {
+		// At once, so that a buffer freed too early shows in another call.
+		var calls sync.WaitGroup
+		for i, size := range []int{0, 1000, 1100, 16000, 17000, 4<<20 - 100, 4<<20 + 100} {
+			var requests [][]byte
+			for j := range shape.requests {
+				requests = append(requests, noise(byte(i*4+j), size))
+			}
+			calls.Go(func() {
+				md := []string{"copies", fmt.Sprint(shape.replies)}
+				sameAnswer(t, fmt.Sprint(shape, size), proxied.exchange(shape.method, requests, md...), plain.exchange(shape.method, requests, md...))
+			})
+		}
+		calls.Wait()
+	}
+	md := []string{"copies", "2", "code", "9"}
+	sameAnswer(t, "an error after messages", proxied.call("ListResource", nil, md...), plain.call("ListResource", nil, md...))
+}
+
+func TestTheLargestMessagePassesAndOneByteMoreDoesNot(t *testing.T) {
+	c := serve(t, 5, proxy.Config{}).configured(nil)
+	request := make([]byte, forward.MaxMessageSize+1)
+	if a := c.call("ReadResource", request[1:]); len(a.Messages) != 1 || !bytes.Equal(a.Messages[0], request[1:]) {
+		t.Errorf("256 MiB did not come back: %v %s", a.Code, a.Error)
+	}
+	if a := c.call("ReadResource", request); a.Code != codes.ResourceExhausted {
+		t.Errorf("one byte more: %v %s", a.Code, a.Error)
+	}
+}

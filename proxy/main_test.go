@@ -1,0 +1,148 @@
+package proxy_test
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"go.uber.org/goleak"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/status"
+
+	"github.com/tfpool/tfpool/internal/forward"
+	"github.com/tfpool/tfpool/internal/reattach"
+	"github.com/tfpool/tfpool/internal/wire"
+	"github.com/tfpool/tfpool/proxy"
+)
+
+func TestMain(m *testing.M) {
+	if os.Getenv("TF_PLUGIN_MAGIC_COOKIE") != "" {
+		serveFake()
+	}
+	_ = os.Setenv("GORACE", "atexit_sleep_ms=0") // for the fakes
+	goleak.VerifyTestMain(m)
+}
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func shortTempDir(t *testing.T) string {
+	dir, err := os.MkdirTemp("", "tfp")
+	check(t, err)
+	t.Cleanup(func() { _ = os.RemoveAll(dir) })
+	return dir
+}
+
+func fakePath(t *testing.T, version int) string {
+	self, err := os.Executable()
+	check(t, err)
+	path := filepath.Join(shortTempDir(t), fmt.Sprint("fake", version))
+	check(t, os.Symlink(self, path))
+	return path
+}
+
+// served is a proxy in front of the fake.
+type served struct {
+	*proxy.Proxy
+	t       *testing.T
+	version int
+}
+
+func serve(t *testing.T, version int, config proxy.Config) served {
+	config.Dir = shortTempDir(t)
+	p, err := proxy.New(config)
+	check(t, err)
+	t.Cleanup(p.Close)
+	check(t, p.Add(t.Context(), proxy.Provider{Source: "example.com/test/fake", Path: fakePath(t, version), Profile: &proxy.Profile{Portable: true}}))
+	return served{p, t, version}
+}
+
+func (s served) socket() string {
+	return reattach.Parse(s.Reattach())["example.com/test/fake"].Addr.String
+}
+
+// client is one session.
+type client struct {
+	*grpc.ClientConn
+	t       *testing.T
+	version int
+}
+
+func (s served) dial() client {
+	conn, err := grpc.NewClient("unix://"+s.socket(), grpc.WithTransportCredentials(insecure.NewCredentials()))
+	check(s.t, err)
+	s.t.Cleanup(func() { _ = conn.Close() })
+	return client{conn, s.t, s.version}
+}
+
+func (s served) configured(request []byte) client {
+	c := s.dial()
+	c.call(map[int]string{5: "Configure", 6: "ConfigureProvider"}[s.version], request)
+	return c
+}
+
+// answer is all that a caller can see of a call.
+type answer struct {
+	Messages        [][]byte
+	Code            codes.Code
+	Error           string
+	Header, Trailer metadata.MD
+}
+
+func (a answer) header(name string) string { return strings.Join(a.Header.Get(name), "") }
+
+func (c client) call(method string, request []byte, md ...string) answer {
+	c.t.Helper()
+	return c.exchange(method, [][]byte{request}, md...)
+}
+
+func (c client) exchange(method string, requests [][]byte, md ...string) (a answer) {
+	c.t.Helper()
+	if !strings.HasPrefix(method, "/") {
+		method = fmt.Sprintf("/tfplugin%d.Provider/%s", c.version, method)
+	}
+	ctx := metadata.AppendToOutgoingContext(c.t.Context(), md...)
+	stream, err := c.NewStream(ctx, &grpc.StreamDesc{ClientStreams: true, ServerStreams: true}, method, forward.CallOptions()...)
+	check(c.t, err)
+	for _, request := range requests {
+		_ = stream.SendMsg(forward.NewFrame(request))
+	}
+	_ = stream.CloseSend()
+	for err == nil {
+		var frame forward.Frame
+		if err = stream.RecvMsg(&frame); err == nil {
+			a.Messages = append(a.Messages, frame.Bytes())
+			frame.Free()
+		}
+	}
+	if !errors.Is(err, io.EOF) {
+		a.Code, a.Error = status.Code(err), status.Convert(err).Message()
+	}
+	a.Header, _ = stream.Header()
+	a.Trailer = stream.Trailer()
+	return a
+}
+
+// introduce makes a call whose header tells which process answered it.
+func (c client) introduce(method string, request []byte) answer {
+	c.t.Helper()
+	a := c.call(method, request, "introduce", "1")
+	if a.header("pid") == "" {
+		c.t.Fatalf("%s reached no process: %q %s", method, a.Messages, a.Error)
+	}
+	return a
+}
+
+// message is valid as any request or reply: its only field is one that none has.
+func message(contents string) []byte { return wire.AppendBytes(nil, 999, []byte(contents)) }
