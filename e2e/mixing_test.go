@@ -94,9 +94,9 @@ func TestThePoolDoesNotMix(t *testing.T) {
 func TestAliasesKeepTheirOwnSettings(t *testing.T) {
 	l := newLab(t, tools.AWS6)
 	moto, d := l.StartMoto(), l.Serve(l.Provider(tools.AWS6))
-	config := rig.Require(tools.AWS6)
+	files := rig.Files{"versions.tf": rig.Require(tools.AWS6)}
 	for i, region := range regions {
-		config += moto.Provider(region, rig.DummyKeys, fmt.Sprintf(`alias = "a%d"`, i)) + fmt.Sprintf(`
+		files[region+".tf"] = moto.Provider(region, rig.DummyKeys, fmt.Sprintf(`alias = "a%d"`, i)) + fmt.Sprintf(`
 resource "aws_vpc" "a%d" {
   provider   = aws.a%[1]d
   cidr_block = "10.0.0.0/16"
@@ -104,7 +104,7 @@ resource "aws_vpc" "a%d" {
 output "a%[1]d" { value = aws_vpc.a%[1]d.id }
 `, i)
 	}
-	w := l.NewWorkspace(l.Tool(tools.Terraform), rig.Files{"main.tf": config}).Through(d)
+	w := l.NewWorkspace(l.Tool(tools.Terraform), files).Through(d)
 	w.Must("apply", "-auto-approve")
 	w.Must("plan", "-detailed-exitcode")
 	for i, region := range regions {

@@ -102,7 +102,7 @@ provider "test" {
 				p.compareStates()
 
 				for _, whole := range d.Status().Schemas.Reasons {
-					if !regexp.MustCompile(`providers schema|an import|test_thnig`).MatchString(whole.Reason) {
+					if !regexp.MustCompile(`providers schema|an import|test_thong`).MatchString(whole.Reason) {
 						t.Errorf("a schema was not trimmed: %s", whole.Reason)
 					}
 				}
@@ -135,7 +135,7 @@ func compareLifeCycle(p pair) {
 
 	contains(p.t, p.run(0, "providers", "schema", "-json").Stdout, "test_old_thing", "test_process")
 
-	p.put(rig.Files{"bad.tf": thing("test_thnig", "typo", "")})
+	p.put(rig.Files{"bad.tf": thing("test_thong", "typo", "")})
 	contains(p.t, p.run(1, "plan").Text(), `Did you mean "test_thing"?`)
 	p.put(rig.Files{"bad.tf": thing("test_thing", "bad", `script = "sh exit 3"`)})
 	contains(p.t, p.run(1, "apply", "-auto-approve").Text(), "exit status 3")

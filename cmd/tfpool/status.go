@@ -71,17 +71,17 @@ func describe(status daemon.Status) string {
 func backendTable(backends []proxy.BackendStatus) string {
 	rows := []string{"PID\tPROVIDER\tKEY\tWIDTH\tSTATE\tAGE\tRUNS"}
 	for _, b := range backends {
-		state := b.State
+		state := []string{b.State}
 		for _, note := range []struct {
 			applies bool
 			word    string
 		}{{!b.Configured, "blank"}, {b.Exclusive, "exclusive"}, {b.Retired, "retired"}} {
 			if note.applies {
-				state += ", " + note.word
+				state = append(state, note.word)
 			}
 		}
 		age := time.Duration(b.AgeSeconds) * time.Second
-		rows = append(rows, fmt.Sprintf("%d\t%s\t%.*s\t%s\t%s\t%s\t%d", b.Pid, b.Provider, shortKey, b.Key, b.Width, state, age, b.Runs))
+		rows = append(rows, fmt.Sprintf("%d\t%s\t%.*s\t%s\t%s\t%s\t%d", b.Pid, b.Provider, shortKey, b.Key, b.Width, strings.Join(state, ", "), age, b.Runs))
 	}
 	var out strings.Builder
 	table := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)

@@ -14,6 +14,7 @@ import (
 // Kind says how a method may be routed.
 type Kind int
 
+// The kinds from Read to StateStore need Configure.
 const (
 	// Unknown is a method newer than tfpool. It may write and may keep state.
 	Unknown Kind = iota

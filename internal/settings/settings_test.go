@@ -72,7 +72,7 @@ func TestErrorsGiveTheLineAndTheCure(t *testing.T) {
 		"provider \"a\" {}\nprovider \"a\" {}":   "tfpool.hcl:2: a second block",
 		"provider \"a\" {\n portable = 1\n}":     "tfpool.hcl:2: portable: not a switch",
 		"provider \"a\" {\n helper-signs = 1\n}": "tfpool.hcl:2: helper-signs: not a list",
-		"provider \"a\" {\n portabel = true\n}":  "tfpool.hcl:2: portabel: not a provider setting: use path,",
+		"provider \"a\" {\n movable = true\n}":   "tfpool.hcl:2: movable: not a provider setting: use path,",
 		"\xff\xfes\x00":                          "save it as UTF-8",
 		strings.Repeat("#", MaxFileSize+1):       "over the size limit of 256 KiB",
 	} {
