@@ -12,7 +12,7 @@ demo: build
 test: go
 	@go run ./e2e/get
 	@test "$$(id -u)" = 0 || echo "NOT RUN: the tests that act as a second user, which need root"
-	TFPOOL_TEST_UNPRIVILEGED=1 go test $(RACE) -count=1 -timeout=30m ./...
+	TFPOOL_TEST_UNPRIVILEGED=1 go test $(RACE) -count=1 -parallel=4 -timeout=30m ./...
 
 lint: go
 	@unformatted=$$(gofmt -l .); test -z "$$unformatted" || { echo "run gofmt -w on: $$unformatted"; exit 1; }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"runtime/debug"
 	"slices"
@@ -185,4 +186,34 @@ func contains(t *testing.T, text string, phrases ...string) {
 			t.Errorf("want %q in:\n%s", phrase, text)
 		}
 	}
+}
+
+// installed is a workspace that has the test provider, and runs the plain CLI.
+func (l lab) installed(cli tools.Tool, config string) rig.Workspace {
+	l.Helper()
+	w := l.NewWorkspace(l.Tool(cli), rig.Files{"versions.tf": rig.RequireTest(6), "main.tf": config})
+	w.Must("init")
+	return w
+}
+
+// portable returns the variable that gives a self-started daemon the portable profile.
+func (l lab) portable() string {
+	return strings.Replace(l.settings(portableTest), "--config", "TFPOOL_CONFIG", 1)
+}
+
+// packageOf returns the directory in which a workspace expects the test provider.
+func packageOf(w rig.Workspace) string {
+	dirs, _ := filepath.Glob(w.Path(".terraform/providers/*/tfpool/test/*/*"))
+	return dirs[0]
+}
+
+// ownCopy replaces a workspace's link to the mirror by a copy, as a download gives, and returns the program.
+func ownCopy(w rig.Workspace) string {
+	w.Helper()
+	dir := packageOf(w)
+	mirror, err := filepath.EvalSymlinks(dir)
+	w.Check(err)
+	w.Check(os.Remove(dir))
+	w.Start(exec.Command("cp", "-r", mirror, dir)).Succeed()
+	return filepath.Join(dir, "terraform-provider-test_v6.0.0")
 }

@@ -76,7 +76,7 @@ func TestOneDirectlyReattachedProcessMixes(t *testing.T) {
 	provider, handshake := l.Start(cmd), regexp.MustCompile(`\|unix\|(.+)\|grpc`)
 	l.Await("the provider listens", func() bool { return handshake.MatchString(provider.Output()) })
 	entries := reattach.Entries{}
-	entries.Add(rig.TestSource, 5, provider.Pid(), handshake.FindStringSubmatch(provider.Output())[1])
+	entries.Add(rig.TestSource, reattach.NewEntry(5, provider.Pid(), handshake.FindStringSubmatch(provider.Output())[1]))
 
 	same(t, "misplaced", misplaced(l, reattach.Variable+"="+entries.String()), 5)
 }

@@ -166,3 +166,34 @@ func TestAFullPoolTimesOutWithTheCure(t *testing.T) {
 	gate.open()
 	holder.Succeed()
 }
+
+func TestAProfileCanKeepSessionsApart(t *testing.T) {
+	l := newLab(t)
+	for profile, shares := range map[string]bool{
+		`private = true`: false, `private-types = ["test_proc*"]`: false, `private-settings = ["label=x"]`: false,
+		`private-settings = ["label=y", "$UNSET"]`: true,
+	} {
+		w := l.workspace(l.Serve(testProviderFlag(6), l.settings(`provider "tfpool/test" { `+profile+` }`)), reporting(`label = "x"`, ""))
+		first := observe(w).Pid
+		same(t, profile, observe(w).Pid == first, shares)
+	}
+}
+
+func TestAFileThatIsRewrittenDuringConfigureIsReadAgain(t *testing.T) {
+	l := newLab(t)
+	gate, credentials := l.newGate(), l.Home+"/credentials"
+	l.Write(credentials, "half wri")
+	w := l.workspace(l.servePortable(), reporting(fmt.Sprintf("credentials_file = %q\n%s", credentials, gate.script()), ""))
+	job := w.Go("apply", "-refresh-only", "-auto-approve")
+	first := gate.await(1)[0]
+	l.Write(credentials, "half written no more")
+	gate.open()
+	job.Succeed()
+	differ(t, "process", reportOf(w, "report").Pid, first)
+	same(t, "credentials", reportOf(w, "report").Credentials, "half written no more")
+}
+
+func TestAProviderBlockThatNamesAnOpenFileIsRefused(t *testing.T) {
+	l := newLab(t)
+	l.workspace(l.servePortable(), reporting(`credentials_file = "/dev/fd/63"`, "")).Go("plan").Fail("name an open file of the CLI", "Name a real file")
+}

@@ -2,8 +2,6 @@ package e2e
 
 import (
 	"fmt"
-	"net/http"
-	"net/http/httptest"
 	"os"
 	"testing"
 
@@ -83,18 +81,4 @@ terraform {
 	w.Must("plan", "-out=saved")
 	contains(t, w.Must("apply", "saved").Text(), "1 destroyed")
 	contains(t, d.Command("status").Succeed().Stdout, "terraform.tfstate is encrypted", "saved is encrypted")
-}
-
-func TestRemoteStateGetsTheWholeSchema(t *testing.T) {
-	l := newLab(t)
-	d := l.servePortable()
-	local := l.workspace(d, thing("test_old_thing", "a", ""))
-	local.Must("apply", "-auto-approve")
-	server := httptest.NewServer(http.FileServer(http.Dir(local.Dir)))
-	defer server.Close()
-
-	w := l.workspace(d, fmt.Sprintf("terraform {\n  backend \"http\" { address = %q }\n}", server.URL+"/terraform.tfstate"))
-	w.Must("init")
-	contains(t, w.Must("plan").Text(), "1 to destroy")
-	contains(t, d.Command("status").Succeed().Stdout, `the "http" backend`)
 }

@@ -19,6 +19,7 @@ const (
 
 // Why a backend ended, as logged and as counted in Counts.Ended.
 const (
+	reasonAbandoned = "abandoned"
 	reasonClosed    = "closed"
 	reasonExited    = "exited"
 	reasonFailed    = "failed"

@@ -131,6 +131,8 @@ func (a *attempt) waiting() bool {
 	}
 }
 
+func (a *attempt) failed(with error) bool { return !a.waiting() && errors.Is(a.err, with) }
+
 // wait returns the lease, with its first call still in flight.
 func (a *attempt) wait() *lease {
 	<-a.done

@@ -6,6 +6,7 @@
 package pool
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -48,6 +49,9 @@ type Options struct {
 type Owner struct {
 	Pid       int
 	Ancestors []int
+	// Since, if set, is the owner's place in the queue for all its requests, so
+	// that work under way finishes before more begins.
+	Since time.Time
 }
 
 // Request asks for a backend, and says how to make one if none is free.
@@ -56,9 +60,11 @@ type Request[P Process] struct {
 	Owner *Owner
 	// Exclusive keeps all other owners off the backend while the lease lasts.
 	Exclusive bool
+	// Patient exempts the request from Options.QueueTimeout.
+	Patient bool
 
-	// Start launches a process. Its context ends with the backend, not with
-	// the call of Acquire, since others may be waiting for the same start.
+	// Start launches a process. Its context outlasts the call of Acquire for as
+	// long as others wait for the same start.
 	Start func(context.Context) (P, error)
 	// Adopts, if set, is a key whose idle backend may be used instead of Start.
 	Adopts string
@@ -114,6 +120,8 @@ type waiter[P Process] struct {
 	err      error
 }
 
+func (w *waiter[P]) place() time.Time { return cmp.Or(w.Owner.Since, w.since) }
+
 // Acquire waits for a backend. The lease comes with one call begun, so that it
 // cannot be taken back before its first use: call End as well as Release.
 func (p *Pool[P]) Acquire(ctx context.Context, request Request[P]) (*Lease[P], error) {
@@ -121,7 +129,13 @@ func (p *Pool[P]) Acquire(ctx context.Context, request Request[P]) (*Lease[P], e
 		return nil, context.Cause(ctx)
 	}
 	w := &waiter[P]{Request: request, since: time.Now(), answered: make(chan struct{})}
-	p.change(func() { p.waiters = append(p.waiters, w) })
+	p.change(func() {
+		i := len(p.waiters)
+		for i > 0 && p.waiters[i-1].place().After(w.place()) {
+			i--
+		}
+		p.waiters = slices.Insert(p.waiters, i, w)
+	})
 	select {
 	case <-w.answered:
 	case <-ctx.Done():

@@ -2,7 +2,6 @@ package pool_test
 
 import (
 	"context"
-	"errors"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -54,7 +53,7 @@ func TestAFailedStartReachesAllWhoWaitedForIt(t *testing.T) {
 		inWorld(t, pool.Options{MaxBackends: 1}, func(w *world, expect func(bool, string)) {
 			starter, joiner, behind := w.try(w.request(key, w.newOwner())), w.try(w.request(key, w.newOwner())), w.try(w.request("a", w.newOwner()))
 			behind.wait()
-			expect(errors.Is(starter.err, errBroken) && errors.Is(joiner.err, errBroken), "both got the error")
+			expect(starter.failed(errBroken) && joiner.failed(errBroken), "both got the error")
 		})
 	}
 }
@@ -73,7 +72,7 @@ func TestAStartOutlivesTheCallerThatGaveUp(t *testing.T) {
 		starter, joiner := w.try(w.request("a", w.newOwner())), w.try(w.request("a", w.newOwner()))
 		starter.cancel()
 		joiner.wait()
-		expect(errors.Is(starter.err, context.Canceled) && w.Snapshot().Counts.Started == 1, "the joiner got the first start")
+		expect(starter.failed(context.Canceled) && w.Snapshot().Counts.Started == 1, "the joiner got the first start")
 	})
 }
 
@@ -84,6 +83,24 @@ func TestAnAbandonedStartGivesUpItsSlot(t *testing.T) {
 		expect(behind.waiting(), "a start that is wanted keeps it")
 		hanging.cancel()
 		behind.wait()
+		expect(w.Snapshot().Counts.Ended["abandoned"] == 1, "it ended for that reason")
+	})
+}
+
+func TestWorkUnderWayGoesFirstAndDoesNotTimeOut(t *testing.T) {
+	inWorld(t, pool.Options{MaxBackends: 1, QueueTimeout: time.Minute}, func(w *world, expect func(bool, string)) {
+		resumed := w.request("b", &pool.Owner{Since: time.Now()})
+		resumed.Patient = true
+		held := w.hold("a")
+		old := w.try(resumed)
+		time.Sleep(time.Hour)
+		newcomer := w.try(w.request("c", w.newOwner()))
+		resumed.Key = "d"
+		oldAgain := w.try(resumed)
+		finish(held)
+		finish(old.wait())
+		oldAgain.wait()
+		expect(newcomer.waiting(), "the newcomer waits")
 	})
 }
 
@@ -92,7 +109,7 @@ func TestCloseDuringAStart(t *testing.T) {
 		starter := w.try(w.request("a", w.newOwner()))
 		w.Close()
 		late := w.try(w.request("a", w.newOwner()))
-		expect(errors.Is(starter.err, pool.ErrClosed) && errors.Is(late.err, pool.ErrClosed), "both are refused")
+		expect(starter.failed(pool.ErrClosed) && late.failed(pool.ErrClosed), "both are refused")
 	})
 }
 
@@ -172,7 +189,7 @@ func TestWaitersAreServedInOrderOrTimeOut(t *testing.T) {
 		first.wait()
 		expect(second.waiting(), "the second waits")
 		time.Sleep(time.Minute)
-		expect(!second.waiting() && errors.Is(second.err, pool.ErrQueueTimeout), "and times out")
+		expect(second.failed(pool.ErrQueueTimeout), "and times out")
 	})
 }
 

@@ -7,10 +7,12 @@ import (
 
 // A leased backend must be quiet this long before it is taken back, or the gap
 // between two calls would cost a restart. An owner that is itself held up will
-// not release it soon, so less patience is due.
+// not release it soon, so less patience is due. One that is alone on its
+// backend has more to lose, so more is.
 const (
-	takeBackAfter       = 2 * time.Second
-	takeBackHeldUpAfter = 100 * time.Millisecond
+	takeBackExclusiveAfter = 30 * time.Second
+	takeBackAfter          = 2 * time.Second
+	takeBackHeldUpAfter    = 100 * time.Millisecond
 )
 
 func (p *Pool[P]) stayingLocked() (count int) {
@@ -34,10 +36,7 @@ func (p *Pool[P]) makeRoomLocked(slots int, clock *alarm) bool {
 
 // evictLocked ends the least valuable backend that nobody holds.
 func (p *Pool[P]) evictLocked() bool {
-	victim := p.findLocked(p.abandonedLocked)
-	if victim == nil {
-		victim, _, _ = p.neverReused.GetOldest()
-	}
+	victim, _, _ := p.neverReused.GetOldest()
 	if victim == nil {
 		victim, _, _ = p.reused.GetOldest()
 	}
@@ -57,6 +56,9 @@ func (p *Pool[P]) takeBackLocked(clock *alarm) bool {
 		patience := takeBackHeldUpAfter
 		if slices.ContainsFunc(b.leases, func(l *Lease[P]) bool { return !p.heldUpLocked(l.owner) }) {
 			patience = takeBackAfter
+			if b.exclusiveTo != nil {
+				patience = takeBackExclusiveAfter
+			}
 		}
 		if clock.due(b.quietSince, patience) && (victim == nil || b.quietSince.Before(victim.quietSince)) {
 			victim = b

@@ -62,13 +62,14 @@ func (p *Pool[P]) expireLocked(clock *alarm) {
 		if clock.due(b.born, b.maxAge) {
 			b.retire(reasonMaxAge)
 		}
-		abandoned := p.abandonedLocked(b)
 		switch {
 		case b.state != Starting && b.exited():
 			p.endLocked(b, reasonExited)
-		case b.retired != "" && (b.state == Idle || abandoned):
+		case p.abandonedLocked(b): // it may hang, and the next waiter must not inherit that
+			p.endLocked(b, reasonAbandoned)
+		case b.state == Idle && b.retired != "":
 			p.endLocked(b, b.retired)
-		case b.state == Idle && clock.due(b.quietSince, b.idleTimeout), abandoned && clock.due(b.born, b.idleTimeout):
+		case b.state == Idle && clock.due(b.quietSince, b.idleTimeout):
 			p.endLocked(b, reasonIdle)
 		}
 	}
@@ -87,7 +88,7 @@ func (p *Pool[P]) lendWarmLocked(clock *alarm) {
 		}
 		if b := p.findLocked(func(b *backend[P]) bool { return b.state != Starting && b.suits(w) }); b != nil {
 			p.lendLocked(b, w)
-		} else if clock.due(w.since, p.options.QueueTimeout) {
+		} else if !w.Patient && clock.due(w.since, p.options.QueueTimeout) {
 			p.answerLocked(w, nil, ErrQueueTimeout)
 		}
 	}

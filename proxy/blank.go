@@ -10,7 +10,6 @@ import (
 	"github.com/tfpool/tfpool/internal/key"
 	"github.com/tfpool/tfpool/internal/protocol"
 	"github.com/tfpool/tfpool/internal/replies"
-	"github.com/tfpool/tfpool/internal/schema"
 	"github.com/tfpool/tfpool/pool"
 )
 
@@ -37,6 +36,9 @@ func (s *session) serveBlank(c *call) error {
 	default:
 		in = s.files.ReadForCall(width, c.typeName(), arguments)
 	}
+	if in.Descriptor != "" && kind == protocol.ValidateProvider {
+		return namesDescriptor(in.Descriptor)
+	}
 	if kind == protocol.Unknown {
 		in.Opaque = true // it may leave state behind
 	}
@@ -44,27 +46,6 @@ func (s *session) serveBlank(c *call) error {
 		return c.deliver(s.remembered(c, in))
 	}
 	return c.deliver(s.borrow(c, in, c.send))
-}
-
-// serveSchema answers from memory, with only the types that the run can need.
-func (s *session) serveSchema(c *call) error {
-	o := s.remembered(c, s.files.ReadForSchema())
-	if c.failed(o) {
-		return c.deliver(o)
-	}
-	var trimmed []byte
-	used, err := s.run.types()
-	if err == nil {
-		trimmed, err = schema.Trim(c.method, o.reply.Bytes(), used)
-	}
-	if c.method.Kind == protocol.Schema {
-		s.use.noteSchema.Do(func() { s.noteSchema(err) })
-	}
-	if err == nil {
-		o.reply.Free()
-		o.reply.Frame = *forward.NewFrame(trimmed)
-	}
-	return c.deliver(o)
 }
 
 // remembered answers from memory, or asks a blank backend and keeps the answer.
@@ -96,7 +77,7 @@ func (s *session) remembered(c *call, in *key.Context) outcome {
 
 // borrow holds a blank backend for one call.
 func (s *session) borrow(c *call, in *key.Context, use func(*lease) outcome) outcome {
-	request := pool.Request[*backend]{Key: s.blankKey(in), Owner: s.run.owner, Start: s.starter(in), MaxAge: s.profile.MaxAge}
+	request := pool.Request[*backend]{Key: s.blankKey(in), Owner: s.run.owner, Start: s.starter(in), MaxAge: in.MaxAge()}
 	if s.blanksArePrivate(in) {
 		request.Group = s.id
 	}
@@ -117,7 +98,7 @@ func (s *session) borrow(c *call, in *key.Context, use func(*lease) outcome) out
 }
 
 func (s *session) blanksArePrivate(in *key.Context) bool {
-	return in.Opaque || s.proxy.config.Share == ShareNone
+	return in.Opaque || s.sharesNothing()
 }
 
 func (s *session) blankKey(in *key.Context) string {

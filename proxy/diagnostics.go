@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -95,7 +96,8 @@ func identityChanged(name string) error {
 	return &protocol.Diagnostic{
 		Summary: "The provider's credentials changed during the run",
 		Detail: fmt.Sprintf("This call needs a new provider process, but %q has changed since the provider was configured, "+
-			"and tfpool will not go on as someone else. The call was not sent. Run the command again.", name),
+			"and tfpool will not go on as someone else. The call was not sent. Run the command again. "+
+			"If the file is a token that rotates, list what names it in the profile's rotating-variables or rotating-attributes.", name),
 	}
 }
 
@@ -112,5 +114,20 @@ func queueTimedOut(config Config) error {
 		Summary: "tfpool had no backend free in time",
 		Detail: fmt.Sprintf("The call waited %s for one of %d backends, and was not sent. Raise max-backends or queue-timeout, "+
 			"or start fewer runs at once.", config.QueueTimeout, config.MaxBackends),
+	}
+}
+
+func wrongVersion(pr *provider, cause error) error {
+	return &protocol.Diagnostic{
+		Summary: fmt.Sprintf("tfpool's %s does not suit this workspace", pr.source),
+		Detail: fmt.Sprintf(`tfpool serves version %s, but %v. Use "tfpool run --", which serves each workspace its own version, or %s.`,
+			cmp.Or(pr.version, "(unknown)"), cause, runPlain),
+	}
+}
+
+func namesDescriptor(name string) error {
+	return &protocol.Diagnostic{
+		Summary: "The provider's settings name an open file of the CLI",
+		Detail:  fmt.Sprintf("No pooled process has %s. Name a real file, or set TFPOOL_DISABLE=1 and %s.", name, runPlain),
 	}
 }

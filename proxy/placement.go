@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"github.com/tfpool/tfpool/internal/environ"
 	"github.com/tfpool/tfpool/internal/key"
 	"github.com/tfpool/tfpool/internal/protocol"
 )
@@ -24,12 +25,18 @@ func (p placement) narrowed(by placement) placement {
 	return placement{width: max(p.width, by.width), tenancy: max(p.tenancy, by.tenancy)}
 }
 
-// firstPlacement follows from the command and the share setting alone.
+func (s *session) sharesNothing() bool {
+	return s.proxy.config.Share == ShareNone || s.profile.Private || s.profile.Unpooled
+}
+
+// firstPlacement follows from the command and the settings alone.
 func (s *session) firstPlacement() placement {
-	switch share := s.proxy.config.Share; {
-	case share == ShareNone:
+	switch {
+	case s.sharesNothing():
 		return placement{key.Pinned, private}
-	case share == ShareAll || s.run.command.OnlyReads():
+	case s.profile.TokenLifetime > 0 && !s.run.command.OnlyReads(): // a long apply needs the whole of a token's life
+		return placement{key.Pinned, private}
+	case s.proxy.config.Share == ShareAll || s.run.command.OnlyReads():
 		return placement{key.Portable, shared}
 	default:
 		return placement{key.Pinned, exclusive}
@@ -39,7 +46,7 @@ func (s *session) firstPlacement() placement {
 // placementFor returns the least that a call needs, on a session that sits at.
 func (s *session) placementFor(c *call, at *seat) placement {
 	switch kind := c.method.Kind; {
-	case kind == protocol.StateStore:
+	case kind == protocol.StateStore, c.request != nil && environ.Matches(s.profile.PrivateTypes, c.typeName()):
 		return placement{key.Pinned, private}
 	case kind == protocol.OpenEphemeral, kind == protocol.Unknown, kind == protocol.Write && s.proxy.config.Share != ShareAll:
 		return placement{key.Pinned, exclusive}

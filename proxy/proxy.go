@@ -50,6 +50,11 @@ type Config struct {
 	MaxBackends  int
 	IdleTimeout  time.Duration
 	QueueTimeout time.Duration
+	// PackageDir holds the copies of packages that Admit finds. The default is
+	// Dir, or a temp directory if Dir is in memory or forbids programs.
+	PackageDir string
+	// Profiles, if set, replaces the built-in profiles.
+	Profiles func(source string) Profile
 	// Logger may be nil.
 	Logger *slog.Logger
 }
@@ -63,14 +68,20 @@ type Proxy struct {
 	hasher  key.Hasher
 	pool    *pool.Pool[*backend]
 	replies *replies.Store
+	catalog *catalog
+	// life ends when Close begins.
+	life    context.Context
+	end     context.CancelFunc
 	tasks   sync.WaitGroup
 	closing sync.Once
 
 	mu        sync.Mutex
 	providers []*provider
 	runs      map[caller.ID]*run
-	schemas   SchemaStatus
-	closed    bool
+	admitted  map[caller.ID]bool
+	// lastActive is when a run or an admission last ended.
+	lastActive time.Time
+	schemas    SchemaStatus
 	// drained exists once new runs are refused, and is closed when the last one ends.
 	drained chan struct{}
 }
@@ -98,43 +109,44 @@ func New(config Config) (*Proxy, error) {
 		dir.Close()
 		return nil, err
 	}
-	return &Proxy{
-		config: config, log: log, dir: dir, anchor: anchor,
-		hasher: key.NewHasher(), replies: replies.New(maxRememberedBytes), runs: map[caller.ID]*run{},
+	p := &Proxy{
+		config: config, log: log, dir: dir, anchor: anchor, hasher: key.NewHasher(), replies: replies.New(maxRememberedBytes),
+		runs: map[caller.ID]*run{}, admitted: map[caller.ID]bool{}, lastActive: time.Now(),
 		pool: pool.New[*backend](pool.Options{
 			MaxBackends: config.MaxBackends, IdleTimeout: config.IdleTimeout, QueueTimeout: config.QueueTimeout, Logger: log,
 		}),
-	}, nil
+	}
+	p.life, p.end = context.WithCancel(context.Background())
+	p.catalog = newCatalog(p)
+	return p, nil
 }
 
-// Reattach returns the value of TF_REATTACH_PROVIDERS that sends a CLI here.
+// Reattach returns the value of TF_REATTACH_PROVIDERS that sends a CLI to the providers given to Add.
 func (p *Proxy) Reattach() string {
-	p.mu.Lock()
-	defer p.mu.Unlock()
 	entries := reattach.Entries{}
-	for _, served := range p.providers {
-		entries.Add(served.source, served.protocol.Version, p.anchor.Pid, served.socket)
+	for _, served := range p.served() {
+		if served.stock == nil {
+			entries.Add(served.source, served.entry())
+		}
 	}
 	return entries.String()
 }
 
-// Drain refuses new runs, and waits until those under way have ended or ctx has.
-func (p *Proxy) Drain(ctx context.Context) error {
+func (p *Proxy) served() []*provider {
 	p.mu.Lock()
-	if p.drained == nil {
-		p.drained = make(chan struct{})
-		if len(p.runs) == 0 {
-			close(p.drained)
-		}
+	defer p.mu.Unlock()
+	return slices.Clone(p.providers)
+}
+
+// spawn starts a goroutine that Close waits for, unless Close has begun.
+func (p *Proxy) spawn(task func()) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.life.Err() != nil {
+		return false
 	}
-	drained := p.drained
-	p.mu.Unlock()
-	select {
-	case <-drained:
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
+	p.tasks.Go(task)
+	return true
 }
 
 // Close fails the runs that are left, and returns when no process, socket or
@@ -142,14 +154,14 @@ func (p *Proxy) Drain(ctx context.Context) error {
 func (p *Proxy) Close() {
 	p.closing.Do(func() {
 		p.mu.Lock()
-		p.closed = true
-		providers := p.providers
+		p.end()
 		p.mu.Unlock()
-		for _, served := range providers {
+		for _, served := range p.served() {
 			served.server.Stop()
 		}
 		p.pool.Close()
 		p.tasks.Wait()
+		p.catalog.annex.Remove()
 		p.anchor.Close()
 		p.dir.Close()
 	})

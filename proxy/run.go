@@ -1,12 +1,18 @@
 package proxy
 
 import (
+	"context"
+	"io"
 	"sync"
+	"time"
 
 	"github.com/tfpool/tfpool/internal/binary"
 	"github.com/tfpool/tfpool/internal/caller"
+	"github.com/tfpool/tfpool/internal/cliprogram"
 	"github.com/tfpool/tfpool/internal/command"
 	"github.com/tfpool/tfpool/internal/reattach"
+	"github.com/tfpool/tfpool/internal/selection"
+	"github.com/tfpool/tfpool/internal/statepull"
 	"github.com/tfpool/tfpool/internal/typescan"
 	"github.com/tfpool/tfpool/pool"
 )
@@ -14,12 +20,18 @@ import (
 // run is one CLI process. It lasts as long as any of its connections, and the
 // CLI keeps them all open until it exits.
 type run struct {
-	id      caller.ID
-	caller  *caller.Caller
-	command command.Command
-	owner   *pool.Owner
-	// types is worked out at the first schema request, when the CLI holds the state lock.
-	types func() (*typescan.Types, error)
+	id       caller.ID
+	caller   *caller.Caller
+	command  command.Command
+	owner    *pool.Owner
+	admitted bool
+	ctx      context.Context
+	end      context.CancelFunc
+
+	selection func() (*selection.Selection, error)
+	// The types are worked out at the first schema request, when the CLI holds
+	// the state lock. Only pulledTypes fetches a remote state.
+	localTypes, pulledTypes func() (*typescan.Types, error)
 
 	sessions int // guarded by the proxy's mutex
 
@@ -28,48 +40,71 @@ type run struct {
 	uses  map[*provider]*use
 }
 
-// use is what all of a run's sessions with one provider have in common.
+// use is what all of a run's sessions at one address have in common.
 type use struct {
-	// build is fixed at the first session, so that no run sees two versions.
-	build      func() (*binary.Build, error)
+	// The first session settles these, so that no run sees two versions.
+	settle   sync.Once
+	provider *provider
+	build    *binary.Build
+	refusal  error
+
+	// The first schema request settles these.
+	choose     sync.Once
+	types      *typescan.Types
+	whole      error
 	noteSchema sync.Once
 }
 
-// joinRun counts a new connection towards its run, which it admits if need be.
+// joinRun counts a new connection towards its run, which it begins if need be.
 func (p *Proxy) joinRun(who caller.Peer) (*run, error) {
 	id, err := caller.Identify(who)
 	if err != nil {
 		return nil, refusalOf(err)
 	}
-	if r, err := p.join(id, nil); r != nil || err != nil {
-		return r, err
+	if r, _ := p.join(id, nil); r != nil {
+		return r, nil
 	}
 	from, err := caller.Read(id)
 	if err != nil {
 		return nil, refusalOf(err)
 	}
-	r := &run{
-		id: id, caller: from, command: command.Parse(from.Args[1:], from.Env),
-		owner: &pool.Owner{Pid: id.Pid, Ancestors: from.Ancestors},
-		calls: map[*call]struct{}{}, uses: map[*provider]*use{},
-	}
-	r.types = sync.OnceValues(func() (*typescan.Types, error) { return typescan.Scan(r.caller, r.command) })
-	return p.join(id, r)
+	return p.join(id, newRun(id, from))
 }
 
-// join returns the run that is known by id, or else admits fresh, which may be nil.
+func newRun(id caller.ID, from *caller.Caller) *run {
+	r := &run{
+		id: id, caller: from, command: command.Parse(from.Args[1:], from.Env),
+		owner: &pool.Owner{Pid: id.Pid, Ancestors: from.Ancestors, Since: time.Now()},
+		calls: map[*call]struct{}{}, uses: map[*provider]*use{},
+	}
+	r.selection = sync.OnceValues(func() (*selection.Selection, error) {
+		return selection.Read(from, from, cliprogram.FlavourOf(from.Program), r.command)
+	})
+	scan := func(pull typescan.Pull) func() (*typescan.Types, error) {
+		return sync.OnceValues(func() (*typescan.Types, error) { return typescan.Scan(from, r.command, pull) })
+	}
+	r.localTypes = scan(func(string, func(io.Reader) error) error { return errNotPulled })
+	r.pulledTypes = scan(func(backend string, read func(io.Reader) error) error {
+		return statepull.Pull(r.ctx, from, backend, read)
+	})
+	return r
+}
+
+// join returns the run that is known by id, or else begins fresh, which may be nil.
 func (p *Proxy) join(id caller.ID, fresh *run) (*run, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	r := p.runs[id]
 	switch {
 	case r != nil:
-	case p.drained != nil:
-		return nil, errStopping
 	case fresh == nil:
 		return nil, nil
+	case p.drained != nil && !p.underWayLocked(fresh):
+		return nil, errStopping
 	default:
 		r, p.runs[id] = fresh, fresh
+		r.admitted = p.admitted[id]
+		r.ctx, r.end = context.WithCancel(p.life)
 	}
 	r.sessions++
 	return r, nil
@@ -77,41 +112,55 @@ func (p *Proxy) join(id caller.ID, fresh *run) (*run, error) {
 
 func (p *Proxy) leaveRun(r *run) {
 	p.mu.Lock()
-	defer p.mu.Unlock()
-	if r.sessions--; r.sessions > 0 {
+	r.sessions--
+	over := r.sessions == 0
+	if over {
+		delete(p.runs, r.id)
+		p.noteEndLocked()
+	}
+	p.mu.Unlock()
+	if !over {
 		return
 	}
-	delete(p.runs, r.id)
-	if p.drained != nil && len(p.runs) == 0 {
-		close(p.drained)
-	}
-}
-
-func (r *run) useOf(pr *provider) *use {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.uses[pr] == nil {
-		r.uses[pr] = &use{build: sync.OnceValues(func() (*binary.Build, error) {
-			if r.watchesDeadPid(pr) {
-				return nil, errDeadPid
-			}
-			build, err := pr.binary.Current()
-			if err != nil {
-				return nil, startFailed(pr, err)
-			}
-			return build, nil
-		})}
-	}
-	return r.uses[pr]
-}
-
-// watchesDeadPid finds a variable from before a restart. The CLI would work for
-// a second and then cancel its calls, perhaps in the middle of a create.
-func (r *run) watchesDeadPid(pr *provider) bool {
-	for _, entry := range reattach.Parse(r.caller.Env.Get(reattach.Variable)) {
-		if entry.Addr.String == pr.socket && !reattach.Alive(entry.Pid) {
-			return true
+	r.end()
+	for _, u := range r.uses { // no session is left to add one
+		if u.provider != nil {
+			p.catalog.release(u.provider)
 		}
 	}
-	return false
+}
+
+func (r *run) useOf(dialled *provider) *use {
+	r.mu.Lock()
+	if r.uses[dialled] == nil {
+		r.uses[dialled] = &use{}
+	}
+	u := r.uses[dialled]
+	r.mu.Unlock()
+	u.settle.Do(func() {
+		// With a variable from before a restart, the CLI would work for a second
+		// and then cancel its calls, perhaps in the middle of a create.
+		if entry := r.entryFor(dialled); entry.Addr.String != "" && !reattach.Alive(entry.Pid) {
+			u.refusal = errDeadPid
+			return
+		}
+		if u.provider, u.refusal = r.providerFor(dialled); u.refusal != nil {
+			return
+		}
+		var err error
+		if u.build, err = u.provider.binary.Current(); err != nil {
+			u.refusal = startFailed(u.provider, err)
+		}
+	})
+	return u
+}
+
+// entryFor returns the entry that sent the run to a provider, or the zero Entry.
+func (r *run) entryFor(pr *provider) reattach.Entry {
+	for _, entry := range reattach.Parse(r.caller.Env.Get(reattach.Variable)) {
+		if entry.Addr.String == pr.socket {
+			return entry
+		}
+	}
+	return reattach.Entry{}
 }

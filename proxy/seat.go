@@ -1,16 +1,19 @@
 package proxy
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"sync/atomic"
 
 	"github.com/tfpool/tfpool/internal/forward"
 	"github.com/tfpool/tfpool/internal/key"
-	"github.com/tfpool/tfpool/internal/profile"
 	"github.com/tfpool/tfpool/internal/protocol"
 	"github.com/tfpool/tfpool/internal/values"
 	"github.com/tfpool/tfpool/pool"
 )
+
+const configureAttempts = 3
 
 // configuration is a session's Configure call, kept so that it can be replayed.
 type configuration struct {
@@ -57,7 +60,7 @@ func (s *session) configure(c *call) error {
 		// Not the whole request: its capabilities differ between a run's plan and apply.
 		group: s.proxy.hasher.Within(string(s.source)).Of(c.method.Config(request)),
 	}
-	first, err := s.takeSeat(c, s.planSeat(config, s.firstPlacement()))
+	first, err := s.seatFor(c, config, s.firstPlacement(), nil)
 	if refused, ok := errors.AsType[configureFailed](err); ok {
 		return refused.reply.Send(c.stream, nil)
 	} else if err != nil {
@@ -68,42 +71,81 @@ func (s *session) configure(c *call) error {
 	return first.lease.Process().configured.Load().Send(c.stream, nil)
 }
 
-// planSeat reads the caller's identity afresh, and narrows want as that demands.
-func (s *session) planSeat(config *configuration, want placement) *seat {
-	if config.opaque {
-		want = placement{key.Pinned, private}
+// seatFor returns a seat with one call begun. If the session moves, from is the seat that it leaves.
+func (s *session) seatFor(c *call, config *configuration, want placement, from *seat) (*seat, error) {
+	for attempt := 1; ; attempt++ {
+		planned, err := s.planSeat(config, want)
+		if err != nil {
+			return nil, err
+		}
+		if from != nil {
+			if name := cmp.Or(from.in.ChangedIn(planned.in), from.in.Changed()); name != "" {
+				return nil, identityChanged(name)
+			}
+			from.lease.Release()
+		}
+		touched, err := s.takeSeat(c, planned, from != nil)
+		// A file that was being rewritten may have been read empty, which means another identity.
+		if !touched || attempt == configureAttempts {
+			return planned, err
+		}
+		if err == nil {
+			planned.leave()
+		}
 	}
-	in := key.NewReader(s.run.caller, &s.profile).Read(want.width, config.strings)
+}
+
+func (at *seat) leave() {
+	at.lease.End()
+	at.lease.Release()
+}
+
+// planSeat reads the caller's identity afresh, and narrows want as that demands.
+func (s *session) planSeat(config *configuration, want placement) (*seat, error) {
+	from, err := s.located()
+	if err != nil {
+		return nil, err
+	}
+	files := key.NewReader(from, &s.profile)
+	in := files.Read(want.width, config.strings)
+	if config.opaque || in.Has(s.profile.PrivateSettings) {
+		in, want.tenancy = files.Read(key.Pinned, config.strings), private
+	}
 	if want.width = in.Width; in.Opaque {
 		want.tenancy = private
 	}
-	return &seat{placement: want, config: config, in: in}
+	if in.Descriptor != "" {
+		return nil, namesDescriptor(in.Descriptor)
+	}
+	return &seat{placement: want, config: config, in: in}, nil
 }
 
-// takeSeat gives a planned seat its lease, with one call begun.
-func (s *session) takeSeat(c *call, planned *seat) (_ *seat, err error) {
+// takeSeat gives a planned seat its lease, and reports whether an identity file
+// was written while a backend was configured for it.
+func (s *session) takeSeat(c *call, planned *seat, moving bool) (bool, error) {
 	in, config := planned.in, planned.config
+	var touched atomic.Bool
 	request := pool.Request[*backend]{
 		Key:       s.hasherFor(planned.tenancy).Configured(in, config.request),
 		Owner:     s.run.owner,
 		Exclusive: planned.tenancy != shared,
+		Patient:   moving, // a run that is under way is not failed for the pool's sake
 		Start:     s.starter(in),
 		Adopts:    s.blankKey(in),
 		Group:     config.group,
-		MaxAge:    s.profile.MaxAge,
+		MaxAge:    in.MaxAge(),
 		Prepare: func(ctx context.Context, b *backend) (bool, error) {
 			err := b.configure(forward.Outgoing(ctx, c.stream.Context()), config)
-			return !in.Touched(), err
+			touched.Store(in.Touched())
+			return !touched.Load(), err
 		},
 	}
 	if planned.tenancy == private {
 		request.Group = s.id
 	}
-	if in.Helper { // no key shows when the helper's answer changes
-		request.MaxAge = min(request.MaxAge, profile.DefaultMaxAge)
-	}
+	var err error
 	planned.lease, err = s.proxy.pool.Acquire(c.ctx, request)
-	return planned, err
+	return touched.Load() && !in.Opaque, err
 }
 
 // configure is the one Configure call of the backend's life.
@@ -147,12 +189,7 @@ func (s *session) beginCall(c *call) (*seat, error) {
 }
 
 func (s *session) move(c *call, from *seat, want placement) (*seat, error) {
-	planned := s.planSeat(from.config, want)
-	if name := from.in.Changed(); name != "" {
-		return nil, identityChanged(name)
-	}
-	from.lease.Release()
-	to, err := s.takeSeat(c, planned)
+	to, err := s.seatFor(c, from.config, want, from)
 	if refused, ok := errors.AsType[configureFailed](err); ok {
 		return nil, replayFailed(refused.first)
 	} else if err != nil {
@@ -160,8 +197,7 @@ func (s *session) move(c *call, from *seat, want placement) (*seat, error) {
 	}
 	// A new backend has read the files only now.
 	if name := from.in.Changed(); name != "" {
-		to.lease.End()
-		to.lease.Release()
+		to.leave()
 		return nil, identityChanged(name)
 	}
 	s.sit(to)

@@ -37,15 +37,29 @@ func (pr *provider) openSession(who caller.Peer) *session {
 	s := &session{provider: pr, id: rand.Text(), turn: newTurn()}
 	if s.run, s.refusal = pr.proxy.joinRun(who); s.refusal == nil {
 		s.use = s.run.useOf(pr)
-		s.build, s.refusal = s.use.build()
+		s.refusal = s.use.refusal
+	}
+	var from *caller.Caller
+	if s.refusal == nil {
+		from, s.refusal = s.located()
 	}
 	if s.refusal != nil {
 		pr.proxy.log.Warn("refused a connection", "provider", pr.source, "pid", who.Pid, "reason", s.refusal)
 		return s
 	}
+	s.provider, s.build = s.use.provider, s.use.build
 	s.hasher = pr.proxy.hasher.Within(string(pr.source), s.build.Digest)
-	s.files = key.NewReader(s.run.caller, &pr.profile)
+	s.files = key.NewReader(from, &s.profile)
 	return s
+}
+
+// located returns the caller under the name that its directory has now.
+func (s *session) located() (*caller.Caller, error) {
+	from, err := s.run.caller.Located()
+	if err != nil {
+		return nil, refusalOf(err)
+	}
+	return from, nil
 }
 
 // close does not wait for calls in flight: each holds its own backend until it ends.
@@ -58,6 +72,9 @@ func (s *session) close() {
 	last := s.seat
 	s.mu.Unlock()
 	if last != nil {
+		if last.in.Drifted() { // a provider may read its files at first use
+			last.lease.Retire()
+		}
 		last.lease.Release()
 	}
 	s.proxy.pool.Retire(s.id)

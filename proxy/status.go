@@ -1,8 +1,10 @@
 package proxy
 
-import "slices"
+import (
+	"time"
 
-const wholeSchemasListed = 10
+	"github.com/tfpool/tfpool/internal/recent"
+)
 
 // Status is the proxy at one moment. It holds no payload and no variable's value.
 type Status struct {
@@ -17,11 +19,14 @@ type Status struct {
 	Pool    PoolStatus   `json:"pool"`
 	Replies ReplyStatus  `json:"replies"`
 	Schemas SchemaStatus `json:"schemas"`
+	// IdleSeconds is the time since the last run ended, or zero while one is under way.
+	IdleSeconds float64 `json:"idle_seconds"`
 }
 
 // ProviderStatus is one served program.
 type ProviderStatus struct {
 	Source   string `json:"source"`
+	Version  string `json:"version"`
 	Path     string `json:"path"`
 	Protocol int    `json:"protocol"`
 }
@@ -94,10 +99,13 @@ func (p *Proxy) Status() Status {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, served := range p.providers {
-		status.Providers = append(status.Providers, ProviderStatus{Source: string(served.source), Path: served.binary.Path, Protocol: served.protocol.Version})
+		status.Providers = append(status.Providers, ProviderStatus{Source: string(served.source), Version: served.version, Path: served.binary.Path, Protocol: served.protocol.Version})
 	}
 	status.Runs, status.Schemas = len(p.runs), p.schemas
 	status.Schemas.Reasons = append([]WholeSchema{}, p.schemas.Reasons...)
+	if !p.activeLocked() {
+		status.IdleSeconds = time.Since(p.lastActive).Seconds()
+	}
 	return status
 }
 
@@ -111,7 +119,5 @@ func (pr *provider) noteSchema(whole error) {
 		return
 	}
 	p.schemas.Whole++
-	latest := WholeSchema{Provider: string(pr.source), Reason: whole.Error()}
-	reasons := append(slices.DeleteFunc(p.schemas.Reasons, func(old WholeSchema) bool { return old == latest }), latest)
-	p.schemas.Reasons = reasons[max(0, len(reasons)-wholeSchemasListed):]
+	p.schemas.Reasons = recent.Add(p.schemas.Reasons, WholeSchema{Provider: string(pr.source), Reason: whole.Error()})
 }

@@ -8,17 +8,25 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tfpool/tfpool/internal/cliprogram"
 	"github.com/tfpool/tfpool/internal/settings"
+	"github.com/tfpool/tfpool/internal/shim"
 )
 
 const (
-	exitFailed = 1
-	exitUsage  = 2
+	exitFailed    = 1
+	exitUsage     = 2
+	exitDifferent = 3
+	exitNoCLI     = 127
 )
 
 func main() {
 	config := settings.New()
-	started := false
+	if cliprogram.FlavourOfName(os.Args[0]) != cliprogram.Other {
+		exit(shim.Run(config, config.Load(), os.Args[0], os.Args[1:]), exitFailed)
+	}
+
+	code := exitUsage
 	root := &cobra.Command{
 		Use:           "tfpool",
 		Short:         "Keep Terraform providers warm, and never mix up their configurations",
@@ -26,7 +34,9 @@ func main() {
 		SilenceUsage:  true,
 		PersistentPreRunE: func(*cobra.Command, []string) error {
 			err := config.Load()
-			started = err == nil
+			if err == nil {
+				code = exitFailed
+			}
 			return err
 		},
 	}
@@ -34,12 +44,19 @@ func main() {
 		return errors.Join(err, fmt.Errorf("see \"%s --help\"", command.CommandPath()))
 	})
 	root.PersistentFlags().AddFlagSet(config.Common)
-	root.AddCommand(serveCommand(config), envCommand(config), statusCommand(config), stopCommand(config))
+	root.AddCommand(runCommand(config), verifyCommand(config), serveCommand(config), envCommand(config), statusCommand(config), stopCommand(config), launchCommand())
 	if err := root.Execute(); err != nil {
-		fmt.Fprintln(os.Stderr, "tfpool:", err)
-		if started {
-			os.Exit(exitFailed)
-		}
-		os.Exit(exitUsage)
+		exit(err, code)
 	}
+}
+
+func exit(err error, code int) {
+	fmt.Fprintln(os.Stderr, "tfpool:", err)
+	switch {
+	case errors.Is(err, shim.ErrNoCLI):
+		code = exitNoCLI
+	case errors.Is(err, errPlansDiffer):
+		code = exitDifferent
+	}
+	os.Exit(code)
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"os"
 	"os/exec"
 	"strings"
 	"testing"
@@ -34,6 +35,16 @@ func TestDependenciesPointOneWay(t *testing.T) {
 			if strings.Contains(string(deps), name) {
 				t.Errorf("%s depends on %s", pkg, name)
 			}
+		}
+	}
+}
+
+func TestItBuildsForOtherSystems(t *testing.T) {
+	for _, system := range []string{"darwin", "windows"} {
+		build := exec.Command("go", "build", "-o", os.DevNull, ".")
+		build.Env = append(os.Environ(), "GOOS="+system, "CGO_ENABLED=0")
+		if output, err := build.CombinedOutput(); err != nil {
+			t.Errorf("%s: %v\n%s", system, err, output)
 		}
 	}
 }

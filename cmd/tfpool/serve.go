@@ -8,11 +8,14 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tfpool/tfpool/internal/autostart"
 	"github.com/tfpool/tfpool/internal/daemon"
+	"github.com/tfpool/tfpool/internal/logfile"
 	"github.com/tfpool/tfpool/internal/settings"
 )
 
 func serveCommand(config *settings.Settings) *cobra.Command {
+	var onDemand bool
 	command := &cobra.Command{
 		Use:     "serve",
 		Short:   "Run the daemon, in the foreground",
@@ -26,9 +29,17 @@ func serveCommand(config *settings.Settings) *cobra.Command {
 			}
 			// A log reader that goes away must not take running applies with it.
 			signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-			return daemon.Serve(config, slog.New(slog.NewTextHandler(os.Stderr, nil)), signals)
+			autostart.KeepDescriptors()
+			options := daemon.Options{Log: slog.New(slog.NewTextHandler(os.Stderr, nil)), Signals: signals, OnDemand: onDemand}
+			if onDemand {
+				log := logfile.In(config.Proxy.Dir)
+				options.Log, options.Ready = slog.New(slog.NewTextHandler(log, nil)), func() { autostart.Ready(log) }
+			}
+			return daemon.Serve(config, options)
 		},
 	}
+	command.Flags().BoolVar(&onDemand, autostart.OnDemandFlag, false, "")
+	command.Flag(autostart.OnDemandFlag).Hidden = true
 	command.Flags().AddFlagSet(config.Serve)
 	return command
 }

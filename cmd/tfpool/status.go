@@ -65,6 +65,10 @@ func describe(status daemon.Status) string {
 	for _, whole := range status.Schemas.Reasons {
 		fmt.Fprintf(&out, "  %s was whole: %s\n", whole.Provider, printable(whole.Reason))
 	}
+	fmt.Fprintf(&out, "Plain:    %d fallbacks\n", status.Fallbacks.Count)
+	for _, reason := range status.Fallbacks.Reasons {
+		fmt.Fprintf(&out, "  %s\n", printable(reason))
+	}
 	return out.String()
 }
 

@@ -49,6 +49,9 @@ func (testProvider) Metadata(_ context.Context, _ provider.MetadataRequest, resp
 }
 
 func (testProvider) Schema(_ context.Context, _ provider.SchemaRequest, resp *provider.SchemaResponse) {
+	if os.Getenv("TEST_PROVIDER_LARGE_SCHEMA") != "" {
+		resp.Schema.Description = strings.Repeat("x", 300<<10)
+	}
 	resp.Schema.Attributes = map[string]schema.Attribute{
 		"label":            schema.StringAttribute{Optional: true},
 		"credentials_file": schema.StringAttribute{Optional: true},

@@ -28,6 +28,8 @@ type File struct {
 	mu    sync.Mutex
 	stamp safefile.Stamp
 	build *Build
+	// known is set if the digest was given, and so holds for one stamp only.
+	known bool
 }
 
 // Build is one version of a File's contents.
@@ -59,6 +61,34 @@ func Open(path string) (*File, error) {
 	return &File{Path: path}, nil
 }
 
+// OpenKnown is Open for a file whose digest is known, and that must not change.
+func OpenKnown(path, digest string) (*File, error) {
+	f, err := Open(path)
+	if err != nil {
+		return nil, err
+	}
+	file, info, err := safefile.Open(f.Path, math.MaxInt64)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }()
+	f.known, f.stamp, f.build = true, safefile.StampOf(info), &Build{Digest: digest, overclaims: overclaims(file)}
+	return f, nil
+}
+
+// Intact reports whether the file can still be served.
+func (f *File) Intact() bool {
+	_, err := f.Current()
+	return err == nil
+}
+
+// Is reports whether path leads to the same file.
+func (f *File) Is(path string) bool {
+	ours, ourErr := os.Stat(f.Path)
+	theirs, theirErr := os.Stat(path)
+	return ourErr == nil && theirErr == nil && os.SameFile(ours, theirs)
+}
+
 // Current returns what the file holds now. It reads the file only after a
 // write, and returns the same Build for as long as the bytes are the same.
 func (f *File) Current() (*Build, error) {
@@ -72,6 +102,9 @@ func (f *File) Current() (*Build, error) {
 	stamp := safefile.StampOf(info)
 	if f.build != nil && stamp == f.stamp {
 		return f.build, nil
+	}
+	if f.known {
+		return nil, errors.New("it has changed since it was checked")
 	}
 	sum := sha256.New()
 	if _, err := io.Copy(sum, file); err != nil {

@@ -3,8 +3,12 @@ package caller
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
+	"os"
+	"os/user"
 	"path/filepath"
+	"time"
 
 	"github.com/tfpool/tfpool/internal/environ"
 )
@@ -30,12 +34,19 @@ type ID struct {
 
 // Caller is what a provider would inherit if the CLI launched it.
 type Caller struct {
-	Env       environ.Environ
-	Dir       string
-	DirInfo   fs.FileInfo
-	Umask     int
-	Args      []string
+	Env     environ.Environ
+	Dir     string
+	DirInfo fs.FileInfo
+	Umask   int
+	Args    []string
+	// Program is a path that runs the same program, for as long as the caller lives.
+	Program   string
 	Ancestors []int
+	Started   time.Time
+	// Outputs are where its standard output and error go.
+	Outputs []fs.FileInfo
+
+	cwdLink string
 }
 
 // Path resolves a name as the caller would. It does not clean the result,
@@ -45,4 +56,41 @@ func (c *Caller) Path(name string) string {
 		return name
 	}
 	return c.Dir + string(filepath.Separator) + name
+}
+
+// Home returns the caller's home directory, or "" if it has none.
+func (c *Caller) Home() string {
+	if home := c.Env.Get("HOME"); home != "" {
+		return home
+	}
+	if account, err := user.Current(); err == nil {
+		return account.HomeDir
+	}
+	return ""
+}
+
+// Located returns the caller with the name that its directory has now, which
+// differs if the directory was renamed.
+func (c *Caller) Located() (*Caller, error) {
+	isIt := func(path string) bool {
+		info, err := os.Stat(path)
+		return err == nil && os.SameFile(info, c.DirInfo)
+	}
+	if isIt(c.Dir) {
+		return c, nil
+	}
+	moved := *c
+	if moved.Dir, _ = os.Readlink(c.cwdLink); !isIt(moved.Dir) {
+		return nil, fmt.Errorf("%w: its working directory %q was removed or cannot be reached", ErrUnreadable, c.Dir)
+	}
+	return &moved, nil
+}
+
+// In returns the caller as it will be after changing to dir.
+func (c *Caller) In(dir string) (_ *Caller, err error) {
+	moved := *c
+	if moved.Dir, err = filepath.EvalSymlinks(c.Path(dir)); err == nil {
+		moved.DirInfo, err = os.Stat(moved.Dir)
+	}
+	return &moved, err
 }

@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
@@ -85,8 +86,21 @@ func Read(id ID) (*Caller, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrUnreadable, err)
 	}
-	c.Ancestors = ancestorsOf(id.Pid)
-	return c, nil
+	c.Ancestors, c.Started = ancestorsOf(id.Pid), id.startTime()
+	for _, descriptor := range []string{"fd/1", "fd/2"} {
+		if info, err := os.Stat(dir + descriptor); err == nil {
+			c.Outputs = append(c.Outputs, info)
+		}
+	}
+	return c.Located()
+}
+
+// startTime is at most a tick late, and never early.
+func (id ID) startTime() time.Time {
+	const tick = 10 * time.Millisecond // the unit of /proc on every architecture
+	var sinceBoot unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_BOOTTIME, &sinceBoot)
+	return time.Now().Add(time.Duration(id.Started+1)*tick - time.Duration(sinceBoot.Nano()))
 }
 
 var umaskLine = regexp.MustCompile(`(?m)^Umask:\s+([0-7]{1,4})$`)
@@ -100,9 +114,6 @@ func readContext(dir string) (*Caller, error) {
 	if err := errors.Join(envErr, argsErr, statusErr, cwdErr, cwdInfoErr); err != nil {
 		return nil, err
 	}
-	if byName, err := os.Stat(cwd); err != nil || !os.SameFile(byName, cwdInfo) {
-		return nil, fmt.Errorf("its working directory %q was removed or cannot be reached", cwd)
-	}
 	match := umaskLine.FindSubmatch(status)
 	if match == nil {
 		return nil, errors.New("the kernel does not show its umask (Linux 4.7 or later does)")
@@ -111,7 +122,7 @@ func readContext(dir string) (*Caller, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Caller{Env: environ.New(splitNUL(env)), Dir: cwd, DirInfo: cwdInfo, Umask: int(umask), Args: splitNUL(args)}, nil
+	return &Caller{Env: environ.New(splitNUL(env)), Dir: cwd, DirInfo: cwdInfo, Umask: int(umask), Args: splitNUL(args), Program: dir + "exe", cwdLink: dir + "cwd"}, nil
 }
 
 func splitNUL(data []byte) []string {

@@ -17,7 +17,9 @@ type Command struct {
 	Name string
 	// Operands are the arguments after the flags.
 	Operands []string
-	flags    map[string][]string
+	// Chdir is the value of -chdir.
+	Chdir string
+	flags map[string][]string
 }
 
 // onlyReads lists the known commands, and whether each never writes through a provider.
@@ -40,8 +42,13 @@ var booleanIn = map[string][]string{"show": {"state", "config"}, "console": {"pl
 
 // Parse reads a command line, without the program's name.
 func Parse(args []string, env environ.Environ) Command {
-	for len(args) > 0 && strings.HasPrefix(args[0], "-") { // -chdir shows in the process's directory
-		args = args[1:]
+	chdir := ""
+	for ; len(args) > 0 && strings.HasPrefix(args[0], "-"); args = args[1:] {
+		dir, ok := strings.CutPrefix(args[0], "-chdir=")
+		if !ok { // -help or -version
+			return Command{}
+		}
+		chdir = dir
 	}
 	name, args := cutName(args)
 	if name == "" {
@@ -55,7 +62,7 @@ func Parse(args []string, env environ.Environ) Command {
 		args = append(extra, args...)
 	}
 
-	c := Command{Name: name, flags: map[string][]string{}}
+	c := Command{Name: name, Chdir: chdir, flags: map[string][]string{}}
 	for len(args) > 0 && strings.HasPrefix(args[0], "-") && args[0] != "-" {
 		flag, value, joined := strings.Cut(strings.TrimLeft(args[0], "-"), "=")
 		if args = args[1:]; flag == "" {
@@ -95,4 +102,15 @@ func (c Command) Flag(name string) string {
 func (c Command) OnlyReads() bool {
 	refreshOnly, _ := strconv.ParseBool(c.Flag("refresh-only"))
 	return onlyReads[c.Name] || c.Name == "apply" && refreshOnly && len(c.Operands) == 0
+}
+
+// UsesProviders reports whether the command is known to launch providers, and to install none.
+func (c Command) UsesProviders() bool {
+	asksForHelp := slices.ContainsFunc([]string{"h", "help", "v", "version"}, func(flag string) bool { return c.Flag(flag) != "" })
+	return c.Name != "" && c.Name != "init" && c.Name != "output" && !asksForHelp
+}
+
+// ChecksConstraints reports whether the CLI compares the directory's version constraints with its lock file.
+func (c Command) ChecksConstraints() bool {
+	return slices.Contains([]string{"plan", "destroy", "refresh", "import", "console", "query"}, c.Name) || c.Name == "apply" && len(c.Operands) == 0
 }

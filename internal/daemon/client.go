@@ -2,6 +2,8 @@ package daemon
 
 import (
 	"bufio"
+	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -29,11 +31,13 @@ type Client struct {
 	Dir string
 	// Patience is how long to wait for a daemon that was launched a moment ago.
 	Patience time.Duration
+	// Alertness, if set, is how soon an answer must begin.
+	Alertness time.Duration
 }
 
 // Status asks the daemon what it holds.
 func (c Client) Status() (status Status, err error) {
-	body, _, err := c.request(http.MethodGet, "/status")
+	body, _, err := c.request(http.MethodGet, "/status", nil)
 	if err == nil {
 		err = json.Unmarshal(body, &status)
 	}
@@ -42,8 +46,20 @@ func (c Client) Status() (status Status, err error) {
 
 // Reattach returns the value of TF_REATTACH_PROVIDERS for the daemon's providers.
 func (c Client) Reattach() (string, error) {
-	body, _, err := c.request(http.MethodGet, "/reattach")
+	body, _, err := c.request(http.MethodGet, "/reattach", nil)
 	return string(body), err
+}
+
+// Admit asks the daemon to serve a run.
+func (c Client) Admit(application Application) (verdict Verdict, err error) {
+	body, err := json.Marshal(application)
+	if err == nil {
+		body, _, err = c.request(http.MethodPost, "/admit", body)
+	}
+	if err == nil {
+		err = json.Unmarshal(body, &verdict)
+	}
+	return verdict, err
 }
 
 // Stop returns when the daemon has exited. With force, runs under way fail.
@@ -52,9 +68,9 @@ func (c Client) Stop(force bool) error {
 	if force {
 		path += "?force"
 	}
-	_, id, err := c.request(http.MethodPost, path)
+	_, id, err := c.request(http.MethodPost, path, nil)
 	// A daemon with nothing to wait for may be gone before it answers.
-	if err != nil && !errors.Is(err, errHungUp) {
+	if err != nil && !errors.Is(err, ErrHungUp) {
 		return err
 	}
 	for id.Running() {
@@ -63,9 +79,10 @@ func (c Client) Stop(force bool) error {
 	return nil
 }
 
-var errHungUp = errors.New("it exited before it answered: see its log")
+// ErrHungUp reports a daemon that is gone.
+var ErrHungUp = errors.New("it exited before it answered: see its log")
 
-func (c Client) request(method, path string) (body []byte, id caller.ID, err error) {
+func (c Client) request(method, path string, payload []byte) (body []byte, id caller.ID, err error) {
 	conn, err := c.dial()
 	if err != nil {
 		return nil, id, err
@@ -76,10 +93,10 @@ func (c Client) request(method, path string) (body []byte, id caller.ID, err err
 		id, err = caller.Identify(peer)
 	}
 	if err == nil {
-		body, err = exchange(conn, method, path)
+		body, err = exchange(conn, method, path, payload, cmp.Or(c.Alertness, answerTimeout))
 	}
 	if errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE) {
-		err = errHungUp
+		err = ErrHungUp
 	}
 	if err != nil {
 		return nil, id, fmt.Errorf("the tfpool of %q: %w", c.Dir, err)
@@ -87,13 +104,13 @@ func (c Client) request(method, path string) (body []byte, id caller.ID, err err
 	return body, id, nil
 }
 
-func exchange(conn net.Conn, method, path string) ([]byte, error) {
-	request, err := http.NewRequest(method, "http://tfpool"+path, nil)
+func exchange(conn net.Conn, method, path string, payload []byte, alertness time.Duration) ([]byte, error) {
+	request, err := http.NewRequest(method, "http://tfpool"+path, bytes.NewReader(payload))
 	if err != nil {
 		return nil, err
 	}
 	request.Close = true
-	if err := errors.Join(conn.SetDeadline(time.Now().Add(answerTimeout)), request.Write(conn)); err != nil {
+	if err := errors.Join(conn.SetDeadline(time.Now().Add(alertness)), request.Write(conn)); err != nil {
 		return nil, err
 	}
 	response, err := http.ReadResponse(bufio.NewReader(conn), request)
@@ -103,6 +120,9 @@ func exchange(conn net.Conn, method, path string) ([]byte, error) {
 	defer func() { _ = response.Body.Close() }()
 	if response.StatusCode != http.StatusOK {
 		return nil, fmt.Errorf("it answered %q: stop it and start this version", response.Status)
+	}
+	if err := conn.SetDeadline(time.Now().Add(answerTimeout)); err != nil {
+		return nil, err
 	}
 	return io.ReadAll(response.Body)
 }

@@ -3,54 +3,60 @@ package daemon
 
 import (
 	"context"
-	"encoding/json"
 	"log/slog"
-	"net"
-	"net/http"
 	"os"
 	"runtime"
 	"sync"
-	"time"
+	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/tfpool/tfpool/internal/caller"
 	"github.com/tfpool/tfpool/internal/rundir"
 	"github.com/tfpool/tfpool/internal/settings"
 	"github.com/tfpool/tfpool/proxy"
 )
 
-// Status is the proxy's status, and the daemon's own.
-type Status struct {
-	Pid        int  `json:"pid"`
-	Goroutines int  `json:"goroutines"`
-	Stopping   bool `json:"stopping"`
-	proxy.Status
+// Options say how a daemon begins and ends.
+type Options struct {
+	Log *slog.Logger
+	// The first of Signals lets runs under way finish, and the second does not.
+	Signals <-chan os.Signal
+	// Ready, if set, is called when commands are answered.
+	Ready func()
+	// OnDemand makes the daemon exit when it has been idle for long.
+	OnDemand bool
 }
 
 type daemon struct {
-	proxy *proxy.Proxy
+	config *settings.Settings
+	proxy  *proxy.Proxy
+	log    *slog.Logger
+	// leaving is set if the daemon stops for want of work, so that a late caller starts another.
+	leaving atomic.Bool
 	// stopping ends when new runs are to be refused, and forced when the rest are to be failed.
 	stopping, forced context.Context
 	stop, force      context.CancelFunc
+
+	mu        sync.Mutex
+	fallbacks Fallbacks
 }
 
-// Serve runs until it is told to stop, and returns when nothing is left. The
-// first signal lets runs under way finish, and the second does not.
-func Serve(config *settings.Settings, log *slog.Logger, signals <-chan os.Signal) error {
+// Serve runs until it is told to stop, and returns when nothing is left.
+func Serve(config *settings.Settings, options Options) error {
+	log := options.Log
 	config.Proxy.Logger = log
 	p, err := proxy.New(config.Proxy)
 	if err != nil {
 		return err
 	}
 	defer p.Close()
-	d := &daemon{proxy: p}
+	d := &daemon{config: config, proxy: p, log: log, fallbacks: Fallbacks{Reasons: []string{}}}
 	d.forced, d.force = context.WithCancel(context.Background())
 	d.stopping, d.stop = context.WithCancel(d.forced)
 	var tasks sync.WaitGroup
 	defer tasks.Wait()
 	defer d.force()
-	tasks.Go(func() { d.watch(signals) })
+	tasks.Go(func() { d.watch(options.Signals) })
 
 	// Bound before the providers are ready, so that an early command waits its turn.
 	listener, err := rundir.Listen(rundir.ControlSocket(p.Status().Dir))
@@ -61,11 +67,17 @@ func Serve(config *settings.Settings, log *slog.Logger, signals <-chan os.Signal
 	if err := d.addProviders(config.Providers()); err != nil {
 		return err
 	}
-	server := &http.Server{Handler: d.routes(), ReadHeaderTimeout: time.Minute, ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn)}
+	server := d.controlServer()
 	defer func() { _ = server.Close() }()
 	tasks.Go(func() { _ = server.Serve(ownUserOnly{listener}) })
 	tasks.Go(d.returnMemoryWhenIdle)
+	if options.OnDemand {
+		tasks.Go(d.leaveWhenIdle)
+	}
 	log.Info("ready", "dir", p.Status().Dir)
+	if options.Ready != nil {
+		options.Ready()
+	}
 
 	<-d.stopping.Done()
 	log.Info("stopping", "runs", p.Status().Runs)
@@ -97,36 +109,4 @@ func (d *daemon) addProviders(providers []proxy.Provider) error {
 		return err
 	}
 	return nil
-}
-
-func (d *daemon) routes() http.Handler {
-	mux := http.NewServeMux()
-	mux.HandleFunc("GET /status", func(w http.ResponseWriter, _ *http.Request) {
-		_ = json.NewEncoder(w).Encode(Status{Pid: os.Getpid(), Goroutines: runtime.NumGoroutine(), Stopping: d.stopping.Err() != nil, Status: d.proxy.Status()})
-	})
-	mux.HandleFunc("GET /reattach", func(w http.ResponseWriter, _ *http.Request) {
-		_, _ = w.Write([]byte(d.proxy.Reattach()))
-	})
-	mux.HandleFunc("POST /stop", func(_ http.ResponseWriter, r *http.Request) {
-		if d.stop(); r.URL.Query().Has("force") {
-			d.force()
-		}
-	})
-	return mux
-}
-
-// ownUserOnly hangs up on other users. File modes alone would let root in.
-type ownUserOnly struct{ net.Listener }
-
-func (l ownUserOnly) Accept() (net.Conn, error) {
-	for {
-		conn, err := l.Listener.Accept()
-		if err != nil {
-			return nil, err
-		}
-		if peer, err := caller.PeerOf(conn); err == nil && peer.UID == os.Geteuid() {
-			return conn, nil
-		}
-		_ = conn.Close()
-	}
 }

@@ -55,6 +55,8 @@ type Context struct {
 	Helper bool
 	// Opaque is set if a pipe is named, so that nothing may be shared or remembered.
 	Opaque bool
+	// Descriptor is the name of one of the caller's open files, if one is named.
+	Descriptor string
 
 	reader *Reader
 	config []values.String
@@ -120,7 +122,9 @@ func (r *Reader) read(width Width, config []values.String) *Context {
 	for _, entry := range c.Env {
 		c.addVariable(entry)
 	}
+	c.Helper = c.Helper || c.Has(r.profile.HelperSettings)
 	for _, s := range config {
+		c.noteInline(string(s.Text))
 		if !mayName(s) {
 			continue
 		}
@@ -133,7 +137,8 @@ func (r *Reader) read(width Width, config []values.String) *Context {
 func (c *Context) addVariable(entry string) {
 	r := c.reader
 	variable, value, _ := strings.Cut(entry, "=")
-	if value == "" || slices.Contains(nameOutputs, variable) {
+	c.noteInline(value)
+	if value == "" || namesOutput(variable, value) {
 		return
 	}
 	c.inherited = c.addNamed(c.inherited, value, environ.Matches(r.profile.RotatingVariables, variable))
@@ -163,6 +168,9 @@ func (c *Context) addIdentity(files []file, name string, rotates bool) []file {
 		f = r.look(name)
 	}
 	c.Helper = c.Helper || f.helper
+	if f.kind == descriptor {
+		c.Descriptor = name
+	}
 	if !filepath.IsAbs(name) && !f.copyable() && (rotates || r.looksLocal(name)) {
 		c.needsDirectory = true
 	}

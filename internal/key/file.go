@@ -6,9 +6,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/tfpool/tfpool/internal/environ"
 	"github.com/tfpool/tfpool/internal/safefile"
 )
 
@@ -18,12 +20,13 @@ const MaxSmallFile = 1 << 20
 type fileKind byte
 
 const (
-	absent    fileKind = iota
-	smallFile          // counts by contents
-	largeFile          // or unreadable: counts by stamp
-	rotating           // counts by absolute path
-	pipe               // cannot be read without robbing the provider
-	otherKind          // a directory, socket or device: counts by being there
+	absent     fileKind = iota
+	smallFile           // counts by contents
+	largeFile           // or unreadable: counts by stamp
+	rotating            // counts by absolute path
+	pipe                // cannot be read without robbing the provider
+	descriptor          // one of the caller's open files, which no backend has
+	otherKind           // a directory, socket or device: counts by being there
 )
 
 // file is what a name stood for when it was looked at.
@@ -53,21 +56,28 @@ func (f file) sameIdentity(now file) bool {
 	return f.regular() == now.regular() && f.digest == now.digest
 }
 
-// ownDescriptors mean something else in every process, and a backend has none of the caller's.
-var ownDescriptors = []string{"/dev/std", "/dev/fd/", "/proc/self/"}
+var descriptorName = regexp.MustCompile(`^/(dev|proc/self)/fd/([3-9]|[0-9]{2,})$`)
+
+// ofEachProcess reports a name that means something else in every process.
+func ofEachProcess(name string) bool {
+	return strings.HasPrefix(name, "/dev/std") || strings.HasPrefix(name, "/dev/fd/") || strings.HasPrefix(name, "/proc/self/")
+}
 
 func (r *Reader) look(name string) file {
 	if f, ok := r.seen[name]; ok {
 		return f
 	}
 	f := file{name: name}
-	if slices.ContainsFunc(ownDescriptors, func(prefix string) bool { return strings.HasPrefix(name, prefix) }) {
+	if ofEachProcess(name) {
+		if descriptorName.MatchString(name) {
+			f.kind = descriptor
+		}
 		return f
 	}
 	path := r.caller.Path(name)
 	info, err := os.Stat(path)
 	switch {
-	case err != nil:
+	case err != nil, slices.ContainsFunc(r.caller.Outputs, func(output fs.FileInfo) bool { return os.SameFile(output, info) }):
 	case info.Mode().Type() == fs.ModeNamedPipe:
 		f.kind = pipe
 	case !info.Mode().IsRegular():
@@ -93,4 +103,14 @@ func (r *Reader) showsHelper(contents []byte) bool {
 	}
 	contents = bytes.ToLower(contents)
 	return slices.ContainsFunc(r.profile.HelperSigns, func(sign string) bool { return bytes.Contains(contents, []byte(strings.ToLower(sign))) })
+}
+
+// DescriptorIn returns a variable that names one of its process's open files, or "".
+func DescriptorIn(env environ.Environ) string {
+	for _, entry := range env {
+		if variable, value, _ := strings.Cut(entry, "="); descriptorName.MatchString(value) && !namesOutput(variable, value) {
+			return variable
+		}
+	}
+	return ""
 }

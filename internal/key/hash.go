@@ -80,7 +80,7 @@ func (h Hasher) Of(data []byte) string {
 // Spec says how to start a backend that matches the context's keys.
 func (c *Context) Spec(path string) process.Spec {
 	if c.Width == Pinned {
-		return process.Spec{Path: path, Env: c.Env, Dir: c.reader.caller.Dir, Umask: c.reader.caller.Umask}
+		return process.Spec{Path: path, Env: c.Env, Dir: c.reader.caller.Dir, DirInfo: c.reader.caller.DirInfo, Umask: c.reader.caller.Umask}
 	}
 	spec := process.Spec{Path: path, Env: c.Env, Umask: portableUmask, Files: map[string][]byte{}}
 	for _, f := range c.copies() {

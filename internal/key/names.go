@@ -3,7 +3,6 @@ package key
 import (
 	"bytes"
 	"os"
-	"os/user"
 	"path/filepath"
 	"strings"
 
@@ -15,7 +14,7 @@ const maxPathLength = 4096
 // mayName reports whether a string could be a file name. Attribute names are
 // passed over, or a directory called "policy" would pin every run beside it.
 func mayName(s values.String) bool {
-	if len(s.Text) == 0 || len(s.Text) >= maxPathLength {
+	if s.IsScalar || len(s.Text) == 0 || len(s.Text) >= maxPathLength {
 		return false
 	}
 	return !s.IsKey || bytes.ContainsFunc(s.Text, func(r rune) bool { return r != '_' && (r < 'a' || r > 'z') && (r < '0' || r > '9') })
@@ -35,13 +34,7 @@ func (r *Reader) expand(text string) string {
 	if text != "~" && !strings.HasPrefix(text, "~/") {
 		return text
 	}
-	home := r.caller.Env.Get("HOME")
-	if home == "" {
-		if account, err := user.Current(); err == nil {
-			home = account.HomeDir
-		}
-	}
-	return filepath.Join(home, strings.TrimPrefix(text[1:], "/"))
+	return filepath.Join(r.caller.Home(), strings.TrimPrefix(text[1:], "/"))
 }
 
 // mentions reports whether text refers, as "$NAME", to a variable that match accepts.

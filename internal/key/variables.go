@@ -1,7 +1,9 @@
 package key
 
 import (
+	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/tfpool/tfpool/internal/process"
 	"github.com/tfpool/tfpool/internal/reattach"
@@ -27,5 +29,13 @@ var perRunNoise = []string{
 	"BASE_BRANCH_NAME", "BASE_REPO_NAME", "BASE_REPO_OWNER",
 }
 
-// nameOutputs name files that the run itself writes, which are no identity.
-var nameOutputs = []string{"TF_LOG_PATH", "TF_TEMP_LOG_PATH", "PLANFILE", "SHOWFILE", "POLICYCHECKFILE"}
+// nameOutputs name files that are written during a run, which are no identity.
+var nameOutputs = []string{
+	"PLANFILE", "SHOWFILE", "POLICYCHECKFILE", "GITHUB_OUTPUT", "GITHUB_STEP_SUMMARY", "GITHUB_ENV", "GITHUB_PATH", "GITHUB_STATE",
+}
+
+var logVariable = regexp.MustCompile(`(^|_)LOG(FILE|PATH)?(_|$)`)
+
+func namesOutput(variable, value string) bool {
+	return slices.Contains(nameOutputs, variable) || logVariable.MatchString(variable) || strings.HasSuffix(value, ".log")
+}

@@ -47,6 +47,8 @@ type Spec struct {
 	// directory of its own that holds Files, by their relative names.
 	Dir   string
 	Files map[string][]byte
+	// DirInfo, if set, is the directory that Dir must still name.
+	DirInfo fs.FileInfo
 }
 
 // Process is a running provider.
@@ -124,6 +126,9 @@ func (p *Process) launch(ctx context.Context, spec Spec) (err error) {
 		p.Kill()
 		<-p.Done()
 		return fmt.Errorf("%w (%s)", ErrNoHandshake, p.ExitStatus())
+	}
+	if now, _ := os.Stat(spec.Dir); spec.DirInfo != nil && !os.SameFile(now, spec.DirInfo) {
+		return errors.New("the working directory was replaced while it started")
 	}
 	p.Conn, p.Protocol = client.Conn, p.client.NegotiatedVersion()
 	return nil

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"strings"
 
 	tfaddr "github.com/hashicorp/terraform-registry-address"
@@ -13,8 +14,13 @@ import (
 // Variable tells the CLI to use running providers.
 const Variable = "TF_REATTACH_PROVIDERS"
 
-// publicHosts are each CLI's default registry. Neither CLI takes one for the other.
-var publicHosts = []string{"registry.terraform.io", "registry.opentofu.org"}
+// Each CLI's default registry. Neither CLI takes one for the other.
+const (
+	TerraformHost = "registry.terraform.io"
+	OpenTofuHost  = "registry.opentofu.org"
+)
+
+var publicHosts = []string{TerraformHost, OpenTofuHost}
 
 // Entry tells the CLI where one provider listens.
 type Entry struct {
@@ -24,6 +30,15 @@ type Entry struct {
 	// Test must be true, or the CLI shuts the server down and kills Pid.
 	Test bool
 	Addr struct{ Network, String string }
+	// ForOneRun marks an entry that suits only the workspace it was made for. The CLI ignores it.
+	ForOneRun bool `json:"TfpoolRun,omitempty"`
+}
+
+// NewEntry returns the entry for a socket.
+func NewEntry(protocol, pid int, socket string) Entry {
+	entry := Entry{Protocol: "grpc", ProtocolVersion: protocol, Pid: pid, Test: true}
+	entry.Addr.Network, entry.Addr.String = "unix", socket
+	return entry
 }
 
 // Entries are keyed by source address.
@@ -38,10 +53,43 @@ func Parse(value string) Entries {
 	return entries
 }
 
-// Add points every full address of a Source at a socket.
-func (e Entries) Add(source Source, protocol, pid int, socket string) {
-	entry := Entry{Protocol: "grpc", ProtocolVersion: protocol, Pid: pid, Test: true}
-	entry.Addr.Network, entry.Addr.String = "unix", socket
+// Cover reports whether some entry may be the one that the CLI finds for a full address.
+func (e Entries) Cover(address string) bool {
+	wanted, _ := ParseSource(address)
+	for written := range e {
+		source, _ := ParseSource(written)
+		if strings.EqualFold(written, address) || strings.Count(written, "/") < 2 && source == wanted {
+			return true
+		}
+	}
+	return false
+}
+
+// WithoutForOneRun returns value without the entries that were made for another run.
+func WithoutForOneRun(value string) string {
+	return Rewrite(value, func(entry Entry) bool { return entry.ForOneRun }, "")
+}
+
+// Rewrite returns value without the entries that drop matches, and with those
+// of extra. It keeps the others as they are, and a malformed value whole.
+func Rewrite(value string, drop func(Entry) bool, extra string) string {
+	raw, parsed := map[string]json.RawMessage{}, Parse(value)
+	if value != "" && (parsed == nil || json.Unmarshal([]byte(value), &raw) != nil) {
+		return value
+	}
+	maps.DeleteFunc(raw, func(address string, _ json.RawMessage) bool { return drop(parsed[address]) })
+	if len(raw) == len(parsed) && len(Parse(extra)) == 0 {
+		return value
+	}
+	if _ = json.Unmarshal([]byte(extra), &raw); len(raw) == 0 {
+		return ""
+	}
+	merged, _ := json.Marshal(raw) // all of it was valid JSON
+	return string(merged)
+}
+
+// Add gives every full address of a Source the entry.
+func (e Entries) Add(source Source, entry Entry) {
 	for _, address := range source.Addresses() {
 		e[address] = entry
 	}

@@ -10,16 +10,20 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"strings"
 )
 
 // MaxPathLength leaves room for a backend's socket in the kernel's 107 bytes.
 const MaxPathLength = 107 - len("/be-000000/plugin4294967295")
 
+// LogName is the one file that outlives a daemon.
+const LogName = "tfpool.log"
+
 // ErrInUse reports that another daemon holds the directory.
 var ErrInUse = errors.New("another tfpool is serving")
 
 // ours matches what tfpool creates. Nothing else in the directory is removed.
-var ours = regexp.MustCompile(`^(be-[0-9a-f]{6}|p-[0-9a-f]{12}\.sock|control\.sock)$`)
+var ours = regexp.MustCompile(`^(be-[0-9a-f]{6}|p-[0-9a-f]{12}\.sock|control\.sock|bin-(terraform|tofu)|tfpool-packages-[0-9a-f]{12})$`)
 
 // Dir is a directory that this process holds the lock on.
 type Dir struct {
@@ -64,17 +68,22 @@ func Resolve(path string) (string, error) {
 	return path, nil
 }
 
-// Open creates the directory if need be, locks it, and clears away what a
-// daemon that was killed has left.
-func Open(path string) (*Dir, error) {
+// Make resolves a directory, and creates it if need be.
+func Make(path string) (string, error) {
 	path, err := Resolve(path)
 	if err != nil {
-		return nil, err
+		return "", err
 	}
 	if err := os.MkdirAll(path, 0o700); err != nil {
-		return nil, fmt.Errorf("dir cannot be created: %w: choose a writable one with --dir", err)
+		return "", fmt.Errorf("dir cannot be created: %w: choose a writable one with --dir", err)
 	}
-	if _, err := Resolve(path); err != nil { // someone else may have created it first
+	return Resolve(path) // someone else may have created it first
+}
+
+// Open makes the directory, locks it, and clears away what a daemon that was killed has left.
+func Open(path string) (*Dir, error) {
+	path, err := Make(path)
+	if err != nil {
 		return nil, err
 	}
 	lock, err := os.Open(path)
@@ -117,7 +126,7 @@ func (d *Dir) sweep() (others int, err error) {
 	for _, entry := range entries {
 		if ours.MatchString(entry.Name()) && !entry.Type().IsRegular() {
 			removeTree(filepath.Join(d.Path, entry.Name()))
-		} else {
+		} else if !strings.HasPrefix(entry.Name(), LogName) {
 			others++
 		}
 	}

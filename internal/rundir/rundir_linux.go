@@ -5,6 +5,8 @@ import (
 	"io/fs"
 	"os"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 )
 
 func ownerOf(info fs.FileInfo) int {
@@ -21,4 +23,12 @@ func tryLock(dir *os.File) error {
 		return ErrInUse
 	}
 	return err
+}
+
+func mountOf(path string) (inMemory, runsPrograms bool) {
+	var mount unix.Statfs_t
+	if unix.Statfs(path, &mount) != nil {
+		return false, false
+	}
+	return mount.Type == unix.TMPFS_MAGIC, mount.Flags&unix.ST_NOEXEC == 0
 }

@@ -1,8 +1,11 @@
 package safefile
 
 import (
+	"errors"
 	"io/fs"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 )
 
 // StampOf takes the stamp from the result of a Stat.
@@ -12,4 +15,10 @@ func StampOf(info fs.FileInfo) Stamp {
 		stamp.Device, stamp.Inode, stamp.Changed = stat.Dev, stat.Ino, stat.Ctim.Nano()
 	}
 	return stamp
+}
+
+// Writable reports whether this user may write a file or directory.
+func Writable(path string) bool {
+	err := unix.Access(path, unix.W_OK)
+	return !errors.Is(err, unix.EACCES) && !errors.Is(err, unix.EROFS)
 }

@@ -11,12 +11,11 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/spf13/pflag"
 	"github.com/zclconf/go-cty/cty"
-	"github.com/zclconf/go-cty/cty/convert"
 
+	"github.com/tfpool/tfpool/internal/hclfile"
 	"github.com/tfpool/tfpool/internal/safefile"
 )
 
@@ -31,10 +30,13 @@ func (s *Settings) loadFile() error {
 	if !utf8.Valid(source) || bytes.IndexByte(source, 0) >= 0 {
 		return fmt.Errorf("%s: not UTF-8 text: save it as UTF-8", s.file)
 	}
-	parsed, problems := hclsyntax.ParseConfig(source, s.file, hcl.InitialPos)
-	body, ok := parsed.Body.(*hclsyntax.Body)
-	if problems.HasErrors() || !ok {
-		return problems
+	parsed, err := hclfile.Parse(s.file, source)
+	if err != nil {
+		return err
+	}
+	body, ok := parsed.(*hclsyntax.Body)
+	if !ok {
+		return fmt.Errorf("%s: JSON is not read: write HCL, in a file whose name ends in .hcl", s.file)
 	}
 
 	// Values are checked on throwaway settings too, so that a flag hides no mistake.
@@ -48,12 +50,13 @@ func (s *Settings) loadFile() error {
 		if err != nil {
 			return err
 		}
-		if name == "dir" {
+		if namesPath(name) {
 			text = s.besideFile(text)
 		}
 		if flag.Changed {
 			flag = spare.fileFlag(name)
 		}
+		flag.Changed = true
 		return flag.Value.Set(text)
 	})
 	for _, block := range body.Blocks {
@@ -66,17 +69,15 @@ func (s *Settings) fileFlag(name string) *pflag.Flag {
 	if name == "config" || name == "provider" {
 		return nil
 	}
-	return cmp.Or(s.Common.Lookup(name), s.Serve.Lookup(name))
+	return cmp.Or(s.Common.Lookup(name), s.Serve.Lookup(name), s.Run.Lookup(name))
 }
 
 func (s *Settings) fileFlagNames() (names []string) {
-	for _, flags := range []*pflag.FlagSet{s.Common, s.Serve} {
-		flags.VisitAll(func(flag *pflag.Flag) {
-			if s.fileFlag(flag.Name) != nil {
-				names = append(names, flag.Name)
-			}
-		})
-	}
+	s.eachFlag(func(flag *pflag.Flag) {
+		if s.fileFlag(flag.Name) != nil {
+			names = append(names, flag.Name)
+		}
+	})
 	return names
 }
 
@@ -107,21 +108,17 @@ func eachAttribute(body *hclsyntax.Body, visit func(name string, value cty.Value
 			err = visit(name, value)
 		}
 		if err != nil {
-			return at(attribute.SrcRange, fmt.Errorf("%s: %w", attribute.Name, err))
+			return hclfile.At(attribute.SrcRange, fmt.Errorf("%s: %w", attribute.Name, err))
 		}
 		seen[name] = true
 	}
 	return nil
 }
 
-func at(where hcl.Range, err error) error {
-	return fmt.Errorf("%s:%d: %w", where.Filename, where.Start.Line, err)
-}
-
 func textOf(value cty.Value) (string, error) {
-	text, err := convert.Convert(value, cty.String)
-	if err != nil || text.IsNull() {
+	text, ok := hclfile.Text(value)
+	if !ok {
 		return "", errors.New("not a single value: use a number, or text in double quotes")
 	}
-	return text.AsString(), nil
+	return text, nil
 }

@@ -8,9 +8,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/apparentlymart/go-versions/versions"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 
+	"github.com/tfpool/tfpool/internal/hclfile"
 	"github.com/tfpool/tfpool/internal/profile"
 	"github.com/tfpool/tfpool/internal/reattach"
 )
@@ -19,31 +21,38 @@ type override = func(*profile.Profile)
 
 // profileFields turns each attribute of a provider block into a change of the profile.
 var profileFields = map[string]func(cty.Value) (override, error){
-	"portable":            boolField(func(p *profile.Profile) *bool { return &p.Portable }),
-	"caches-no-reads":     boolField(func(p *profile.Profile) *bool { return &p.CachesNoReads }),
-	"max-age":             durationField(func(p *profile.Profile) *time.Duration { return &p.MaxAge }),
-	"identity-files":      listField(func(p *profile.Profile) *[]string { return &p.IdentityFiles }),
-	"helper-signs":        listField(func(p *profile.Profile) *[]string { return &p.HelperSigns }),
-	"rotating-variables":  listField(func(p *profile.Profile) *[]string { return &p.RotatingVariables }),
-	"rotating-attributes": listField(func(p *profile.Profile) *[]string { return &p.RotatingAttributes }),
-	"secret-variables":    listField(func(p *profile.Profile) *[]string { return &p.SecretVariables }),
-	"ignored-variables":   listField(func(p *profile.Profile) *[]string { return &p.IgnoredVariables }),
-	"directory-types":     listField(func(p *profile.Profile) *[]string { return &p.DirectoryTypes }),
+	"unpooled":                boolField(func(p *profile.Profile) *bool { return &p.Unpooled }),
+	"private":                 boolField(func(p *profile.Profile) *bool { return &p.Private }),
+	"token-lifetime":          durationField(func(p *profile.Profile) *time.Duration { return &p.TokenLifetime }),
+	"token-lifetime-settings": listField(func(p *profile.Profile) *[]string { return &p.TokenLifetimeSettings }),
+	"helper-settings":         listField(func(p *profile.Profile) *[]string { return &p.HelperSettings }),
+	"private-settings":        listField(func(p *profile.Profile) *[]string { return &p.PrivateSettings }),
+	"private-types":           listField(func(p *profile.Profile) *[]string { return &p.PrivateTypes }),
+	"portable":                boolField(func(p *profile.Profile) *bool { return &p.Portable }),
+	"caches-no-reads":         boolField(func(p *profile.Profile) *bool { return &p.CachesNoReads }),
+	"max-age":                 durationField(func(p *profile.Profile) *time.Duration { return &p.MaxAge }),
+	"identity-files":          listField(func(p *profile.Profile) *[]string { return &p.IdentityFiles }),
+	"helper-signs":            listField(func(p *profile.Profile) *[]string { return &p.HelperSigns }),
+	"rotating-variables":      listField(func(p *profile.Profile) *[]string { return &p.RotatingVariables }),
+	"rotating-attributes":     listField(func(p *profile.Profile) *[]string { return &p.RotatingAttributes }),
+	"secret-variables":        listField(func(p *profile.Profile) *[]string { return &p.SecretVariables }),
+	"ignored-variables":       listField(func(p *profile.Profile) *[]string { return &p.IgnoredVariables }),
+	"directory-types":         listField(func(p *profile.Profile) *[]string { return &p.DirectoryTypes }),
 }
 
 func (s *Settings) loadProviderBlock(block *hclsyntax.Block) error {
 	if block.Type != "provider" || len(block.Labels) != 1 {
-		return at(block.DefRange(), errors.New(`not a known block: write provider "hashicorp/aws" { ... }`))
+		return hclfile.At(block.DefRange(), errors.New(`not a known block: write provider "hashicorp/aws" { ... }`))
 	}
 	if len(block.Body.Blocks) > 0 {
-		return at(block.Body.Blocks[0].DefRange(), errors.New("a provider block holds no blocks: write NAME = VALUE"))
+		return hclfile.At(block.Body.Blocks[0].DefRange(), errors.New("a provider block holds no blocks: write NAME = VALUE"))
 	}
 	source, err := reattach.ParseSource(block.Labels[0])
 	if err != nil {
-		return at(block.DefRange(), err)
+		return hclfile.At(block.DefRange(), err)
 	}
 	if _, twice := s.overrides[source]; twice {
-		return at(block.DefRange(), fmt.Errorf("a second block for %s: merge the two", source))
+		return hclfile.At(block.DefRange(), fmt.Errorf("a second block for %s: merge the two", source))
 	}
 	s.overrides[source] = nil
 	return eachAttribute(block.Body, func(name string, value cty.Value) error {
@@ -54,12 +63,21 @@ func (s *Settings) loadProviderBlock(block *hclsyntax.Block) error {
 			}
 			return s.providers.Set(string(source) + "=" + s.besideFile(path))
 		}
+		if name == "version" {
+			version, _ := textOf(value)
+			if _, err := versions.ParseVersion(version); err != nil || strings.Count(version, ".") < 2 {
+				return errors.New(`not a version: write it as in a lock file, such as "6.46.0"`)
+			}
+			s.versions[source] = version
+			return nil
+		}
 		field := profileFields[name]
 		if field == nil {
-			return fmt.Errorf("not a provider setting: use path, %s", strings.Join(slices.Sorted(maps.Keys(profileFields)), ", "))
+			return fmt.Errorf("not a provider setting: use path, version, %s", strings.Join(slices.Sorted(maps.Keys(profileFields)), ", "))
 		}
 		change, err := field(value)
 		s.overrides[source] = append(s.overrides[source], change)
+		s.written[source] = append(s.written[source], name+"="+value.GoString())
 		return err
 	})
 }

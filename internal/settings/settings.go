@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -23,15 +24,19 @@ const defaultDrainTimeout = 10 * time.Minute
 type Settings struct {
 	Proxy        proxy.Config
 	DrainTimeout time.Duration
+	// Disable and Strict are the shim's.
+	Disable, Strict bool
 
 	file      string
 	maxAge    time.Duration
 	providers providerList
+	versions  map[reattach.Source]string
 	// overrides change profiles, in the file's order.
 	overrides map[reattach.Source][]func(*profile.Profile)
+	written   map[reattach.Source][]string
 
-	// Common flags locate the daemon, and Serve flags shape it.
-	Common, Serve *pflag.FlagSet
+	// Common flags locate the daemon, Serve flags shape it, and Run flags shape the shim.
+	Common, Serve, Run *pflag.FlagSet
 }
 
 // New returns the defaults, and flags that change them.
@@ -45,7 +50,13 @@ func New() *Settings {
 		overrides:    map[reattach.Source][]func(*profile.Profile){},
 		Common:       pflag.NewFlagSet("common", pflag.ContinueOnError),
 		Serve:        pflag.NewFlagSet("serve", pflag.ContinueOnError),
+		Run:          pflag.NewFlagSet("run", pflag.ContinueOnError),
+		written:      map[reattach.Source][]string{},
+		versions:     map[reattach.Source]string{},
 	}
+	s.Proxy.Profiles = func(source string) proxy.Profile { return *s.Profile(reattach.Source(source)) }
+	addSwitch(s.Run, &s.Disable, "disable", "run the CLI plain")
+	addSwitch(s.Run, &s.Strict, "strict", "fail instead of falling back to the plain CLI")
 	s.Common.StringVar(&s.file, "config", "", "settings `file`, in HCL")
 	s.Common.StringVar(&s.Proxy.Dir, "dir", "", "`directory` for the sockets (default: per user, under XDG_RUNTIME_DIR or the temp directory)")
 	s.Serve.Var(&s.providers, "provider", "serve a provider, as `SOURCE=PATH`; may be repeated")
@@ -55,7 +66,18 @@ func New() *Settings {
 	s.Serve.Var((*durationValue)(&s.maxAge), "max-age", "give a backend no new sessions after this long (default: the profile's, or 5m)")
 	s.Serve.Var((*durationValue)(&s.Proxy.QueueTimeout), "queue-timeout", "fail a call that waits this long for a backend")
 	s.Serve.Var((*durationValue)(&s.DrainTimeout), "drain-timeout", "on stop, wait this long for runs under way")
+	s.Serve.StringVar(&s.Proxy.PackageDir, "package-dir", "", "`directory` for copies of provider packages (default: dir if it is on disk, else a temp directory)")
 	return s
+}
+
+func addSwitch(flags *pflag.FlagSet, value *bool, name, usage string) {
+	flags.VarPF((*switchValue)(value), name, "", usage).NoOptDefVal = "true"
+}
+
+func (s *Settings) eachFlag(visit func(*pflag.Flag)) {
+	for _, flags := range []*pflag.FlagSet{s.Common, s.Serve, s.Run} {
+		flags.VisitAll(visit)
+	}
 }
 
 // Variable returns the name of a setting's environment variable.
@@ -66,9 +88,7 @@ func Variable(setting string) string {
 // Load fills in what the parsed flags left unset.
 func (s *Settings) Load() error {
 	var err error
-	for _, flags := range []*pflag.FlagSet{s.Common, s.Serve} {
-		flags.VisitAll(func(flag *pflag.Flag) { err = cmp.Or(err, loadVariable(flag)) })
-	}
+	s.eachFlag(func(flag *pflag.Flag) { err = cmp.Or(err, loadVariable(flag)) })
 	if err == nil && s.file != "" {
 		err = s.loadFile()
 	}
@@ -98,8 +118,10 @@ func loadVariable(flag *pflag.Flag) error {
 func (s *Settings) Profile(source reattach.Source) *profile.Profile {
 	p := profile.Builtin(source)
 	p.MaxAge = cmp.Or(s.maxAge, p.MaxAge)
-	for _, override := range s.overrides[source] {
-		override(&p)
+	for _, name := range profile.Names(source) {
+		for _, override := range s.overrides[name] {
+			override(&p)
+		}
 	}
 	return &p
 }
@@ -107,7 +129,13 @@ func (s *Settings) Profile(source reattach.Source) *profile.Profile {
 // Providers returns the programs to serve.
 func (s *Settings) Providers() (providers []proxy.Provider) {
 	for _, named := range s.providers {
-		providers = append(providers, proxy.Provider{Source: string(named.source), Path: named.path, Profile: s.Profile(named.source)})
+		providers = append(providers, proxy.Provider{Source: string(named.source), Path: named.path, Version: s.versions[named.source]})
 	}
 	return providers
+}
+
+// Serves reports whether an entry leads to the daemon of these settings.
+func (s *Settings) Serves(entry reattach.Entry) bool {
+	dir, _ := filepath.Abs(s.Proxy.Dir)
+	return filepath.Dir(entry.Addr.String) == dir
 }

@@ -88,3 +88,16 @@ func TestABadVariableIsNamedButNotQuoted(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+func TestAProfileAppliesUnderEveryNameOfItsProvider(t *testing.T) {
+	s, err := load(t, `provider "gavinbunney/kubectl" { unpooled = true }`)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if twin := s.Profile("alekc/kubectl"); !twin.Unpooled || !twin.Portable {
+		t.Errorf("%+v", twin)
+	}
+	if stranger := s.Profile("someone/kubectl"); stranger.Unpooled || stranger.Portable {
+		t.Errorf("%+v", stranger)
+	}
+}

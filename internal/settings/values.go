@@ -27,6 +27,23 @@ func (v *shareValue) Set(text string) error {
 	return nil
 }
 
+type switchValue bool
+
+func (v *switchValue) Type() string   { return "bool" }
+func (v *switchValue) String() string { return strconv.FormatBool(bool(*v)) }
+
+// IsBoolFlag keeps a default of false out of the help.
+func (v *switchValue) IsBoolFlag() bool { return true }
+
+func (v *switchValue) Set(text string) error {
+	on, err := strconv.ParseBool(text)
+	if err != nil {
+		return errors.New("not a switch: use true or false, or 1 or 0")
+	}
+	*v = switchValue(on)
+	return nil
+}
+
 type countValue int
 
 func (v *countValue) Type() string   { return "count" }

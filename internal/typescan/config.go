@@ -5,13 +5,16 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
-	"io/fs"
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
+	"time"
+
+	"github.com/tfpool/tfpool/internal/safefile"
+	"github.com/tfpool/tfpool/internal/workdir"
 )
 
 var (
@@ -22,27 +25,23 @@ var (
 	declaringBlocks = []string{"resource", "data", "ephemeral", "list", "action"}
 )
 
-type moduleManifest struct {
-	Modules []struct{ Dir string }
-}
-
 // configuration scans the root module, its tests, and every installed module.
 func (s *scanner) configuration() error {
-	manifest, err := readJSON[moduleManifest](s.dataFile("modules/modules.json"))
+	modules, err := s.dir.Modules()
 	if err != nil {
 		return err
 	}
 	dirs := map[string]bool{".": true, s.testDirectory(): true}
-	for _, module := range manifest.Modules {
+	for _, module := range modules {
 		dirs[cmp.Or(module.Dir, ".")] = true
 	}
 	for _, dir := range slices.Sorted(maps.Keys(dirs)) {
-		paths, err := s.filesIn(dir, configExtensions)
+		paths, err := s.dir.Files(dir, configExtensions)
 		if err != nil {
 			return err
 		}
 		for _, path := range paths {
-			if err := s.scanFile(path, MaxConfigFile, s.configFile); err != nil {
+			if err := cmp.Or(s.scanFile(path, MaxConfigFile, s.configFile), s.checkOlderThanRun(path)); err != nil {
 				return err
 			}
 		}
@@ -50,38 +49,29 @@ func (s *scanner) configuration() error {
 	return nil
 }
 
-func (s *scanner) testDirectory() string { return cmp.Or(s.command.Flag("test-directory"), "tests") }
-
-// filesIn lists what the CLI would load. The manifest keeps modules that are
-// gone, so a missing directory is empty.
-func (s *scanner) filesIn(dir string, extensions []string) (paths []string, err error) {
-	dir = s.caller.Path(dir)
-	if info, err := os.Stat(dir); errors.Is(err, fs.ErrNotExist) || err == nil && !info.IsDir() {
-		return nil, nil
+// checkOlderThanRun finds a file that the CLI may have loaded with other contents.
+func (s *scanner) checkOlderThanRun(path string) error {
+	info, err := os.Stat(path)
+	if err == nil && time.Unix(0, safefile.StampOf(info).Changed).After(s.dir.Started) {
+		return fmt.Errorf("%s was written after the run began", path)
 	}
-	entries, err := os.ReadDir(dir)
-	for _, entry := range entries {
-		name := entry.Name()
-		hasExtension := slices.ContainsFunc(extensions, func(extension string) bool { return strings.HasSuffix(name, extension) })
-		if hasExtension && !entry.IsDir() && !strings.HasPrefix(name, ".") { // editors' lock files start with a dot
-			paths = append(paths, dir+string(filepath.Separator)+name)
-		}
-	}
-	return paths, err
+	return err
 }
+
+func (s *scanner) testDirectory() string { return cmp.Or(s.command.Flag("test-directory"), "tests") }
 
 // checkTests makes sure that a test run starts from empty states and from
 // modules that the manifest lists.
 func (s *scanner) checkTests() error {
-	inRoot, rootErr := s.filesIn(".", testExtensions)
-	inTests, testsErr := s.filesIn(s.testDirectory(), testExtensions)
+	inRoot, rootErr := s.dir.Files(".", testExtensions)
+	inTests, testsErr := s.dir.Files(s.testDirectory(), testExtensions)
 	if err := errors.Join(rootErr, testsErr); err != nil {
 		return err
 	}
 	if len(inRoot)+len(inTests) == 0 {
 		return errors.New("there are no test files, and older CLIs install test suites elsewhere")
 	}
-	tests := newScanner(s.caller, s.command)
+	tests := newScanner(s.dir.Caller, s.command)
 	for _, path := range append(inRoot, inTests...) {
 		if err := tests.scanFile(path, MaxConfigFile, tests.configFile); err != nil {
 			return err
@@ -116,7 +106,7 @@ func (s *scanner) jsonConfig(contents io.Reader) error {
 		return err
 	}
 	// Declarations only improve an error message, and the CLI reports bad JSON itself.
-	for _, body := range jsonObjects(bytes.TrimPrefix(data, byteOrderMark)) {
+	for _, body := range jsonObjects(bytes.TrimPrefix(data, workdir.ByteOrderMark)) {
 		for _, block := range declaringBlocks {
 			for _, types := range jsonObjects(body[block]) {
 				for _, typeName := range slices.Sorted(maps.Keys(types)) {

@@ -1,12 +1,8 @@
 package typescan
 
 import (
-	"bytes"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
-	"io/fs"
 
 	"github.com/tfpool/tfpool/internal/safefile"
 )
@@ -32,20 +28,4 @@ func (s *scanner) scanWithin(name string, contents io.Reader, limit int64, scan 
 		return errOverBudget
 	}
 	return err
-}
-
-var byteOrderMark = []byte("\xef\xbb\xbf")
-
-// readJSON decodes one of the CLI's own files. A missing one is the zero value.
-func readJSON[T dataDirBackend | moduleManifest](path string) (decoded T, err error) {
-	data, err := safefile.Read(path, MaxConfigFile)
-	if errors.Is(err, fs.ErrNotExist) || err == nil && len(data) == 0 {
-		return decoded, nil
-	} else if err != nil {
-		return decoded, err
-	}
-	if json.Unmarshal(bytes.TrimPrefix(data, byteOrderMark), &decoded) != nil {
-		return decoded, fmt.Errorf("%s is not in a format that tfpool knows", path)
-	}
-	return decoded, nil
 }

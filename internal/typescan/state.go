@@ -14,15 +14,6 @@ import (
 	"github.com/tfpool/tfpool/internal/safefile"
 )
 
-// dataDirBackend is where init records which backend holds the state.
-type dataDirBackend struct {
-	Backend *struct {
-		Type   string
-		Config json.RawMessage
-	}
-	StateStore *struct{} `json:"state_store"`
-}
-
 type localBackend struct {
 	Path         string
 	WorkspaceDir string `json:"workspace_dir"`
@@ -30,7 +21,7 @@ type localBackend struct {
 
 // currentState scans the state of the selected workspace.
 func (s *scanner) currentState() error {
-	recorded, err := readJSON[dataDirBackend](s.dataFile("terraform.tfstate"))
+	recorded, err := s.dir.StateRecord()
 	if err != nil {
 		return err
 	}
@@ -40,11 +31,14 @@ func (s *scanner) currentState() error {
 		return errors.New("the state is in a provider's state store")
 	case backend == nil || backend.Type == "":
 	case backend.Type != "local":
-		return fmt.Errorf("the state is in the %q backend, not in a local file", backend.Type)
+		// Local files are read too: a pull knows nothing of -state.
+		if err := s.remoteState(backend.Type); err != nil {
+			return err
+		}
 	case json.Unmarshal(backend.Config, &local) != nil:
 		return errors.New("the local backend's settings cannot be read")
 	}
-	workspace, err := s.workspace()
+	workspace, err := s.dir.Selected()
 	if err != nil {
 		return err
 	}
@@ -57,28 +51,24 @@ func (s *scanner) currentState() error {
 		if path == "" {
 			continue
 		}
-		if err := s.scanFile(s.caller.Path(path), MaxStateFile, s.stateFile); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err := s.scanFile(s.dir.Path(path), MaxStateFile, s.stateFile); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}
 	// Without the lock, the CLI may have read the state before a rewrite.
 	if s.command.Flag("lock") != "" {
-		if err := s.scanFile(s.caller.Path(path+".backup"), MaxStateFile, s.stateFile); errors.Is(err, errOverBudget) {
+		if err := s.scanFile(s.dir.Path(path+".backup"), MaxStateFile, s.stateFile); errors.Is(err, errOverBudget) {
 			return err
 		}
 	}
 	return nil
 }
 
-func (s *scanner) workspace() (string, error) {
-	if name := s.caller.Env.Get("TF_WORKSPACE"); name != "" {
-		return name, nil
+func (s *scanner) remoteState(backend string) error {
+	if s.Words["key_provider"] || s.dir.Env.Get("TF_ENCRYPTION") != "" {
+		return errors.New("the remote state is encrypted, and decrypting it twice can cost more than it saves")
 	}
-	name, err := safefile.Read(s.dataFile("environment"), MaxConfigFile)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return "", err
-	}
-	return cmp.Or(strings.TrimSpace(string(name)), "default"), nil
+	return s.pull(backend, func(state io.Reader) error { return s.scanWithin("the remote state", state, MaxStateFile, s.stateFile) })
 }
 
 // stateFile takes the word after each "type", so that memory does not grow with the state.
@@ -100,7 +90,7 @@ func (s *scanner) stateFile(name string, contents io.Reader) error {
 // savedFile scans a saved plan, or the state file that "show" also accepts. A
 // plan holds the configuration and states that it was made from.
 func (s *scanner) savedFile(name string) error {
-	path := s.caller.Path(name)
+	path := s.dir.Path(name)
 	file, info, err := safefile.Open(path, MaxStateFile)
 	if err != nil {
 		return err

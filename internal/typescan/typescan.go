@@ -4,10 +4,11 @@ package typescan
 import (
 	"errors"
 	"fmt"
-	"path/filepath"
+	"io"
 
 	"github.com/tfpool/tfpool/internal/caller"
 	"github.com/tfpool/tfpool/internal/command"
+	"github.com/tfpool/tfpool/internal/workdir"
 )
 
 // Past any of these limits, the run gets the whole schema.
@@ -33,21 +34,26 @@ type Types struct {
 
 type scanner struct {
 	Types
-	caller   *caller.Caller
+	dir      workdir.Dir
+	pull     Pull
 	command  command.Command
 	declared map[Declaration]bool
 	budget   int64
 }
 
+// Pull gives a remote backend's state to read, or says why not.
+type Pull func(backend string, read func(io.Reader) error) error
+
 // Scan reads a run's configuration, state and saved plan. An error says why the
 // run needs the whole schema; it names files but quotes nothing from them.
-func Scan(c *caller.Caller, cmd command.Command) (*Types, error) {
+func Scan(c *caller.Caller, cmd command.Command, pull Pull) (*Types, error) {
 	s := newScanner(c, cmd)
+	s.pull = pull
 	steps, err := s.stepsForCommand()
 	if err != nil {
 		return nil, err
 	}
-	for _, step := range append(steps, s.configuration) {
+	for _, step := range append([]func() error{s.configuration}, steps...) {
 		if err := step(); err != nil {
 			return nil, err
 		}
@@ -56,7 +62,7 @@ func Scan(c *caller.Caller, cmd command.Command) (*Types, error) {
 }
 
 func newScanner(c *caller.Caller, cmd command.Command) *scanner {
-	return &scanner{Types: Types{Words: map[string]bool{}}, caller: c, command: cmd, declared: map[Declaration]bool{}, budget: MaxTotal}
+	return &scanner{Types: Types{Words: map[string]bool{}}, dir: workdir.Dir{Caller: c}, command: cmd, declared: map[Declaration]bool{}, budget: MaxTotal}
 }
 
 // stepsForCommand lists what must be read besides the configuration.
@@ -72,7 +78,8 @@ func (s *scanner) stepsForCommand() ([]func() error, error) {
 		return nil, errors.New("the command is not one that tfpool knows")
 	case cmd.Name == "import":
 		return nil, errors.New("an import may bring in types that nothing names")
-	case cmd.Name == "providers schema" || cmd.Name == "init" || cmd.Flag("module") != "":
+	case cmd.Name == "providers schema" || cmd.Name == "init" || cmd.Flag("module") != "",
+		cmd.Name == "test" && cmd.Flag("verbose") != "" && cmd.Flag("json") != "": // it prints the schemas
 		return nil, fmt.Errorf("%q may need every type", cmd.Name)
 	case takesFile && len(saved) == 1:
 		return []func() error{func() error { return s.savedFile(saved[0]) }}, nil
@@ -84,15 +91,6 @@ func (s *scanner) stepsForCommand() ([]func() error, error) {
 		return []func() error{s.checkTests}, nil
 	}
 	return []func() error{s.currentState}, nil
-}
-
-// dataFile names a file in the directory that init fills.
-func (s *scanner) dataFile(name string) string {
-	dir := s.caller.Env.Get("TF_DATA_DIR")
-	if dir == "" {
-		dir = ".terraform"
-	}
-	return s.caller.Path(dir + string(filepath.Separator) + name)
 }
 
 func (s *scanner) addWord(text []byte) {

@@ -4,6 +4,7 @@ import (
 	"archive/zip"
 	"bytes"
 	"encoding/json"
+	"errors"
 	"io"
 	"os"
 	"path/filepath"
@@ -11,6 +12,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
@@ -29,8 +31,8 @@ func check(t *testing.T, err error) {
 
 type files map[string]string
 
-// Two contents stand for files that must not be read.
-const fifo, huge = "<fifo>", "<huge>"
+// These contents stand for files that cannot be trusted.
+const fifo, huge, edited = "<fifo>", "<huge>", "<edited>"
 
 func scan(t *testing.T, line string, contents files, env ...string) (*Types, error) {
 	dir := t.TempDir()
@@ -46,8 +48,16 @@ func scan(t *testing.T, line string, contents files, env ...string) (*Types, err
 			check(t, os.Truncate(path, 10<<30))
 		}
 	}
-	c := &caller.Caller{Dir: dir, Env: environ.New(env)}
-	return Scan(c, command.Parse(strings.Fields(line), c.Env))
+	c := &caller.Caller{Dir: dir, Env: environ.New(env), Started: time.Now()}
+	if contents["main.tf"] == edited {
+		c.Started = c.Started.Add(-time.Minute)
+	}
+	return Scan(c, command.Parse(strings.Fields(line), c.Env), func(backend string, read func(io.Reader) error) error {
+		if pulled, ok := contents["../"+backend]; ok {
+			return read(strings.NewReader(pulled))
+		}
+		return errors.New("no " + backend + " here")
+	})
 }
 
 func zipped(members files) string {
@@ -82,6 +92,8 @@ func TestEverySourceOfTypesIsRead(t *testing.T) {
 		"the state":          {"destroy", files{"terraform.tfstate": state}, nil},
 		"TF_WORKSPACE":       {"plan", files{"terraform.tfstate.d/w/terraform.tfstate": state, ".terraform/environment": "other"}, []string{"TF_WORKSPACE=w"}},
 		"an unlocked backup": {"plan -lock=false", files{"terraform.tfstate": "", "terraform.tfstate.backup": state}, nil},
+		"a remote state":     {"plan", files{".terraform/terraform.tfstate": remote, "../s3": state}, nil},
+		"-state beside it":   {"plan -state=x", files{".terraform/terraform.tfstate": remote, "../s3": "", "x": state}, nil},
 		"a state to show":    {"show old", files{"old": state}, nil},
 		"a plan's state":     {"apply saved", files{"saved": zipped(files{"tfstate": `{"resources": []}`, "tfstate-prev": state}), ".terraform/terraform.tfstate": remote}, nil},
 		"a plan's modules":   {"graph -plan=saved", files{"saved": zipped(files{"tfstate": "", "tfconfig/m-x/a.tf": config})}, nil},
@@ -105,8 +117,11 @@ func TestWhatCannotBeReadMeansTheWholeSchema(t *testing.T) {
 		{"import a_b.x id", nil, "an import"},
 		{"plan -new-flag value", nil, "an argument"},
 		{"test", nil, "no test files"},
+		{"test -json -verbose", nil, "every type"},
+		{"plan", files{"main.tf": edited}, "after the run began"},
 		{"test", files{"a.tftest.hcl": `run "a" { backend "s3" {} }`}, "keep state"},
-		{"plan", files{".terraform/terraform.tfstate": remote}, `"s3" backend`},
+		{"plan", files{".terraform/terraform.tfstate": remote}, "no s3 here"},
+		{"plan", files{".terraform/terraform.tfstate": remote, "../s3": state, "main.tofu": `key_provider "a" "b" {}`}, "encrypted"},
 		{"plan", files{".terraform/terraform.tfstate": `{"state_store": {}}`}, "state store"},
 		{"plan", files{".terraform/modules/modules.json": "{secret"}, "modules.json is not in a format"},
 		{"plan", files{"terraform.tfstate": `{"encrypted_data": "secret"}`}, "encrypted"},

@@ -1,5 +1,7 @@
 package values
 
+import "strconv"
+
 // Msgpack visits each string in a msgpack value, without copying it.
 func Msgpack(data []byte, visit func(String)) error {
 	r := msgpackReader{rest: data, visit: visit}
@@ -19,7 +21,9 @@ type family int
 
 const (
 	invalid family = iota
-	opaque         // numbers, nil, booleans, binary and extensions (unknown values)
+	opaque         // other numbers, nil, false, binary and extensions (unknown values)
+	truth
+	integer
 	text
 	array
 	mapping
@@ -33,11 +37,11 @@ type format struct {
 }
 
 var longFormats = [0x20]format{
-	0x00: {opaque, 0, 0}, 0x02: {opaque, 0, 0}, 0x03: {opaque, 0, 0}, // nil, false, true
+	0x00: {opaque, 0, 0}, 0x02: {opaque, 0, 0}, 0x03: {truth, 0, 0}, // nil, false, true
 	0x04: {opaque, 1, 0}, 0x05: {opaque, 2, 0}, 0x06: {opaque, 4, 0}, // bin
 	0x07: {opaque, 1, 1}, 0x08: {opaque, 2, 1}, 0x09: {opaque, 4, 1}, // ext
 	0x0a: {opaque, 0, 4}, 0x0b: {opaque, 0, 8}, // float
-	0x0c: {opaque, 0, 1}, 0x0d: {opaque, 0, 2}, 0x0e: {opaque, 0, 4}, 0x0f: {opaque, 0, 8}, // uint
+	0x0c: {integer, 0, 1}, 0x0d: {integer, 0, 2}, 0x0e: {integer, 0, 4}, 0x0f: {integer, 0, 8}, // uint
 	0x10: {opaque, 0, 1}, 0x11: {opaque, 0, 2}, 0x12: {opaque, 0, 4}, 0x13: {opaque, 0, 8}, // int
 	0x14: {opaque, 0, 2}, 0x15: {opaque, 0, 3}, 0x16: {opaque, 0, 5}, 0x17: {opaque, 0, 9}, 0x18: {opaque, 0, 17}, // fixext
 	0x19: {text, 1, 0}, 0x1a: {text, 2, 0}, 0x1b: {text, 4, 0},
@@ -47,7 +51,9 @@ var longFormats = [0x20]format{
 
 func formatOf(marker byte) format {
 	switch {
-	case marker < 0x80 || marker >= 0xe0:
+	case marker > 0 && marker < 0x80:
+		return format{family: integer}
+	case marker == 0 || marker >= 0xe0:
 		return format{family: opaque}
 	case marker < 0x90:
 		return format{family: mapping, fixed: int(marker & 0x0f)}
@@ -70,13 +76,9 @@ func (r *msgpackReader) header() (family, int) {
 	if len(r.rest) <= f.lengthBytes {
 		return invalid, 0
 	}
-	var length int64
-	for _, b := range r.rest[1 : 1+f.lengthBytes] {
-		length = length<<8 | int64(b)
-	}
-	length += int64(f.fixed)
+	length := bigEndian(r.rest[1:1+f.lengthBytes]) + uint64(f.fixed)
 	r.rest = r.rest[1+f.lengthBytes:]
-	if length > int64(len(r.rest)) {
+	if length > uint64(len(r.rest)) {
 		return invalid, 0
 	}
 	return f.family, int(length)
@@ -84,6 +86,7 @@ func (r *msgpackReader) header() (family, int) {
 
 // value reads one value, and returns it if it is a string.
 func (r *msgpackReader) value(depth int, isKey bool) (str []byte, ok bool) {
+	start := r.rest
 	kind, length := r.header()
 	if kind == invalid || depth > MaxDepth {
 		return nil, false
@@ -92,6 +95,12 @@ func (r *msgpackReader) value(depth int, isKey bool) (str []byte, ok bool) {
 	case text:
 		str, r.rest = r.rest[:length], r.rest[length:]
 		r.visit(String{Text: str, IsKey: isKey, keys: r.keys})
+	case truth:
+		r.visit(String{Text: []byte("true"), IsScalar: true, keys: r.keys})
+	case integer:
+		digits := start[min(length, 1) : 1+length] // a small one is its own marker
+		r.rest = r.rest[length:]
+		r.visit(String{Text: strconv.AppendUint(nil, bigEndian(digits), 10), IsScalar: true, keys: r.keys})
 	case array:
 		for range length {
 			if _, ok := r.value(depth+1, false); !ok {
@@ -119,4 +128,11 @@ func (r *msgpackReader) entry(depth int) bool {
 	_, ok = r.value(depth, false)
 	r.keys = r.keys[:len(r.keys)-1]
 	return ok
+}
+
+func bigEndian(digits []byte) (number uint64) {
+	for _, b := range digits {
+		number = number<<8 | uint64(b)
+	}
+	return number
 }

@@ -18,7 +18,9 @@ type String struct {
 	Text []byte
 	// IsKey marks an attribute name or a map key: the encodings do not tell them apart.
 	IsKey bool
-	keys  [][]byte
+	// IsScalar marks "true" or a positive whole number, which are visited as text.
+	IsScalar bool
+	keys     [][]byte
 }
 
 // Attribute names the place of the string, such as "assume_role.role_arn".

@@ -17,7 +17,7 @@ import (
 
 func collect(read func([]byte, func(String)) error, data []byte) (found []string, err error) {
 	err = read(data, func(s String) {
-		if !s.IsKey {
+		if !s.IsKey && !s.IsScalar {
 			found = append(found, s.Attribute()+"="+string(s.Text))
 		}
 	})
@@ -40,6 +40,19 @@ func TestBothEncodingsGiveEachStringAndItsPlace(t *testing.T) {
 	text, _ := ctyjson.Marshal(sample, sample.Type())
 	if got, err := collect(JSON, text); err != nil || !slices.Equal(got, want) {
 		t.Errorf("JSON: %.40q, %v", got, err)
+	}
+}
+
+func TestTruthAndPositiveIntegersAreVisitedAsText(t *testing.T) {
+	elements := []cty.Value{cty.True, cty.False}
+	for _, number := range []int64{-1, 0, 1, 127, 128, 1200, 1 << 20, 1 << 40} {
+		elements = append(elements, cty.NumberIntVal(number))
+	}
+	packed, _ := ctymsgpack.Marshal(cty.TupleVal(elements), cty.TupleVal(elements).Type())
+	var got []string
+	err := Msgpack(packed, func(s String) { got = append(got, string(s.Text)) })
+	if err != nil || strings.Join(got, " ") != "true 1 127 128 1200 1048576 1099511627776" {
+		t.Errorf("%q, %v", got, err)
 	}
 }
 
@@ -95,7 +108,11 @@ func FuzzMsgpack(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		var got []string
-		err := Msgpack(data, func(s String) { got = append(got, string(s.Text)) })
+		err := Msgpack(data, func(s String) {
+			if !s.IsScalar {
+				got = append(got, string(s.Text))
+			}
+		})
 		reader := bytes.NewReader(data)
 		want, wantErr := libraryStrings(msgpack.NewDecoder(reader), 0)
 		if valid := wantErr == nil && reader.Len() == 0; valid != (err == nil) || valid && !slices.Equal(got, want) {

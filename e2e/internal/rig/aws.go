@@ -97,3 +97,32 @@ func (m Moto) VPCs(l *Lab, region string) (ids []string) {
 	}
 	return slices.Sorted(slices.Values(ids))
 }
+
+// S3Backend makes a bucket, and returns the block that keeps a state in it.
+func (m Moto) S3Backend(l *Lab, cli tools.Tool, bucket string) string {
+	l.Helper()
+	request, err := http.NewRequest(http.MethodPut, string(m)+"/"+bucket, nil)
+	l.Check(err)
+	request.Header.Set("Authorization", "AWS4-HMAC-SHA256 Credential=test/20200101/us-east-1/s3/aws4_request, SignedHeaders=host, Signature=0")
+	request.Close = true
+	response, err := http.DefaultClient.Do(request)
+	l.Check(err)
+	l.Check(response.Body.Close())
+	endpoint := fmt.Sprintf("endpoints = { s3 = %q }\n    use_path_style = true\n    use_lockfile = true\n    skip_requesting_account_id = true", m)
+	if cli.Version == tools.Terraform157.Version {
+		endpoint = fmt.Sprintf("endpoint = %q\n    force_path_style = true", m)
+	}
+	return fmt.Sprintf(`
+terraform {
+  backend "s3" {
+    bucket                      = %q
+    key                         = "state"
+    region                      = "us-east-1"
+    skip_credentials_validation = true
+    skip_metadata_api_check     = true
+    %s
+    %s
+  }
+}
+`, bucket, DummyKeys, endpoint)
+}

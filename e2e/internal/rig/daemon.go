@@ -6,17 +6,21 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/prometheus/procfs"
 
 	"github.com/tfpool/tfpool/e2e/internal/tools"
 	"github.com/tfpool/tfpool/internal/daemon"
+	"github.com/tfpool/tfpool/internal/rundir"
 	"github.com/tfpool/tfpool/proxy"
 )
 
 // Daemon is a running "tfpool serve".
 type Daemon struct {
+	// Job is nil if a shim starts the daemon.
 	*Job
+	lab *Lab
 	Dir string
 	// Reattach is the variable that "tfpool env" exports, as NAME=value.
 	Reattach string
@@ -44,7 +48,7 @@ func (l *Lab) Serve(flags ...string) *Daemon {
 // stop cleanly and leave nothing.
 func (l *Lab) ServeIn(dir string, flags ...string) *Daemon {
 	l.Helper()
-	d := &Daemon{Job: l.Tfpool(append([]string{"serve", "--dir", dir}, flags...)...), Dir: dir}
+	d := &Daemon{Job: l.Tfpool(append([]string{"serve", "--dir", dir}, flags...)...), lab: l, Dir: dir}
 	l.Await("the daemon is there", func() bool { return !d.Running() || d.Command("status").Wait().Code == 0 })
 	if !d.Running() {
 		l.Fatalf("%v", d.Wait())
@@ -90,13 +94,28 @@ func (d *Daemon) Configured() []proxy.BackendStatus {
 	return slices.DeleteFunc(d.Settle().Backends, func(b proxy.BackendStatus) bool { return !b.Configured })
 }
 
+// Pid returns the daemon's process id.
+func (d *Daemon) Pid() int {
+	if d.Job == nil {
+		return d.Status().Pid
+	}
+	return d.Job.Pid()
+}
+
+// Log returns the log in the daemon's directory.
+func (d *Daemon) Log() string {
+	log, _ := os.ReadFile(filepath.Join(d.Dir, rundir.LogName))
+	return string(log)
+}
+
 // Children returns the daemon's live child processes, as the kernel lists them.
 func (d *Daemon) Children() (pids []int) {
 	d.lab.Helper()
 	all, err := procfs.AllProcs()
 	d.lab.Check(err)
+	parent := d.Pid()
 	for _, proc := range all {
-		if stat, err := proc.Stat(); err == nil && stat.PPID == d.Pid() && stat.State != "Z" {
+		if stat, err := proc.Stat(); err == nil && stat.PPID == parent && stat.State != "Z" {
 			pids = append(pids, stat.PID)
 		}
 	}
@@ -106,17 +125,22 @@ func (d *Daemon) Children() (pids []int) {
 // Stop runs "tfpool stop", and checks that nothing is left when it returns.
 func (d *Daemon) Stop(flags ...string) {
 	d.lab.Helper()
-	children := d.Children()
+	processes := append(d.Children(), d.Pid())
 	d.Command(append([]string{"stop"}, flags...)...).Succeed()
-	for _, pid := range append(children, d.Pid()) {
+	for _, pid := range processes {
 		if Alive(pid) {
 			d.lab.Errorf("process %d outlived stop", pid)
 		}
 	}
-	if left, err := os.ReadDir(d.Dir); err != nil || len(left) > 0 {
+	left, err := os.ReadDir(d.Dir)
+	if err != nil || slices.ContainsFunc(left, func(entry os.DirEntry) bool { return !strings.HasPrefix(entry.Name(), rundir.LogName) }) {
 		d.lab.Errorf("stop left %v (%v)", left, err)
 	}
-	d.Succeed()
+	if d.Job != nil {
+		d.Succeed()
+	} else if log := d.Log(); strings.Contains(log, "DATA RACE") || strings.Contains(log, "panic") {
+		d.lab.Errorf("%s", log)
+	}
 }
 
 // Alive reports whether a process exists and has not exited.

@@ -29,6 +29,8 @@ var (
 	Terraform157 = Tool{Package: "terraform", Version: "1.5.7", Program: "terraform", Series: "Terraform v1.5.7"}
 	OpenTofu     = Tool{Package: "opentofu", Version: "1.11.5", Program: "tofu", Series: "OpenTofu v1.11."}
 	Moto         = Tool{Package: "moto", Version: "5.1.22", Program: "moto_server", with: []string{"flask"}}
+	Terragrunt   = Tool{Package: "terragrunt", Version: "1.0.6", Program: "terragrunt", Series: "version v1.0."}
+	VaultServer  = Tool{Package: "vault", Version: "2.0.1", Program: "vault", Series: "Vault v2.0."}
 	Linter       = Tool{Package: "golangci-lint", Version: "2.12.2", Program: "golangci-lint", Series: "version 2.12."}
 )
 
@@ -43,10 +45,14 @@ var (
 	RestAPI  = provider("restapi", "3.0.0")
 	Time     = provider("time", "0.14.0")
 	TLS      = provider("tls", "4.3.0")
+	Vault    = provider("vault", "5.9.0")
 )
 
 // ForTests lists what the tests need.
-var ForTests = []Tool{Terraform, Terraform157, OpenTofu, Moto, AWS6, AWS4, External, Local, Null, Random, RestAPI, Time, TLS}
+var ForTests = []Tool{
+	Terraform, Terraform157, OpenTofu, Moto, Terragrunt, VaultServer,
+	AWS6, AWS4, External, Local, Null, Random, RestAPI, Time, TLS, Vault,
+}
 
 func provider(name, version string) Tool {
 	return Tool{Package: "terraform-provider-" + name, Version: version}

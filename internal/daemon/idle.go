@@ -30,3 +30,17 @@ func (d *daemon) returnMemoryWhenIdle() {
 		previous = work
 	}
 }
+
+// leaveWhenIdle stays for as long again as the last backend does, for the sake of the remembered replies.
+func (d *daemon) leaveWhenIdle() {
+	limit := 2 * d.config.Proxy.IdleTimeout
+	for idle := time.Duration(0); idle < limit; idle = time.Duration(d.proxy.Status().IdleSeconds * float64(time.Second)) {
+		select {
+		case <-d.stopping.Done():
+			return
+		case <-time.After(limit - idle):
+		}
+	}
+	d.leaving.Store(true)
+	d.stop()
+}

@@ -1,0 +1,49 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tfpool/tfpool/internal/autostart"
+	"github.com/tfpool/tfpool/internal/settings"
+	"github.com/tfpool/tfpool/internal/shim"
+)
+
+func runCommand(config *settings.Settings) *cobra.Command {
+	command := &cobra.Command{
+		Use:   "run -- CLI ARGS...",
+		Short: "Run Terraform or OpenTofu with the workspace's providers pooled",
+		Long: "Run Terraform or OpenTofu with the workspace's providers pooled. The daemon is started if need be.\n" +
+			"tfpool does the same when it is linked or copied as terraform or tofu, ahead of the real one on PATH.",
+		Example: "  tfpool run -- terraform plan\n  tfpool run --strict -- tofu -chdir=network apply",
+		Args:    needsCLI,
+		// Bad settings are a reason to fall back, and exit code 2 would read as "changes present".
+		PersistentPreRun: func(*cobra.Command, []string) {},
+		Run: func(_ *cobra.Command, args []string) {
+			exit(shim.Run(config, config.Load(), args[0], args[1:]), exitFailed)
+		},
+	}
+	command.Flags().SetInterspersed(false)
+	command.Flags().AddFlagSet(config.Run)
+	command.SetFlagErrorFunc(func(_ *cobra.Command, err error) error {
+		exit(fmt.Errorf("%w: see \"tfpool run --help\"", err), exitFailed)
+		return err
+	})
+	return command
+}
+
+func needsCLI(command *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return fmt.Errorf("no CLI is named: write %s -- terraform plan", command.CommandPath())
+	}
+	return nil
+}
+
+func launchCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:    autostart.LaunchCommand,
+		Hidden: true,
+		RunE:   func(*cobra.Command, []string) error { return autostart.Launch() },
+	}
+}

@@ -1,0 +1,259 @@
+package e2e
+
+import (
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/prometheus/procfs"
+
+	"github.com/tfpool/tfpool/e2e/internal/rig"
+	"github.com/tfpool/tfpool/e2e/internal/tools"
+)
+
+func filesIn(w rig.Workspace) (names []string) {
+	w.Check(fs.WalkDir(os.DirFS(w.Dir), ".", func(name string, _ fs.DirEntry, err error) error {
+		names = append(names, name)
+		return err
+	}))
+	return names
+}
+
+// shell runs a script in a workspace, with its CLI as $0.
+func shell(w rig.Workspace, script string) *rig.Job {
+	cli := w.CLI
+	w.CLI = "sh"
+	return w.Go("-c", script, cli)
+}
+
+func TestTheShimIsInvisible(t *testing.T) {
+	for _, cli := range clis {
+		t.Run(cli.String(), func(t *testing.T) {
+			l := newLab(t)
+			d := l.OnDemand()
+			files := rig.Files{"versions.tf": rig.RequireTest(6), "main.tf": thing("test_thing", "a", "")}
+			plain, shimmed := l.NewWorkspace(l.Tool(cli), files), l.NewWorkspace(l.Tool(cli), files).Shimmed(d)
+			for _, script := range []string{
+				`"$0" plan`, `"$0" -version`, `"$0" init >/dev/null; cat .terraform.lock.hcl`, `"$0" plan -help`, `"$0" no-such-command`,
+				`"$0" plan -detailed-exitcode`, `echo no | TF_INPUT=1 "$0" apply`, `echo '1 + 2' | "$0" console`, `"$0" plan -out=saved`,
+			} {
+				want, got := shell(plain, script).Wait(), shell(shimmed, script).Wait()
+				same(t, script, []string{fmt.Sprint(got.Code), got.Stdout, got.Stderr}, []string{fmt.Sprint(want.Code), want.Stdout, want.Stderr})
+			}
+			same(t, "files", filesIn(shimmed), filesIn(plain))
+			differ(t, "backends started", d.Status().Pool.Started, 0)
+
+			plain.Dir, shimmed.Dir = shimmed.Dir, plain.Dir // each applies the other's plan
+			for _, w := range []rig.Workspace{plain, shimmed} {
+				contains(t, w.Must("apply", "saved").Text(), "1 added")
+			}
+		})
+	}
+}
+
+func TestASignalReachesTheCLIThroughTheShim(t *testing.T) {
+	l := newLab(t)
+	gate := l.newGate()
+	w := l.installed(tools.Terraform, slowCreate(gate)).Shimmed(l.OnDemand())
+	job := w.Go("apply", "-auto-approve")
+	gate.await(1)
+	job.Signal(syscall.SIGTERM)
+	job.Fail("context canceled")
+	contains(t, l.Read(w.Path("terraform.tfstate")), `"label": "partial"`)
+}
+
+func TestFiftyFirstRunsStartOneDaemonAndMakeOneCopy(t *testing.T) {
+	l := newLab(t)
+	d, copies := l.OnDemand(), l.NewDir("copies")
+	first := l.installed(tools.Terraform157, reporting("", ""))
+	ownCopy(first)
+	var workspaces []rig.Workspace
+	for range 50 {
+		w := first.Shimmed(d).With(l.portable(), "TFPOOL_PACKAGE_DIR="+copies, "PATH="+filepath.Dir(first.CLI))
+		w.Dir = l.NewDir("ws")
+		l.Start(exec.Command("cp", "-rl", first.Dir+"/.", w.Dir)).Succeed()
+		workspaces = append(workspaces, w)
+	}
+	ownInode := l.installed(tools.Terraform157, reporting("", ""))
+	ownCopy(ownInode)
+	workspaces[0].Dir = ownInode.Dir
+
+	atOnce(workspaces, "plan")
+	same(t, "daemons", strings.Count(d.Log(), "msg=ready"), 1)
+	same(t, "configured backends", len(d.Configured()), 1)
+	programs, _ := filepath.Glob(copies + "/*/*/terraform-provider-*")
+	same(t, "copies", len(programs), 1)
+	d.Stop()
+	left, _ := os.ReadDir(copies)
+	same(t, "left after stop", len(left), 0)
+}
+
+func TestTheDaemonKeepsNothingOfItsFirstCaller(t *testing.T) {
+	l := newLab(t)
+	d := l.OnDemand()
+	w := l.installed(tools.Terraform, reporting("", "")).Shimmed(d).With("PLANTED=secret")
+	// The pipeline ends only when nothing holds its pipe.
+	job := shell(w, `umask 002; "$0" plan 2>&1 7>&1 | cat`)
+	contains(t, job.Succeed().Text(), "Changes to Outputs")
+
+	daemon, err := procfs.NewProc(d.Pid())
+	l.Check(err)
+	env, _ := daemon.Environ()
+	dir, _ := daemon.Cwd()
+	stat, _ := daemon.Stat()
+	same(t, "environment", env, []string{"TFPOOL_DIR=" + d.Dir})
+	same(t, "directory", dir, "/")
+	same(t, "session and group", []int{stat.Session, stat.PGRP}, []int{d.Pid(), d.Pid()})
+	same(t, "name", stat.Comm, "tfpool")
+}
+
+func TestTheDaemonAndItsCopyGoWhenUnused(t *testing.T) {
+	l := newLab(t)
+	d, copies := l.OnDemand(), l.NewDir("copies")
+	w := l.installed(tools.Terraform, reporting("", "")).Shimmed(d).With("TFPOOL_IDLE_TIMEOUT=2s", "TFPOOL_PACKAGE_DIR="+copies)
+	ownCopy(w)
+	countCopies := func() int {
+		programs, _ := filepath.Glob(copies + "/*/*/*")
+		return len(programs)
+	}
+	w.Must("plan")
+	pid := d.Pid()
+	same(t, "copies", countCopies(), 1)
+	l.Await("the copy goes", func() bool { return countCopies() == 0 })
+	same(t, "the daemon had left already", strings.Contains(d.Log(), "msg=stopping"), false)
+	l.Await("the daemon exits", func() bool { return !rig.Alive(pid) })
+	w.Must("plan")
+}
+
+func TestTheShimNeverFindsItself(t *testing.T) {
+	l := newLab(t)
+	d := l.OnDemand()
+	w := l.installed(tools.Terraform157, reporting("", "")).With("TFPOOL_DIR="+d.Dir, "TFPOOL_STRICT=1")
+	link, copied, wrapper := l.Link(programs.Tfpool(), "terraform1.5.7"), l.NewDir("bin"), l.NewDir("bin")
+	l.Start(exec.Command("cp", programs.Tfpool(), copied+"/terraform1.5.7")).Succeed()
+	l.Check(os.WriteFile(wrapper+"/terraform1.5.7", []byte("#!/bin/sh\nterraform1.5.7 \"$@\""), 0o755))
+	cli, shims := filepath.Dir(l.Link(w.CLI, "terraform1.5.7")), filepath.Dir(link)+":"+copied
+
+	w.CLI = link
+	same(t, "exit code with no CLI", w.With("PATH="+shims).Go("plan").Fail("other than tfpool itself", "add its directory to PATH").Code, 127)
+	for _, path := range []string{shims + ":" + cli, cli + ":" + shims, shims + ":" + wrapper + ":" + cli} {
+		before := 0
+		if d.Answers() {
+			before = d.Status().Schemas.Trimmed
+		}
+		w.With("PATH=" + path).Must("plan")
+		same(t, "runs served", d.Status().Schemas.Trimmed, before+1)
+	}
+}
+
+func TestTheUsersOwnEntriesAreKept(t *testing.T) {
+	l := newLab(t, tools.Random)
+	theirs, d := l.servePortable(), l.OnDemand()
+	w := l.NewWorkspace(l.Tool(tools.Terraform), rig.Files{"main.tf": reporting("", "") + `resource "random_pet" "p" {}`, "versions.tf": rig.RequireTest(6)})
+	w.Must("init")
+	pid := observe(w.Through(theirs).Shimmed(d)).Pid
+	same(t, "their daemon's backend", slices.Contains(theirs.Children(), pid), true)
+	served := d.Status().Providers
+	same(t, "what the shim's daemon serves", fmt.Sprint(len(served), served[0].Source), "1hashicorp/random")
+}
+
+func TestACLIInsideAProvisionerWorks(t *testing.T) {
+	for _, how := range []string{"linked", "run"} {
+		t.Run(how, func(t *testing.T) {
+			l := newLab(t)
+			d := l.OnDemand()
+			inner := l.NewWorkspace(l.Tool(tools.Terraform), rig.Files{"versions.tf": rig.RequireTest(5), "main.tf": reporting(`label = "inner"`, "")})
+			outer := l.installed(tools.Terraform, thing("test_thing", "a", fmt.Sprintf(`provisioner "local-exec" {
+    command     = "terraform init && terraform apply -auto-approve"
+    working_dir = %q
+  }`, inner.Dir))).Shimmed(d).With("TFPOOL_MAX_BACKENDS=1")
+			args := []string{"apply", "-auto-approve"}
+			if how == "run" {
+				outer = outer.With("PATH=" + filepath.Dir(inner.CLI) + ":/usr/bin:/bin")
+				outer.CLI, args = programs.Tfpool(), append([]string{"run", "--", "terraform"}, args...)
+			}
+			outer.Must(args...)
+			same(t, "label", reportOf(inner, "report").Label, "inner")
+			contains(t, l.Read(inner.Path(".terraform.lock.hcl")), `"5.0.0"`)
+			same(t, "versions served", len(d.Status().Providers), 2)
+		})
+	}
+}
+
+func TestAFallbackIsSilentAndLogged(t *testing.T) {
+	l := newLab(t)
+	d := l.OnDemand()
+	strict := l.installed(tools.Terraform, reporting("", "")).Shimmed(d)
+	strict.Must("plan")
+	byDefault := filepath.Join(l.Temp, fmt.Sprint("tfpool-", os.Geteuid()), "tfpool.log")
+	l.Write(l.Home+"/bad.hcl", "\nshare = 1")
+	for variable, reason := range map[string]string{
+		"TFPOOL_SHARE=none":                      "was started with share = reads",
+		"TFPOOL_MAX_BACKENDS=many":               "TFPOOL_MAX_BACKENDS: not a count",
+		"TFPOOL_CONFIG=" + l.Home + "/bad.hcl":   "bad.hcl:2: share",
+		l.portable():                             "other settings for",
+		"CREDENTIALS=/dev/fd/63":                 "CREDENTIALS names an open file",
+		"TFPOOL_DIR=" + l.Home + "/bad.hcl/pool": "dir cannot be used",
+	} {
+		w := strict.With(variable)
+		same(t, "exit code when strict", w.Go("plan").Fail("TFPOOL_STRICT", reason).Code, 1)
+		result := w.With("TFPOOL_STRICT=0").Must("apply", "-auto-approve")
+		same(t, "tfpool spoke", strings.Contains(result.Text(), "tfpool:"), false)
+		same(t, "the provider was pooled", slices.Contains(d.Children(), reportOf(w, "report").Pid), false)
+		elsewhere, _ := os.ReadFile(byDefault)
+		contains(t, d.Log()+string(elsewhere), reason)
+	}
+	contains(t, d.Command("status").Succeed().Stdout, "share = reads: run")
+}
+
+func TestWhatIsSwitchedOffRunsPlain(t *testing.T) {
+	l := newLab(t)
+	d := l.OnDemand()
+	w := l.installed(tools.Terraform, reporting("", "")).Shimmed(d)
+	w.With("TFPOOL_DISABLE=1", "TFPOOL_SHARE=broken").Must("plan")
+	same(t, "a daemon was started", d.Answers(), false)
+	l.Write(l.Home+"/tfpool.hcl", `provider "tfpool/test" { unpooled = true }`)
+	w.With("TFPOOL_CONFIG=" + l.Home + "/tfpool.hcl").Must("plan")
+	same(t, "providers served", len(d.Status().Providers), 0)
+}
+
+func TestAFrozenDaemonOnlyDelaysARun(t *testing.T) {
+	l := newLab(t)
+	d := l.OnDemand()
+	w := l.installed(tools.Terraform, reporting("", "")).Shimmed(d).With("TFPOOL_STRICT=0")
+	w.Must("plan")
+	pid := d.Pid()
+	l.Check(syscall.Kill(pid, syscall.SIGSTOP))
+	result := w.Go("plan").Wait()
+	l.Check(syscall.Kill(pid, syscall.SIGCONT))
+	same(t, "exit code", result.Code, 0)
+	contains(t, d.Log(), "i/o timeout")
+}
+
+func TestVerifyComparesPlansAndChangesNothing(t *testing.T) {
+	l := newLab(t)
+	d := l.OnDemand()
+	w := l.installed(tools.Terraform, thing("test_thing", "a", "")).With("TFPOOL_DIR="+d.Dir, l.portable())
+	cli, before := w.CLI, filesIn(w)
+	w.CLI = programs.Tfpool()
+	contains(t, w.Must("verify", "--", cli, "plan", "-out=mine", "-detailed-exitcode").Stdout, "tfpool/test", "Plain:", "Pooled, warm:", "The plans are equal.")
+	same(t, "files", filesIn(w), before)
+	w.Go("verify", "--", cli, "apply").Fail("runs only a plan")
+
+	// A portable backend stands elsewhere, and every process has another pid.
+	w.Put(rig.Files{"main.tf": reporting("", "") + `output "dir" { value = jsondecode(data.test_process.p.report).Dir }`})
+	result := w.Go("verify", "--", cli, "plan").Fail("The plans differ at: .output_changes.dir.after", "differ there too: .output_changes.report.after")
+	same(t, "exit code", result.Code, 3)
+	same(t, "a value is quoted", strings.Contains(result.Text(), w.Dir), false)
+	left, _ := filepath.Glob(l.Temp + "/tfpool-verify*")
+	same(t, "saved plans left", len(left), 0)
+
+	w.Put(rig.Files{"main.tf": "", "versions.tf": "terraform {}", ".terraform.lock.hcl": ""})
+	w.Go("verify", "--", cli, "plan").Fail("nothing to compare")
+}

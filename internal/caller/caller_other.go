@@ -1,0 +1,20 @@
+//go:build !linux
+
+package caller
+
+import (
+	"errors"
+	"net"
+)
+
+// PeerOf fails: only Linux shows a caller's context.
+func PeerOf(net.Conn) (Peer, error) { return Peer{}, errors.ErrUnsupported }
+
+// Identify fails.
+func Identify(Peer) (ID, error) { return ID{}, errors.ErrUnsupported }
+
+// Running reports false.
+func (ID) Running() bool { return false }
+
+// Read fails.
+func Read(ID) (*Caller, error) { return nil, errors.ErrUnsupported }

@@ -1,0 +1,19 @@
+//go:build !linux
+
+package reattach
+
+import "errors"
+
+// Anchor is the process whose id is advertised.
+type Anchor struct {
+	Pid int
+}
+
+// NewAnchor fails: only Linux can serve.
+func NewAnchor() (*Anchor, error) { return nil, errors.ErrUnsupported }
+
+// Close does nothing.
+func (*Anchor) Close() {}
+
+// Alive reports false.
+func Alive(int) bool { return false }

@@ -1,0 +1,73 @@
+package settings
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/tfpool/tfpool/internal/reattach"
+	"github.com/tfpool/tfpool/proxy"
+)
+
+// Demands are the settings of a caller that decide who shares with whom. A
+// daemon that was started with others must not serve it.
+type Demands struct {
+	Share    proxy.Share                `json:"share,omitempty"`
+	Profiles map[reattach.Source]string `json:"profiles,omitempty"`
+}
+
+// Demands returns those of these settings that the user has set.
+func (s *Settings) Demands() Demands {
+	demands := Demands{Profiles: map[reattach.Source]string{}}
+	if s.Serve.Changed("share") {
+		demands.Share = s.Proxy.Share
+	}
+	for source, changes := range s.overrides {
+		if len(changes) > 0 {
+			demands.Profiles[source] = s.digestOf(source)
+		}
+	}
+	return demands
+}
+
+// Meet returns an error unless these settings agree with a caller's.
+func (s *Settings) Meet(demands Demands) error {
+	const cure = `run "tfpool stop" to have it started anew, or use another dir`
+	if demands.Share != "" && demands.Share != s.Proxy.Share {
+		return fmt.Errorf("the daemon was started with share = %s: %s", s.Proxy.Share, cure)
+	}
+	for source, digest := range demands.Profiles {
+		if digest != s.digestOf(source) {
+			return fmt.Errorf("the daemon was started with other settings for %q: %s", source, cure)
+		}
+	}
+	return nil
+}
+
+// digestOf covers what the file's blocks say, and so suits a daemon of another version.
+func (s *Settings) digestOf(source reattach.Source) string {
+	return fmt.Sprintf("%x", sha256.Sum256([]byte(strings.Join(s.written[source], "\n"))))
+}
+
+// ForDaemon returns the only variables that a self-started daemon gets. Its
+// directory is "/", so paths are made absolute.
+func (s *Settings) ForDaemon() (env []string) {
+	s.eachFlag(func(flag *pflag.Flag) {
+		value := os.Getenv(Variable(flag.Name))
+		if path := flag.Value.String(); namesPath(flag.Name) && path != "" {
+			value, _ = filepath.Abs(path)
+		}
+		if value != "" && s.Run.Lookup(flag.Name) == nil {
+			env = append(env, Variable(flag.Name)+"="+value)
+		}
+	})
+	return env
+}
+
+func namesPath(setting string) bool {
+	return setting == "config" || setting == "dir" || setting == "package-dir"
+}

@@ -1,0 +1,70 @@
+// Package shim stands in for the CLI: it gets a run admitted, and becomes the real one.
+package shim
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/tfpool/tfpool/internal/command"
+	"github.com/tfpool/tfpool/internal/environ"
+	"github.com/tfpool/tfpool/internal/reattach"
+	"github.com/tfpool/tfpool/internal/settings"
+	"github.com/tfpool/tfpool/proxy"
+)
+
+// ErrNoCLI reports that there is nothing to run.
+var ErrNoCLI = errors.New("cannot run the CLI")
+
+// Run replaces this process by the CLI, so that its terminal, signals and exit
+// code are the CLI's own. It returns only with an error. Settings that failed
+// to load, as badSettings says, are one more reason to fall back.
+func Run(config *settings.Settings, badSettings error, name string, args []string) error {
+	cmd := command.Parse(args, environ.New(os.Environ()))
+	cli, trail, err := findCLI(name, args)
+	if err != nil {
+		return fmt.Errorf("%w: %w", ErrNoCLI, err)
+	}
+
+	var admission proxy.Admission
+	if cmd.UsesProviders() && !config.Disable {
+		if err = badSettings; err == nil {
+			admission, err = Admit(config, cli, args)
+		}
+		if err != nil {
+			logFallback(config, err)
+			admission.Fallbacks = []string{err.Error()}
+		}
+		if config.Strict && len(admission.Fallbacks) > 0 {
+			return fmt.Errorf("not falling back to the plain CLI, as %s is set: %q", settings.Variable("strict"), strings.Join(admission.Fallbacks, "; "))
+		}
+	}
+
+	env := Environment(config, admission.Reattach)
+	if admission.RunsCommands && !cmd.OnlyReads() {
+		env = withLinksOnPath(env, config.Proxy.Dir)
+	}
+	return fmt.Errorf("%w: %q: %w", ErrNoCLI, cli, become(cli, args, with(env, trailVariable, trail)))
+}
+
+// Environment returns this process's, with the entries of this run in place of
+// those of a run around it. The user's own stay, unless they lead to a pool that is switched off.
+func Environment(config *settings.Settings, entries string) []string {
+	inherited := os.Getenv(reattach.Variable)
+	value := reattach.Rewrite(inherited, func(entry reattach.Entry) bool {
+		return entry.ForOneRun || config.Disable && config.Serves(entry)
+	}, entries)
+	if value == inherited {
+		return os.Environ()
+	}
+	return with(os.Environ(), reattach.Variable, value)
+}
+
+// with sets a variable, or unsets it if value is "".
+func with(env []string, name, value string) []string {
+	if env = environ.Environ(env).Without([]string{name}); value != "" {
+		env = append(env, name+"="+value)
+	}
+	return env
+}
