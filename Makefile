@@ -1,7 +1,7 @@
 # The race detector needs a C compiler. Without one, run: make test RACE=
 RACE = -race
 
-.PHONY: build demo test lint bench go
+.PHONY: build demo test lint bench soak chaos go
 
 build: go
 	CGO_ENABLED=0 go build -trimpath -o bin/tfpool ./cmd/tfpool
@@ -21,6 +21,12 @@ lint: go
 
 bench: go
 	@go run ./e2e/bench
+
+soak: go
+	@go run ./e2e/soak
+
+chaos: go
+	@go run ./e2e/soak -faults=1000 -seed=$(or $(SEED),1)
 
 go:
 	@command -v go >/dev/null || { echo "go is missing: install Go 1.26 or later"; exit 1; }

@@ -1,45 +1,62 @@
 package e2e
 
 import (
+	"fmt"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
 
 	"github.com/tfpool/tfpool/e2e/internal/rig"
+	"github.com/tfpool/tfpool/e2e/internal/tools"
 )
 
 func slowCreate(g gate) string {
 	return thing("test_thing", "slow", g.script()+"\nfile = \"${path.cwd}/made\"\nvalue = \"once\"")
 }
 
-func TestCtrlCInterruptsTheRunsOwnCreate(t *testing.T) {
-	for _, share := range []string{"reads", "all", "none"} {
+var shares = []string{"reads", "all", "none"}
+
+func TestCtrlCInterruptsTheRunsOwnCreateAsThePlainCLIDoes(t *testing.T) {
+	for _, share := range shares {
 		t.Run(share, func(t *testing.T) {
 			l := newLab(t)
 			gate := l.newGate()
-			w := l.workspace(l.servePortable("--share="+share), slowCreate(gate))
-			job := w.Go("apply", "-auto-approve")
-			pid := gate.await(1)[0]
-			job.Signal(syscall.SIGINT)
-			job.Fail("context canceled")
-			contains(t, l.Read(w.Path("terraform.tfstate")), `"label": "partial"`)
-			l.Await("the stopped backend ends", func() bool { return !rig.Alive(pid) })
+			plain := l.installed(tools.Terraform, thing("test_thing", "slow", gate.script()))
+			pooled := l.workspace(l.servePortable("--share="+share), thing("test_thing", "slow", gate.script()))
+			var states []string
+			for i, w := range []rig.Workspace{plain, pooled} {
+				job := w.Go("apply", "-auto-approve")
+				pids := gate.await(i + 1)
+				job.Signal(syscall.SIGINT)
+				same(t, "exit code", job.Fail("context canceled").Code, 1)
+				states = append(states, l.Canonical(l.Read(w.Path("terraform.tfstate"))))
+				l.Await("the stopped provider ends", func() bool { return !slices.ContainsFunc(pids, rig.Alive) })
+			}
+			contains(t, states[0], `"label": "partial"`)
+			same(t, "state", states[1], states[0])
 		})
 	}
 }
 
-func TestCtrlCSparesAnotherRunsRead(t *testing.T) {
-	l := newLab(t)
-	d, gate := l.servePortable(), l.newGate()
-	config := reporting("", gate.script())
-	stopped, bystander := l.workspace(d, config).Go("plan"), l.workspace(d, config).Go("plan")
-	pids := gate.await(2)
-	same(t, "process", pids[0], pids[1])
-	stopped.Signal(syscall.SIGINT)
-	stopped.Fail()
-	gate.open()
-	bystander.Succeed()
-	same(t, "the backend lives on", rig.Alive(pids[0]), true)
+func TestCtrlCSparesOtherRunsOnItsKey(t *testing.T) {
+	for _, share := range shares {
+		t.Run(share, func(t *testing.T) {
+			l := newLab(t)
+			d, gate := l.servePortable("--share="+share), l.newGate()
+			config := reporting("", gate.script())
+			stopped, reader := l.workspace(d, config).Go("plan"), l.workspace(d, config).Go("plan")
+			pids := gate.await(2)
+			same(t, "one process", pids[0] == pids[1], share != "none")
+			writer := l.workspace(d, slowCreate(gate)).Go("apply", "-auto-approve")
+			gate.await(3)
+			stopped.Signal(syscall.SIGINT)
+			stopped.Fail()
+			gate.open()
+			reader.Succeed()
+			writer.Succeed()
+		})
+	}
 }
 
 func TestCtrlCOnASharedBackendLetsWritesFinish(t *testing.T) {
@@ -61,23 +78,18 @@ func TestCtrlCOnASharedBackendLetsWritesFinish(t *testing.T) {
 	}
 }
 
-func TestAKilledCLIsWriteDoesNotGoOn(t *testing.T) {
-	l := newLab(t)
-	gate := l.newGate()
-	job := l.workspace(l.servePortable(), slowCreate(gate)).Go("apply", "-auto-approve")
-	pid := gate.await(1)[0]
-	job.Signal(syscall.SIGKILL)
-	l.Await("the backend ends", func() bool { return !rig.Alive(pid) })
-}
-
-func TestAPanicIsReportedAndTheStateKept(t *testing.T) {
-	l := newLab(t)
-	d := l.servePortable()
-	w := l.workspace(d, thing("test_thing", "a", `value = "before"`))
-	w.Must("apply", "-auto-approve")
-	w.Put(rig.Files{"main.tf": thing("test_thing", "a", `script = "sh echo x >> attempts\npanic out of cheese"`)})
-	w.Go("apply", "-auto-approve").Fail("exited during a call", "exit status 2", "panic: out of cheese")
-	same(t, "attempts", l.Read(w.Path("attempts")), "x\n")
-	contains(t, l.Read(w.Path("terraform.tfstate")), `"value": "before"`)
-	same(t, "the panic is in the daemon's log", strings.Contains(d.Output(), "cheese"), false)
+func TestAnAbandonedWriteDoesNotGoOn(t *testing.T) {
+	for _, share := range shares {
+		for name, signal := range map[string]syscall.Signal{"killed": syscall.SIGKILL, "interrupted twice": syscall.SIGINT} {
+			t.Run(share+" "+name, func(t *testing.T) {
+				l := newLab(t)
+				gate := l.newGate()
+				w := l.workspace(l.servePortable("--share="+share), thing("test_thing", "a", fmt.Sprintf(`script = "deaf\n%s"`, gate.step())))
+				job := w.Go("apply", "-auto-approve")
+				pid := gate.await(1)[0]
+				l.Await("the CLI exits", func() bool { return !job.TrySignal(signal) })
+				l.Await("the backend ends", func() bool { return !rig.Alive(pid) })
+			})
+		}
+	}
 }

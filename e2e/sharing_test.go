@@ -3,7 +3,6 @@ package e2e
 import (
 	"fmt"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	"github.com/tfpool/tfpool/e2e/internal/rig"
@@ -94,77 +93,6 @@ func TestValidateOnAKnownWorkspaceStartsNoProcess(t *testing.T) {
 	started := d.Status().Pool.Started
 	l.workspace(d, config).Must("validate")
 	same(t, "processes started", d.Status().Pool.Started, started)
-}
-
-// chain has aliases that each need the one before. Its output joins their labels.
-func chain(aliases int, extra string) (config, want string) {
-	var text strings.Builder
-	previous := `""`
-	for i := range aliases {
-		fmt.Fprintf(&text, `
-provider "test" {
-  alias = "a%d"
-  label = "%[1]d,"
-}
-resource "test_thing" "a%[1]d" {
-  provider = test.a%[1]d
-  name     = %s
-  %s
-}`, i, previous, extra)
-		previous = fmt.Sprintf(`"${test_thing.a%d.name}${test_thing.a%[1]d.label}"`, i)
-		want += fmt.Sprint(i, ",")
-	}
-	return text.String() + "\noutput \"labels\" { value = " + previous + " }\n", want
-}
-
-func TestMoreAliasesThanBackendsFinish(t *testing.T) {
-	l := newLab(t)
-	d := l.servePortable("--max-backends=2")
-	config, want := chain(8, "")
-	w := l.workspace(d, config)
-	job, most := w.Go("apply", "-auto-approve"), 0
-	l.Await("the apply ends", func() bool {
-		most = max(most, len(d.Children()))
-		return !job.Running()
-	})
-	job.Succeed()
-	same(t, "labels", w.Output("labels"), want)
-	same(t, "most processes at once", most, 2)
-	differ(t, "backends taken back", d.Status().Pool.Ended["taken-back"], 0)
-}
-
-func TestANestedRunGoesOneOverTheCap(t *testing.T) {
-	l := newLab(t)
-	d := l.servePortable("--max-backends=1")
-	inner := l.workspace(d, reporting(`label = "inner"`, ""))
-	script := filepath.Join(l.Home, "inner.sh")
-	l.Write(script, fmt.Sprintf("%s='%s' %s -chdir=%s apply -auto-approve", "TF_REATTACH_PROVIDERS", strings.SplitN(d.Reattach, "=", 2)[1], inner.CLI, inner.Dir))
-	observe(l.workspace(d, reporting("", fmt.Sprintf(`script = "sh sh %s"`, script))))
-	same(t, "the inner run's label", reportOf(inner, "report").Label, "inner")
-	contains(t, d.Output(), "over max-backends")
-	same(t, "backends afterwards", len(d.Settle().Backends), 1)
-}
-
-func TestAnOpenEphemeralResourceKeepsItsProcess(t *testing.T) {
-	l := newLab(t)
-	d := l.servePortable("--max-backends=1")
-	w := l.workspace(d, `
-ephemeral "test_token" "t" {}
-provider "test" {
-  alias = "second"
-  label = ephemeral.test_token.t.value
-}`+reporting(`label = "first"`, "provider = test.second"))
-	same(t, "label", observe(w).Label, "token of first")
-}
-
-func TestAFullPoolTimesOutWithTheCure(t *testing.T) {
-	l := newLab(t)
-	d, gate := l.servePortable("--max-backends=1", "--queue-timeout=3s"), l.newGate()
-	holder := l.workspace(d, reporting("", gate.script())).Go("plan")
-	gate.await(1)
-	l.workspace(d, reporting(`label = "other"`, "")).Go("plan").Fail("no backend free in time", "Raise max-backends")
-	gate.open()
-	holder.Succeed()
 }
 
 func TestAProfileCanKeepSessionsApart(t *testing.T) {

@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -13,30 +12,6 @@ import (
 	"github.com/tfpool/tfpool/e2e/internal/tools"
 	"github.com/tfpool/tfpool/internal/reattach"
 )
-
-// footprint is all that a daemon holds.
-type footprint struct {
-	Children, Descriptors, Goroutines int
-	Files                             []string
-}
-
-func footprintOf(l lab, d *rig.Daemon) footprint {
-	descriptors, err := os.ReadDir(fmt.Sprintf("/proc/%d/fd", d.Pid()))
-	l.Check(err)
-	inDir, _ := filepath.Glob(d.Dir + "/*")
-	inTemp, _ := filepath.Glob(l.Temp + "/*")
-	return footprint{len(d.Children()), len(descriptors), d.Status().Goroutines, append(inDir, inTemp...)}
-}
-
-// restingFootprint takes the least of several looks, since asking for the status adds to it.
-func restingFootprint(l lab, d *rig.Daemon) footprint {
-	least := footprintOf(l, d)
-	for range 5 {
-		again := footprintOf(l, d)
-		least.Descriptors, least.Goroutines = min(least.Descriptors, again.Descriptors), min(least.Goroutines, again.Goroutines)
-	}
-	return least
-}
 
 // leavesAGrandchild is a configuration that starts a process which holds the provider's pipes.
 func leavesAGrandchild(l lab) (config string, pid func() int) {
@@ -54,7 +29,7 @@ func TestEvictionLeavesNothing(t *testing.T) {
 			// This AWS provider is old enough to put its socket in TMPDIR.
 			l := newLab(t, tools.AWS4)
 			d := l.servePortable(limit, l.Provider(tools.AWS4))
-			before := restingFootprint(l, d)
+			before := d.Footprint()
 
 			config, grandchild := leavesAGrandchild(l)
 			w := l.workspace(d, config)
@@ -63,7 +38,7 @@ func TestEvictionLeavesNothing(t *testing.T) {
 			l.NewWorkspace(w.CLI, rig.Files{"main.tf": rig.Require(tools.AWS4) + rig.VPC}).Through(d).Must("validate")
 
 			l.Await("the pool is empty", func() bool { return len(d.Status().Backends) == 0 })
-			same(t, "footprint", restingFootprint(l, d), before)
+			same(t, "footprint", d.Footprint(), before)
 			same(t, "the grandchild lives", rig.Alive(grandchild()), false)
 		})
 	}
@@ -129,13 +104,14 @@ func TestKillingTheAdvertisedPidHarmsNothing(t *testing.T) {
 func TestANewDaemonClearsUpAfterAKilledOne(t *testing.T) {
 	l := newLab(t)
 	killed := l.servePortable()
-	w := l.workspace(killed, reporting(`credentials_file = "creds"`, ""))
+	config, grandchild := leavesAGrandchild(l)
+	w := l.workspace(killed, config)
 	w.Put(rig.Files{"creds": "copied"})
 	backend := observe(w).Pid
 	killed.Kill()
-	l.Await("the backend ends", func() bool { return !rig.Alive(backend) })
+	l.Await("the backend and its child end", func() bool { return !rig.Alive(backend) && !rig.Alive(grandchild()) })
 
 	next := l.ServeIn(killed.Dir, testProviderFlag(6))
-	same(t, "files", len(footprintOf(l, next).Files), 2) // its two sockets
+	same(t, "files", len(next.Footprint().Files), 2) // its two sockets
 	observe(w.Through(next))
 }

@@ -3,6 +3,7 @@ package pool
 import (
 	"context"
 	"slices"
+	"sync"
 	"time"
 )
 
@@ -25,6 +26,9 @@ const (
 	reasonFailed    = "failed"
 	reasonIdle      = "idle-timeout"
 	reasonMaxAge    = "max-age"
+	reasonTooLarge  = "max-backend-memory"
+	reasonMemory    = "max-memory"
+	reasonRecycled  = "recycled"
 	reasonRetired   = "retired"
 	reasonRoom      = "room"
 	reasonTakenBack = "taken-back"
@@ -37,10 +41,17 @@ type backend[P Process] struct {
 	launched bool // process is set
 	cancel   context.CancelFunc
 	prepare  chan func(context.Context, P) (bool, error)
+	measure  chan struct{} // asks for a look at its memory
+	gone     chan struct{}
 
-	key, group          string
-	maxAge, idleTimeout time.Duration
-	born, quietSince    time.Time
+	program *program
+	memory  int64
+	// grown is set once a lease has ended, before which its memory says little.
+	grown bool
+
+	key, group             string
+	maxAge, idleTimeout    time.Duration
+	born, quietSince, lent time.Time
 
 	starter     *waiter[P]
 	firstOwner  *Owner
@@ -116,7 +127,10 @@ func (p *Pool[P]) endLocked(b *backend[P], reason string) {
 // startLocked takes a slot for w. The slow work happens outside the lock.
 func (p *Pool[P]) startLocked(w *waiter[P]) {
 	ctx, cancel := context.WithCancel(context.Background())
-	b := &backend[P]{cancel: cancel, prepare: make(chan func(context.Context, P) (bool, error), 1)}
+	b := &backend[P]{
+		cancel: cancel, prepare: make(chan func(context.Context, P) (bool, error), 1),
+		measure: make(chan struct{}, 1), gone: make(chan struct{}), program: p.programLocked(w.Program),
+	}
 	p.backends = append(p.backends, b)
 	p.counts.Started++
 	p.assignLocked(b, w)
@@ -132,7 +146,7 @@ func (p *Pool[P]) assignLocked(b *backend[P], w *waiter[P]) {
 		b.idleTimeout = w.IdleTimeout
 	}
 	b.starter, w.started = w, b
-	b.firstOwner, b.reused = w.Owner, false
+	b.firstOwner, b.reused, b.grown = w.Owner, false, false
 	if w.Exclusive {
 		b.exclusiveTo = w.Owner
 	}
@@ -146,8 +160,11 @@ func (p *Pool[P]) live(ctx context.Context, b *backend[P], start func(context.Co
 		p.change(func() { p.finishStartLocked(b, true, err) })
 	} else {
 		p.change(func() { b.process, b.launched = process, true })
+		var gauge sync.WaitGroup
+		gauge.Go(func() { p.gauge(ctx, b, process) })
 		p.tend(ctx, b, process)
 		process.Close()
+		gauge.Wait()
 	}
 	var key, reason string
 	p.change(func() {
@@ -155,6 +172,7 @@ func (p *Pool[P]) live(ctx context.Context, b *backend[P], start func(context.Co
 		p.backends = slices.DeleteFunc(p.backends, func(other *backend[P]) bool { return other == b })
 		p.counts.countEnd(reason)
 	})
+	close(b.gone)
 	p.options.Logger.Info("backend ended", "key", key, "reason", reason)
 }
 
@@ -195,6 +213,7 @@ func (p *Pool[P]) finishStartLocked(b *backend[P], shareable bool, err error) {
 	if !shareable {
 		b.retire(reasonRetired)
 	}
+	b.program.noteStart(err != nil && (!b.launched || b.exited()))
 	if err != nil {
 		for _, w := range slices.Clone(p.waiters) {
 			if w.started == b || w.started == nil && b.suits(w) {

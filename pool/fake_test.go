@@ -17,6 +17,9 @@ const (
 	closeTime = 20 * time.Millisecond
 )
 
+// size is the memory of a new process.
+const size = 100
+
 var errBroken = errors.New("broken")
 
 type process struct {
@@ -25,10 +28,12 @@ type process struct {
 	key    atomic.Pointer[string]
 	done   chan struct{}
 	exit   func()
+	memory atomic.Int64
 	closed atomic.Bool // Close has begun
 }
 
 func (p *process) Pid() int              { return p.pid }
+func (p *process) Memory() int64         { return p.memory.Load() }
 func (p *process) Done() <-chan struct{} { return p.done }
 
 func (p *process) Close() {
@@ -71,7 +76,7 @@ type (
 // request takes its faults from the key: "unstartable", "unpreparable", "unshareable" and "hangs".
 func (w *world) request(key string, owner *pool.Owner) request {
 	return request{
-		Key: key, Owner: owner, Group: key,
+		Key: key, Owner: owner, Group: key, Program: key[:1],
 		Start: func(context.Context) (*process, error) {
 			w.count(+1)
 			time.Sleep(startTime / 2)
@@ -80,6 +85,7 @@ func (w *world) request(key string, owner *pool.Owner) request {
 				return nil, errBroken
 			}
 			p := &process{world: w, pid: int(w.lastPid.Add(1)), done: make(chan struct{})}
+			p.memory.Store(size)
 			p.exit = sync.OnceFunc(func() { close(p.done) })
 			return p, nil
 		},

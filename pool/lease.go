@@ -12,6 +12,7 @@ type Lease[P Process] struct {
 	backend *backend[P]
 	owner   *Owner
 	process P
+	reused  bool
 
 	// Guarded by the pool's mutex.
 	calls, kept int
@@ -19,8 +20,10 @@ type Lease[P Process] struct {
 }
 
 func (p *Pool[P]) lendLocked(b *backend[P], w *waiter[P]) {
-	lease := &Lease[P]{pool: p, backend: b, owner: w.Owner, process: b.process, calls: 1}
+	lease := &Lease[P]{pool: p, backend: b, owner: w.Owner, process: b.process, calls: 1, reused: w.started == nil}
 	b.leases = append(b.leases, lease)
+	b.lent = time.Now()
+	b.askForMeasure()
 	b.reused = b.reused || w.Owner != b.firstOwner
 	if w.Exclusive {
 		b.exclusiveTo = w.Owner
@@ -34,6 +37,9 @@ func (p *Pool[P]) lendLocked(b *backend[P], w *waiter[P]) {
 
 // Process returns the backend's process.
 func (l *Lease[P]) Process() P { return l.process }
+
+// Reused reports whether the backend was made for another request.
+func (l *Lease[P]) Reused() bool { return l.reused }
 
 // Begin marks a call as in flight. It returns false if the lease was released,
 // or the backend was taken back or has exited.
@@ -97,6 +103,8 @@ func (l *Lease[P]) change(edit func()) {
 			return
 		}
 		b.leases = slices.Delete(b.leases, i, i+1)
+		b.noteGrown()
+		b.askForMeasure()
 		if l.kept > 0 {
 			b.retire(reasonRetired)
 		}

@@ -32,17 +32,22 @@ type holding struct {
 
 type model struct {
 	*world
-	limit    int
-	owners   []*pool.Owner
-	waiting  []*attempt
-	holdings []*holding
+	limit     int
+	maxMemory int64
+	owners    []*pool.Owner
+	waiting   []*attempt
+	holdings  []*holding
 }
 
 func TestPoolModel(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		rapid.SyncTest(t, func(t *rapid.T) {
 			m := &model{limit: rapid.IntRange(1, 4).Draw(t, "limit")}
-			m.world = newWorld(pool.Options{MaxBackends: m.limit, IdleTimeout: time.Minute})
+			m.maxMemory = rapid.SampledFrom([]int64{0, 0, size / 2, 3 * size}).Draw(t, "max memory")
+			m.world = newWorld(pool.Options{
+				MaxBackends: m.limit, IdleTimeout: time.Minute, MaxMemory: m.maxMemory, MaxBackendMemory: 2 * size,
+				MaxLaunches: rapid.IntRange(0, 2).Draw(t, "max launches"),
+			})
 			defer m.Close()
 			for range 4 {
 				m.owners = append(m.owners, m.newOwner())
@@ -103,6 +108,8 @@ func (m *model) actions() map[string]func(*rapid.T) {
 			}
 		}),
 		"release": onHolding(func(h *holding) { h.released = true; h.lease.Release() }),
+		"leak":    onHolding(func(h *holding) { h.lease.Process().memory.Add(size * 2 / 3) }),
+		"recycle": func(*rapid.T) { m.Recycle() },
 		"crash":   onHolding(func(h *holding) { h.lease.Process().exit() }),
 	}
 }
@@ -144,8 +151,19 @@ func (m *model) check(t *rapid.T) {
 		return b.State == pool.Starting || b.State == pool.Ending
 	})
 	hasRoom := live < m.limit || slices.ContainsFunc(snapshot.Backends, func(b pool.Backend[*process]) bool { return b.State == pool.Idle })
-	if len(m.waiting) > 0 && hasRoom && !inTransit {
+	// Only the keys that begin with "un" fail, and are backed off.
+	held := slices.ContainsFunc(m.waiting, func(a *attempt) bool { return a.Program != "u" })
+	if held && hasRoom && !inTransit && m.maxMemory == 0 {
 		t.Fatalf("somebody waits while there is room: %+v", snapshot)
+	}
+	var lendable int64
+	for _, b := range snapshot.Backends {
+		if !b.Retired {
+			lendable += b.Memory
+		}
+	}
+	if m.maxMemory > 0 && lendable > m.maxMemory {
+		t.Fatalf("backends of %d bytes are lent under a limit of %d", lendable, m.maxMemory)
 	}
 }
 
@@ -168,7 +186,7 @@ func (m *model) drain(t *rapid.T) {
 			h.released = true
 			h.lease.Release()
 		}
-		time.Sleep(time.Second)
+		time.Sleep(4 * time.Second)
 		m.check(t)
 	}
 	time.Sleep(2 * time.Minute)

@@ -30,6 +30,8 @@ type Process interface {
 	Pid() int
 	// Done is closed when the process has exited, for any reason.
 	Done() <-chan struct{}
+	// Memory returns the bytes that ending the process would free.
+	Memory() int64
 	// Close ends the process and returns when nothing of it is left.
 	Close()
 }
@@ -37,9 +39,13 @@ type Process interface {
 // Options are a pool's limits. A zero limit means none.
 type Options struct {
 	// MaxBackends counts processes that are starting or ending, too.
-	MaxBackends  int
-	IdleTimeout  time.Duration
-	QueueTimeout time.Duration
+	MaxBackends int
+	// MaxLaunches is how many calls of Request.Start may be under way.
+	MaxLaunches int
+	// MaxMemory is for all backends together. One over MaxBackendMemory is retired.
+	MaxMemory, MaxBackendMemory int64
+	IdleTimeout                 time.Duration
+	QueueTimeout                time.Duration
 	// Logger may be nil.
 	Logger *slog.Logger
 }
@@ -72,6 +78,8 @@ type Request[P Process] struct {
 	// outcome, backend or error, reaches other waiters only if it is shareable.
 	Prepare func(context.Context, P) (shareable bool, err error)
 
+	// Program is the same for backends that are alike in size, and likely to fail alike.
+	Program string
 	// Group names the new backend for Pool.Retire.
 	Group string
 	// MaxAge, if set, retires the new backend at that age.
@@ -92,7 +100,10 @@ type Pool[P Process] struct {
 	// Idle backends, split so that a stream of one-off keys evicts only its own kind.
 	neverReused, reused *simplelru.LRU[*backend[P], struct{}]
 	timer               *time.Timer
-	counts              Counts
+	programs            map[string]*program
+	// relieved is when a busy backend was last retired for a waiter's sake.
+	relieved time.Time
+	counts   Counts
 }
 
 // New returns an empty pool.
@@ -100,10 +111,13 @@ func New[P Process](options Options) *Pool[P] {
 	if options.MaxBackends <= 0 {
 		options.MaxBackends = math.MaxInt32
 	}
+	options.MaxLaunches = cmp.Or(options.MaxLaunches, math.MaxInt32)
+	options.MaxMemory = cmp.Or(options.MaxMemory, math.MaxInt64)
+	options.MaxBackendMemory = cmp.Or(options.MaxBackendMemory, math.MaxInt64)
 	if options.Logger == nil {
 		options.Logger = slog.New(slog.DiscardHandler)
 	}
-	p := &Pool[P]{options: options}
+	p := &Pool[P]{options: options, programs: map[string]*program{}}
 	// The pool does the evicting, and only a size below one is an error.
 	p.neverReused, _ = simplelru.NewLRU[*backend[P], struct{}](math.MaxInt32, nil)
 	p.reused, _ = simplelru.NewLRU[*backend[P], struct{}](math.MaxInt32, nil)
@@ -172,6 +186,21 @@ func (p *Pool[P]) Retire(group string) {
 			}
 		}
 	})
+}
+
+// Recycle retires every backend, and waits until those that nobody holds are gone.
+func (p *Pool[P]) Recycle() {
+	var leaving []chan struct{}
+	p.change(func() {
+		for _, b := range p.backends {
+			if b.retire(reasonRecycled); b.state == Idle || b.state == Ending {
+				leaving = append(leaving, b.gone)
+			}
+		}
+	})
+	for _, gone := range leaving {
+		<-gone
+	}
 }
 
 // Close fails all waiters, ends all backends, leased or not, and returns when

@@ -15,33 +15,56 @@ const (
 	takeBackHeldUpAfter    = 100 * time.Millisecond
 )
 
+// starvedAfter is how long a waiter may watch others being served on warm backends.
+const starvedAfter = 2 * time.Second
+
+func (b *backend[P]) exists() bool { return true }
+func (b *backend[P]) stays() bool  { return b.state != Ending }
+
 func (p *Pool[P]) stayingLocked() (count int) {
 	for _, b := range p.backends {
-		if b.state != Ending {
+		if b.stays() {
 			count++
 		}
 	}
 	return count
 }
 
-// makeRoomLocked ends backends until the slots asked for are on their way.
-func (p *Pool[P]) makeRoomLocked(slots int, clock *alarm) bool {
-	for p.stayingLocked()+slots > p.options.MaxBackends {
-		if !p.evictLocked() && !p.takeBackLocked(clock) {
+// makeRoomLocked ends backends until the room asked for is on its way.
+func (p *Pool[P]) makeRoomLocked(wanted load, clock *alarm) bool {
+	for !p.fitsLocked(wanted, (*backend[P]).stays) {
+		reason := reasonMemory
+		if p.stayingLocked()+wanted.slots > p.options.MaxBackends {
+			reason = reasonRoom
+		}
+		if !p.evictLocked(reason) && !p.takeBackLocked(clock) {
 			return false
 		}
 	}
 	return true
 }
 
+// relieveLocked retires a backend that later arrivals keep busy, so that they queue behind w.
+func (p *Pool[P]) relieveLocked(w *waiter[P], clock *alarm) {
+	if !clock.due(w.since, starvedAfter) || !clock.due(p.relieved, starvedAfter) {
+		return
+	}
+	if b := p.findLocked(func(b *backend[P]) bool {
+		return b.state == Leased && b.exclusiveTo == nil && b.retired == "" && b.lent.After(w.since)
+	}); b != nil {
+		b.retire(reasonRoom)
+		p.relieved = clock.now
+	}
+}
+
 // evictLocked ends the least valuable backend that nobody holds.
-func (p *Pool[P]) evictLocked() bool {
+func (p *Pool[P]) evictLocked(reason string) bool {
 	victim, _, _ := p.neverReused.GetOldest()
 	if victim == nil {
 		victim, _, _ = p.reused.GetOldest()
 	}
 	if victim != nil {
-		p.endLocked(victim, reasonRoom)
+		p.endLocked(victim, reason)
 	}
 	return victim != nil
 }

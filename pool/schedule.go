@@ -40,6 +40,7 @@ func (p *Pool[P]) scheduleLocked() {
 
 	clock := &alarm{now: time.Now()}
 	p.expireLocked(clock)
+	p.shedMemoryLocked()
 	p.lendWarmLocked(clock)
 	p.admitLocked(clock)
 
@@ -61,6 +62,9 @@ func (p *Pool[P]) expireLocked(clock *alarm) {
 		}
 		if clock.due(b.born, b.maxAge) {
 			b.retire(reasonMaxAge)
+		}
+		if b.memory > p.options.MaxBackendMemory {
+			b.retire(reasonTooLarge)
 		}
 		switch {
 		case b.state != Starting && b.exited():
@@ -96,7 +100,8 @@ func (p *Pool[P]) lendWarmLocked(clock *alarm) {
 
 // admitLocked finds a slot for each waiter that needs one, in order of arrival.
 func (p *Pool[P]) admitLocked(clock *alarm) {
-	var promised []*waiter[P] // each has the slot of a backend that is ending
+	var promised []*waiter[P] // each has room on its way, or waits for its turn to launch
+	var wanted load
 	full := false
 	for _, w := range p.waiters {
 		joinsStart := p.findLocked(func(b *backend[P]) bool { return b.suits(w) }) != nil
@@ -108,21 +113,30 @@ func (p *Pool[P]) admitLocked(clock *alarm) {
 			clock.due(b.born, b.maxAge)
 			continue
 		}
-		switch {
-		case len(p.backends) < p.options.MaxBackends:
-			p.startLocked(w)
-			clock.due(clock.now, w.MaxAge)
-		case !full && p.makeRoomLocked(len(promised)+1, clock):
-			promised = append(promised, w)
-		default:
-			full = true
+		program := p.programLocked(w.Program)
+		if full || program.backedOff(clock) {
+			continue
 		}
+		with := wanted.plus(program.peak)
+		next := len(promised) == 0 && len(p.backends) < p.options.MaxBackends && p.mayLaunchLocked(clock)
+		switch {
+		case next && p.fitsLocked(with, (*backend[P]).exists):
+		case p.makeRoomLocked(with, clock):
+			promised, wanted = append(promised, w), with
+			continue
+		case !next || !p.stalledLocked(clock):
+			full = true
+			p.relieveLocked(w, clock)
+			continue
+		}
+		p.startLocked(w)
+		clock.due(clock.now, w.MaxAge)
 	}
-	if full {
+	if full && len(promised) == 0 {
 		p.breakDeadlockLocked()
 	}
 	for p.stayingLocked() > p.options.MaxBackends {
-		if !p.evictLocked() {
+		if !p.evictLocked(reasonRoom) {
 			break
 		}
 	}

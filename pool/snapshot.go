@@ -21,6 +21,7 @@ type Backend[P Process] struct {
 	Exclusive bool
 	Retired   bool
 	Age       time.Duration
+	Memory    int64
 	Owners    int
 	Calls     int
 }
@@ -30,7 +31,7 @@ type Counts struct {
 	// Hits counts leases on a backend that was not made for them.
 	Hits    int
 	Started int
-	// OverCap counts starts beyond MaxBackends, made to break a deadlock.
+	// OverCap counts starts beyond the limits, made to break a deadlock.
 	OverCap int
 	// Ended counts backends by the reason for their end.
 	Ended map[string]int
@@ -61,7 +62,7 @@ func (p *Pool[P]) Snapshot() Snapshot[P] {
 		}
 		snapshot.Backends = append(snapshot.Backends, Backend[P]{
 			Process: b.process, Key: b.key, State: b.state, Exclusive: b.exclusiveTo != nil,
-			Retired: b.retired != "", Age: time.Since(b.born), Owners: len(owners), Calls: calls,
+			Retired: b.retired != "", Age: time.Since(b.born), Memory: b.memory, Owners: len(owners), Calls: calls,
 		})
 	}
 	return snapshot

@@ -29,13 +29,19 @@ type backend struct {
 	configured atomic.Pointer[forward.Reply]
 }
 
+// fault is an error that another process might not repeat.
+type fault struct{ error }
+
+func (f fault) Unwrap() error { return f.error }
+
 // starter returns the function that launches a backend in a context.
 func (s *session) starter(in *key.Context) func(context.Context) (*backend, error) {
 	pr, build, spec, width := s.provider, s.build, in.Spec(s.binary.Path), in.Width
+	spec.FreezeTimeout = pr.proxy.config.FreezeTimeout
 	return func(ctx context.Context) (*backend, error) {
 		started, err := process.Start(ctx, pr.proxy.dir, spec)
 		if err != nil {
-			return nil, startFailed(pr, err)
+			return nil, fault{startFailed(pr, err)}
 		}
 		// Checked afterwards, because a running program cannot be changed.
 		if current, _ := pr.binary.Current(); current != build || started.Protocol != pr.protocol.Version {
@@ -98,7 +104,7 @@ func (b *backend) explain(ctx context.Context, err error) error {
 	}
 	select {
 	case <-b.Done():
-		return crashed(b)
+		return fault{crashed(b)}
 	case <-time.After(exitNotice):
 		return err
 	}

@@ -77,8 +77,17 @@ func (s *session) remembered(c *call, in *key.Context) outcome {
 
 // borrow holds a blank backend for one call.
 func (s *session) borrow(c *call, in *key.Context, use func(*lease) outcome) outcome {
-	request := pool.Request[*backend]{Key: s.blankKey(in), Owner: s.run.owner, Start: s.starter(in), MaxAge: in.MaxAge()}
-	if s.blanksArePrivate(in) {
+	o := s.borrowOnce(c, in, use)
+	if c.retry(o.err) {
+		o.free()
+		o = s.borrowOnce(c, in, use)
+	}
+	return o
+}
+
+func (s *session) borrowOnce(c *call, in *key.Context, use func(*lease) outcome) outcome {
+	request := pool.Request[*backend]{Key: s.blankKey(c, in), Owner: s.run.owner, Start: s.starter(in), Program: s.program(), MaxAge: in.MaxAge()}
+	if s.blanksArePrivate(c, in) {
 		request.Group = s.id
 	}
 	if in.SchemaOnly() {
@@ -97,12 +106,12 @@ func (s *session) borrow(c *call, in *key.Context, use func(*lease) outcome) out
 	return o
 }
 
-func (s *session) blanksArePrivate(in *key.Context) bool {
-	return in.Opaque || s.sharesNothing()
+func (s *session) blanksArePrivate(c *call, in *key.Context) bool {
+	return c.retried || in.Opaque || s.sharesNothing()
 }
 
-func (s *session) blankKey(in *key.Context) string {
-	if s.blanksArePrivate(in) {
+func (s *session) blankKey(c *call, in *key.Context) string {
+	if s.blanksArePrivate(c, in) {
 		return s.hasher.Within(s.id).Blank(in)
 	}
 	return s.hasher.Blank(in)

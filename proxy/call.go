@@ -24,6 +24,9 @@ type call struct {
 	ctx     context.Context
 	cancel  context.CancelCauseFunc
 
+	// retried is set for a second attempt, which gets a process that no other run uses.
+	retried bool
+
 	sentOn *lease // nil while the call is queued; guarded by the run's mutex
 }
 
@@ -42,6 +45,12 @@ func (c *call) typeName() string { return c.method.TypeName(c.request.Bytes()) }
 type outcome struct {
 	reply *forward.Reply // nil for a stream, or a call that was not sent
 	err   error
+}
+
+func (o outcome) free() {
+	if o.reply != nil {
+		o.reply.Free()
+	}
 }
 
 // send makes the call on a backend, within a call that the lease has begun.
@@ -63,6 +72,17 @@ func (c *call) send(on *lease) outcome {
 	}
 	o.err = b.explain(c.ctx, o.err)
 	return o
+}
+
+// retry reports whether a call that ended with err is to be made once more.
+func (c *call) retry(err error) bool {
+	_, faulted := errors.AsType[fault](err)
+	if !faulted || c.retried || c.method.Kind.Writes() || !c.method.Unary() {
+		return false
+	}
+	c.retried = true
+	c.session.proxy.log.Warn("repeating a read whose backend was lost", "provider", c.session.source, "method", c.method.Name)
+	return c.session.run.dispatch(c, nil) == nil
 }
 
 // failed reports an error of any sort, diagnostics included.

@@ -6,13 +6,16 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/tfpool/tfpool/internal/caller"
+	"github.com/tfpool/tfpool/internal/process"
 	"github.com/tfpool/tfpool/internal/protocol"
 )
 
 // Everything that tfpool says to the CLI's user. Each gives the cause, then the cure.
 
-const runPlain = "unset TF_REATTACH_PROVIDERS to run without tfpool"
+const runPlain = "run without tfpool (set TFPOOL_DISABLE=1, and unset TF_REATTACH_PROVIDERS)"
 
 var (
 	errStopping = &protocol.Diagnostic{
@@ -63,9 +66,13 @@ func notConfigured(method *protocol.Method) error {
 }
 
 func startFailed(pr *provider, err error) error {
+	panicText := ""
+	if launch, ok := errors.AsType[*process.LaunchError](err); ok {
+		panicText = launch.Panic
+	}
 	return &protocol.Diagnostic{
 		Summary: fmt.Sprintf("tfpool cannot start provider %s", pr.source),
-		Detail:  fmt.Sprintf("%q: %v. Check that the program runs in this environment, or %s.", pr.binary.Path, err, runPlain),
+		Detail:  strings.TrimSpace(fmt.Sprintf("%q: %v. Check that the program runs in this environment, or %s.\n\n%s", pr.binary.Path, err, runPlain, panicText)),
 	}
 }
 
@@ -78,10 +85,14 @@ func replaced(pr *provider) error {
 }
 
 func crashed(b *backend) error {
+	end := "The process ended with " + b.ExitStatus()
+	if b.Frozen() {
+		end = fmt.Sprintf("The process was frozen for %s, so tfpool ended it (%s)", b.provider.proxy.config.FreezeTimeout, b.ExitStatus())
+	}
 	return &protocol.Diagnostic{
 		Summary: fmt.Sprintf("Provider %s exited during a call", b.provider.source),
-		Detail: strings.TrimSpace(fmt.Sprintf("The process ended with %s. tfpool did not repeat the call. If it was making a change, "+
-			"check the real object before you run the command again.\n\n%s", b.ExitStatus(), b.Panic())),
+		Detail: strings.TrimSpace(fmt.Sprintf("%s. tfpool never repeats a write. If the call was one, "+
+			"check the real object before you run the command again.\n\n%s", end, b.Panic())),
 	}
 }
 
@@ -112,8 +123,8 @@ func replayFailed(first *protocol.Diagnostic) error {
 func queueTimedOut(config Config) error {
 	return &protocol.Diagnostic{
 		Summary: "tfpool had no backend free in time",
-		Detail: fmt.Sprintf("The call waited %s for one of %d backends, and was not sent. Raise max-backends or queue-timeout, "+
-			"or start fewer runs at once.", config.QueueTimeout, config.MaxBackends),
+		Detail: fmt.Sprintf("The call waited %s for room among %d backends in %s, and was not sent. Raise max-backends, max-memory or "+
+			"queue-timeout, or start fewer runs at once.", config.QueueTimeout, config.MaxBackends, humanize.IBytes(uint64(config.MaxMemory))),
 	}
 }
 
@@ -128,6 +139,6 @@ func wrongVersion(pr *provider, cause error) error {
 func namesDescriptor(name string) error {
 	return &protocol.Diagnostic{
 		Summary: "The provider's settings name an open file of the CLI",
-		Detail:  fmt.Sprintf("No pooled process has %s. Name a real file, or set TFPOOL_DISABLE=1 and %s.", name, runPlain),
+		Detail:  fmt.Sprintf("No pooled process has %s. Name a real file, or %s.", name, runPlain),
 	}
 }

@@ -45,6 +45,9 @@ func (s *session) firstPlacement() placement {
 
 // placementFor returns the least that a call needs, on a session that sits at.
 func (s *session) placementFor(c *call, at *seat) placement {
+	if c.retried { // if this call caused the crash, it must not fail the others' second attempts
+		return placement{key.Portable, exclusive}
+	}
 	switch kind := c.method.Kind; {
 	case kind == protocol.StateStore, c.request != nil && environ.Matches(s.profile.PrivateTypes, c.typeName()):
 		return placement{key.Pinned, private}

@@ -5,9 +5,8 @@ package proxy
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"log/slog"
+	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -20,44 +19,7 @@ import (
 	"github.com/tfpool/tfpool/pool"
 )
 
-// Share says which runs may use one backend at the same time.
-type Share string
-
-const (
-	// ShareReads shares among commands that only read. Others get a backend to themselves.
-	ShareReads Share = "reads"
-	// ShareAll shares among all commands.
-	ShareAll Share = "all"
-	// ShareNone starts a process for each session.
-	ShareNone Share = "none"
-)
-
-// What a zero field of Config means.
-const (
-	DefaultShare        = ShareReads
-	DefaultMaxBackends  = 32
-	DefaultIdleTimeout  = 15 * time.Minute
-	DefaultQueueTimeout = 20 * time.Minute
-)
-
 const maxRememberedBytes = 128 << 20
-
-// Config holds a Proxy's settings. The zero value is usable.
-type Config struct {
-	// Dir holds the sockets. The default is per user.
-	Dir          string
-	Share        Share
-	MaxBackends  int
-	IdleTimeout  time.Duration
-	QueueTimeout time.Duration
-	// PackageDir holds the copies of packages that Admit finds. The default is
-	// Dir, or a temp directory if Dir is in memory or forbids programs.
-	PackageDir string
-	// Profiles, if set, replaces the built-in profiles.
-	Profiles func(source string) Profile
-	// Logger may be nil.
-	Logger *slog.Logger
-}
 
 // Proxy is safe for concurrent use.
 type Proxy struct {
@@ -88,15 +50,8 @@ type Proxy struct {
 
 // New takes over the directory and returns a Proxy with no providers.
 func New(config Config) (*Proxy, error) {
-	config.Share = cmp.Or(config.Share, DefaultShare)
-	config.MaxBackends = cmp.Or(config.MaxBackends, DefaultMaxBackends)
-	config.IdleTimeout = cmp.Or(config.IdleTimeout, DefaultIdleTimeout)
-	config.QueueTimeout = cmp.Or(config.QueueTimeout, DefaultQueueTimeout)
-	if !slices.Contains([]Share{ShareReads, ShareAll, ShareNone}, config.Share) {
-		return nil, fmt.Errorf("share is %q: use reads, all or none", config.Share)
-	}
-	if config.MaxBackends < 0 || config.IdleTimeout < 0 || config.QueueTimeout < 0 {
-		return nil, errors.New("a limit is negative: use a positive one, or zero for the default")
+	if err := config.complete(); err != nil {
+		return nil, err
 	}
 	log := cmp.Or(config.Logger, slog.New(slog.DiscardHandler))
 
@@ -114,6 +69,7 @@ func New(config Config) (*Proxy, error) {
 		runs: map[caller.ID]*run{}, admitted: map[caller.ID]bool{}, lastActive: time.Now(),
 		pool: pool.New[*backend](pool.Options{
 			MaxBackends: config.MaxBackends, IdleTimeout: config.IdleTimeout, QueueTimeout: config.QueueTimeout, Logger: log,
+			MaxMemory: config.MaxMemory, MaxBackendMemory: config.MaxBackendMemory, MaxLaunches: 2 * runtime.GOMAXPROCS(0),
 		}),
 	}
 	p.life, p.end = context.WithCancel(context.Background())
@@ -130,6 +86,13 @@ func (p *Proxy) Reattach() string {
 		}
 	}
 	return entries.String()
+}
+
+// Recycle forgets all replies and replaces all backends. It returns when those
+// that no run holds are gone. The others end with their runs, and get no new ones.
+func (p *Proxy) Recycle() {
+	p.pool.Recycle()
+	p.replies.Clear() // second, or an old backend could refill it
 }
 
 func (p *Proxy) served() []*provider {

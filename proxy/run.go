@@ -3,6 +3,7 @@ package proxy
 import (
 	"context"
 	"io"
+	"os"
 	"sync"
 	"time"
 
@@ -140,7 +141,7 @@ func (r *run) useOf(dialled *provider) *use {
 	u.settle.Do(func() {
 		// With a variable from before a restart, the CLI would work for a second
 		// and then cancel its calls, perhaps in the middle of a create.
-		if entry := r.entryFor(dialled); entry.Addr.String != "" && !reattach.Alive(entry.Pid) {
+		if entry := r.entryFor(dialled); entry.Addr.String != "" && !dialled.proxy.lasts(entry.Pid) {
 			u.refusal = errDeadPid
 			return
 		}
@@ -163,4 +164,13 @@ func (r *run) entryFor(pr *provider) reattach.Entry {
 		}
 	}
 	return reattach.Entry{}
+}
+
+// lasts reports whether a Pid can be relied on. A killed daemon's may be reaped at any moment.
+func (p *Proxy) lasts(pid int) bool {
+	if pid == p.anchor.Pid {
+		return true
+	}
+	id, err := caller.Identify(caller.Peer{Pid: pid, UID: os.Geteuid()})
+	return err == nil && id.Running() && reattach.Alive(pid)
 }

@@ -26,12 +26,14 @@ type configuration struct {
 	group string
 }
 
-// seat is a configured session's place on a backend. It does not change: a move makes a new one.
+// seat is a configured session's place on a backend. A move makes a new one.
 type seat struct {
 	placement
 	config *configuration
 	in     *key.Context
 	lease  *lease
+	// answered is set once the backend has shown this session that it is sound.
+	answered atomic.Bool
 }
 
 // configureFailed carries a provider's own refusal of its configuration.
@@ -85,6 +87,10 @@ func (s *session) seatFor(c *call, config *configuration, want placement, from *
 			from.lease.Release()
 		}
 		touched, err := s.takeSeat(c, planned, from != nil)
+		// Nothing of this session's has been sent, so a lost process costs only a new start.
+		if _, faulted := errors.AsType[fault](err); faulted && attempt == 1 {
+			continue
+		}
 		// A file that was being rewritten may have been read empty, which means another identity.
 		if !touched || attempt == configureAttempts {
 			return planned, err
@@ -131,7 +137,8 @@ func (s *session) takeSeat(c *call, planned *seat, moving bool) (bool, error) {
 		Exclusive: planned.tenancy != shared,
 		Patient:   moving, // a run that is under way is not failed for the pool's sake
 		Start:     s.starter(in),
-		Adopts:    s.blankKey(in),
+		Adopts:    s.blankKey(c, in),
+		Program:   s.program(),
 		Group:     config.group,
 		MaxAge:    in.MaxAge(),
 		Prepare: func(ctx context.Context, b *backend) (bool, error) {

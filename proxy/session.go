@@ -98,3 +98,6 @@ func (s *session) sit(next *seat) {
 		s.proxy.pool.Retire(s.id)
 	}
 }
+
+// program names the session's provider package to the pool.
+func (s *session) program() string { return s.build.Digest }

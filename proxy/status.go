@@ -11,6 +11,7 @@ type Status struct {
 	Dir         string           `json:"dir"`
 	Share       Share            `json:"share"`
 	MaxBackends int              `json:"max_backends"`
+	MaxMemory   int64            `json:"max_memory_bytes"`
 	Providers   []ProviderStatus `json:"providers"`
 	Backends    []BackendStatus  `json:"backends"`
 	// Runs counts connected CLIs, and Waiting their calls that have no backend yet.
@@ -44,6 +45,7 @@ type BackendStatus struct {
 	Exclusive  bool    `json:"exclusive"`
 	Retired    bool    `json:"retired"`
 	AgeSeconds float64 `json:"age_seconds"`
+	Memory     int64   `json:"memory_bytes"`
 	Runs       int     `json:"runs"`
 	Calls      int     `json:"calls"`
 }
@@ -83,7 +85,7 @@ func (p *Proxy) Status() Status {
 	snapshot := p.pool.Snapshot()
 	counts := snapshot.Counts
 	status := Status{
-		Dir: p.dir.Path, Share: p.config.Share, MaxBackends: p.config.MaxBackends,
+		Dir: p.dir.Path, Share: p.config.Share, MaxBackends: p.config.MaxBackends, MaxMemory: p.config.MaxMemory,
 		Providers: []ProviderStatus{}, Backends: []BackendStatus{}, Waiting: snapshot.Waiting,
 		Pool:    PoolStatus{Started: counts.Started, Hits: counts.Hits, OverCap: counts.OverCap, Ended: counts.Ended},
 		Replies: ReplyStatus(p.replies.Stats()),
@@ -92,7 +94,7 @@ func (p *Proxy) Status() Status {
 		status.Backends = append(status.Backends, BackendStatus{
 			Pid: b.Process.Pid(), Provider: string(b.Process.provider.source), Key: b.Key, State: string(b.State),
 			Configured: b.Process.configured.Load() != nil, Width: b.Process.width.String(),
-			Exclusive: b.Exclusive, Retired: b.Retired, AgeSeconds: b.Age.Seconds(), Runs: b.Owners, Calls: b.Calls,
+			Exclusive: b.Exclusive, Retired: b.Retired, AgeSeconds: b.Age.Seconds(), Memory: b.Memory, Runs: b.Owners, Calls: b.Calls,
 		})
 	}
 

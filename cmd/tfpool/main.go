@@ -44,7 +44,8 @@ func main() {
 		return errors.Join(err, fmt.Errorf("see \"%s --help\"", command.CommandPath()))
 	})
 	root.PersistentFlags().AddFlagSet(config.Common)
-	root.AddCommand(runCommand(config), verifyCommand(config), serveCommand(config), envCommand(config), statusCommand(config), stopCommand(config), launchCommand())
+	root.AddCommand(runCommand(config), verifyCommand(config), serveCommand(config), envCommand(config), statusCommand(config),
+		recycleCommand(config), stopCommand(config), launchCommand())
 	if err := root.Execute(); err != nil {
 		exit(err, code)
 	}

@@ -43,18 +43,3 @@ func serveCommand(config *settings.Settings) *cobra.Command {
 	command.Flags().AddFlagSet(config.Serve)
 	return command
 }
-
-func stopCommand(config *settings.Settings) *cobra.Command {
-	var force bool
-	command := &cobra.Command{
-		Use:     "stop",
-		Short:   "Let runs under way finish, then end the daemon and its backends",
-		Example: "  tfpool stop",
-		Args:    cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error {
-			return daemon.Client{Dir: config.Proxy.Dir}.Stop(force)
-		},
-	}
-	command.Flags().BoolVar(&force, "force", false, "fail runs under way instead of waiting for them")
-	return command
-}

@@ -1,12 +1,14 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"os"
 	"os/exec"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
@@ -16,19 +18,27 @@ import (
 // scriptTimeout ends a script that a failed test has left waiting.
 const scriptTimeout = 3 * time.Minute
 
+var leaked sync.Map
+
 // perform runs a script, a step to a line:
 //
 //	meet N DIR     add a file to DIR, and wait until it holds N
 //	sleep DURATION
+//	deaf           ignore cancellation from here on, as old SDKs do
 //	sh COMMAND
 //	flood          write a megabyte to each output
+//	leak           keep a megabyte for ever
+//	note FILE TEXT append a line to FILE
 //	panic TEXT
 func perform(ctx context.Context, script types.String, diagnostics *diag.Diagnostics) {
 	ctx, cancel := context.WithTimeout(ctx, scriptTimeout)
 	defer cancel()
 	for line := range strings.Lines(script.ValueString()) {
 		verb, argument, _ := strings.Cut(strings.TrimSpace(line), " ")
-		if err := step(ctx, verb, argument); err != nil {
+		if verb == "deaf" {
+			ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), scriptTimeout)
+			defer cancel()
+		} else if err := step(ctx, verb, argument); err != nil {
 			diagnostics.AddError("Step "+verb+" failed", err.Error())
 			return
 		}
@@ -52,6 +62,12 @@ func step(ctx context.Context, verb, argument string) error {
 		_, _ = os.Stderr.WriteString(noise)
 		_, err := os.Stdout.WriteString(noise)
 		return err
+	case "leak":
+		leaked.Store(new(bytes.Repeat([]byte{1}, 1<<20)), true)
+		return nil
+	case "note":
+		name, text, _ := strings.Cut(argument, " ")
+		return appendTo(name, text+"\n")
 	case "panic":
 		panic(argument)
 	}

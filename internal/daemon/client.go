@@ -62,6 +62,12 @@ func (c Client) Admit(application Application) (verdict Verdict, err error) {
 	return verdict, err
 }
 
+// Recycle returns when no new session can get a backend or a reply from before.
+func (c Client) Recycle() error {
+	_, _, err := c.request(http.MethodPost, "/recycle", nil)
+	return err
+}
+
 // Stop returns when the daemon has exited. With force, runs under way fail.
 func (c Client) Stop(force bool) error {
 	path := "/stop"

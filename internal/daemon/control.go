@@ -72,6 +72,7 @@ func (d *daemon) controlServer() *http.Server {
 		_, _ = w.Write([]byte(d.proxy.Reattach()))
 	})
 	mux.HandleFunc("POST /admit", d.admit)
+	mux.HandleFunc("POST /recycle", func(http.ResponseWriter, *http.Request) { d.proxy.Recycle() })
 	mux.HandleFunc("POST /stop", func(_ http.ResponseWriter, r *http.Request) {
 		if d.stop(); r.URL.Query().Has("force") {
 			d.force()

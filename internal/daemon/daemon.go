@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/tfpool/tfpool/internal/orphans"
 	"github.com/tfpool/tfpool/internal/rundir"
 	"github.com/tfpool/tfpool/internal/settings"
 	"github.com/tfpool/tfpool/proxy"
@@ -45,6 +46,12 @@ type daemon struct {
 func Serve(config *settings.Settings, options Options) error {
 	log := options.Log
 	config.Proxy.Logger = log
+	reaping, stopReaping := context.WithCancel(context.Background())
+	var reaper sync.WaitGroup
+	defer reaper.Wait()
+	defer stopReaping()
+	reaper.Go(func() { orphans.Reap(reaping) })
+
 	p, err := proxy.New(config.Proxy)
 	if err != nil {
 		return err

@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"sync"
 	"time"
+
+	"github.com/tfpool/tfpool/internal/orphans"
 )
 
 // outputGrace is how long output is read after an exit. A grandchild that left
@@ -20,6 +22,7 @@ type child struct {
 	stdout, stderr *output
 	done           chan struct{}
 	abort          func() bool
+	untether       func()
 
 	mu     sync.Mutex
 	reaped bool // the pid may be another process's now
@@ -63,9 +66,13 @@ func startChild(cmd *exec.Cmd, umask int) (*child, error) {
 	started := make(chan error)
 	go func() {
 		err := spawn(cmd, umask)
-		if started <- err; err == nil {
-			c.reap()
+		if err != nil {
+			started <- err
+			return
 		}
+		c.untether = tether(cmd.Process.Pid)
+		close(started)
+		c.reap()
 	}()
 	if err := <-started; err != nil {
 		_, _ = stdout.Close(), stderr.Close()
@@ -81,7 +88,8 @@ func (c *child) reap() {
 	c.mu.Lock()
 	c.reaped = true
 	c.mu.Unlock()
-	_ = c.cmd.Wait()
+	c.untether()
+	_ = orphans.Wait(c.cmd)
 	deadline := time.Now().Add(outputGrace)
 	_, _ = c.stdout.SetReadDeadline(deadline), c.stderr.SetReadDeadline(deadline)
 	close(c.done)

@@ -11,6 +11,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -28,8 +30,16 @@ const (
 	exitTimeout      = 2 * time.Second
 )
 
-// ErrNoHandshake reports a program that ran but did not announce itself as a provider.
-var ErrNoHandshake = errors.New("it did not answer as a provider of protocol 5 or 6")
+// LaunchError reports a program that ran but did not announce itself as a provider.
+type LaunchError struct {
+	Status string
+	// Panic may hold values, so it is for the CLI's user alone.
+	Panic string
+}
+
+func (e *LaunchError) Error() string {
+	return fmt.Sprintf("it did not answer as a provider of protocol 5 or 6 (%s)", e.Status)
+}
 
 // LaunchVariables are set, or left unset, by the launch. A CLI that runs under
 // another provider inherits that one's.
@@ -49,6 +59,8 @@ type Spec struct {
 	Files map[string][]byte
 	// DirInfo, if set, is the directory that Dir must still name.
 	DirInfo fs.FileInfo
+	// FreezeTimeout, if set, ends the provider when it shows no sign of life for so long.
+	FreezeTimeout time.Duration
 }
 
 // Process is a running provider.
@@ -61,6 +73,8 @@ type Process struct {
 	scratch *rundir.Scratch
 	socket  string
 	panics  panicLog
+	frozen  atomic.Bool
+	watch   sync.WaitGroup
 }
 
 // Start launches a provider and connects to it. Ending ctx aborts the launch.
@@ -74,6 +88,9 @@ func Start(ctx context.Context, dir *rundir.Dir, spec Spec) (*Process, error) {
 		p.Kill()
 		p.Close()
 		return nil, err
+	}
+	if spec.FreezeTimeout > 0 {
+		p.watch.Go(func() { p.watchForFreeze(spec.FreezeTimeout) })
 	}
 	return p, nil
 }
@@ -125,7 +142,7 @@ func (p *Process) launch(ctx context.Context, spec Spec) (err error) {
 		// go-plugin's error quotes the program's output, which may hold anything.
 		p.Kill()
 		<-p.Done()
-		return fmt.Errorf("%w (%s)", ErrNoHandshake, p.ExitStatus())
+		return &LaunchError{Status: p.ExitStatus(), Panic: p.Panic()}
 	}
 	if now, _ := os.Stat(spec.Dir); spec.DirInfo != nil && !os.SameFile(now, spec.DirInfo) {
 		return errors.New("the working directory was replaced while it started")
@@ -156,7 +173,10 @@ func (p *Process) ExitStatus() string { return p.child.cmd.ProcessState.String()
 // Panic returns the panic that the process printed, or "". Call it after Done.
 // The text may hold values, so it is for the CLI's user alone.
 func (p *Process) Panic() string {
-	<-p.child.stderr.drained
+	select {
+	case <-p.child.stderr.drained:
+	case <-time.After(2 * outputGrace): // go-plugin may never have begun to read
+	}
 	return p.panics.text()
 }
 
@@ -175,6 +195,7 @@ func (p *Process) Close() {
 		p.client.Kill()
 		timer.Stop()
 		p.child.close()
+		p.watch.Wait()
 	}
 	if info, err := os.Lstat(p.socket); err == nil && info.Mode().Type() == fs.ModeSocket {
 		_ = os.Remove(p.socket)

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/tfpool/tfpool/internal/orphans"
 )
 
 var sharedUmask sync.Mutex
@@ -32,7 +34,7 @@ func spawn(cmd *exec.Cmd, umask int) error {
 		defer sharedUmask.Unlock()
 	}
 	defer unix.Umask(unix.Umask(umask))
-	return cmd.Start()
+	return orphans.Start(cmd)
 }
 
 // awaitExit returns when the process has exited, and leaves it unreaped.
@@ -52,4 +54,19 @@ func awaitEmptyGroup(pgid int) {
 	for deadline := time.Now().Add(500 * time.Millisecond); unix.Kill(-pgid, 0) == nil && time.Now().Before(deadline); {
 		time.Sleep(5 * time.Millisecond)
 	}
+}
+
+// tether has the kernel kill a process group when this process dies, however it
+// does. Whichever end of the pipe closes first, the other signals its owner.
+func tether(pgid int) (release func()) {
+	var ends [2]int
+	if unix.Pipe2(ends[:], unix.O_CLOEXEC) != nil {
+		return func() {} // the leader still gets its parent-death signal
+	}
+	for _, end := range ends {
+		for _, setting := range [][2]int{{unix.F_SETOWN, -pgid}, {unix.F_SETSIG, int(unix.SIGKILL)}, {unix.F_SETFL, unix.O_ASYNC}} {
+			_, _ = unix.FcntlInt(uintptr(end), setting[0], setting[1])
+		}
+	}
+	return func() { _, _ = unix.Close(ends[0]), unix.Close(ends[1]) }
 }

@@ -11,3 +11,6 @@ func spawn(*exec.Cmd, int) error { return errors.ErrUnsupported }
 func awaitExit(int)              {}
 func killGroup(int)              {}
 func awaitEmptyGroup(int)        {}
+func tether(int) func()          { return func() {} }
+func memoryOf(int) int64         { return 0 }
+func cpuTicksOf(int) uint        { return 0 }

@@ -37,6 +37,8 @@ type Store struct {
 	bodies  map[digest]*body
 	flights map[string]chan struct{}
 	stats   Stats
+	// era counts Clears, so that a fetch from before one is not kept.
+	era int
 }
 
 type digest [sha256.Size]byte
@@ -77,6 +79,7 @@ func (s *Store) Get(key string) (Reply, bool) {
 // reports false. It waits only once, so that failures do not queue up.
 func (s *Store) Fill(ctx context.Context, key string, fetch func() *Reply) (Reply, bool) {
 	s.mu.Lock()
+	era := s.era
 	flight, underWay := s.flights[key]
 	if !underWay {
 		flight = make(chan struct{})
@@ -94,7 +97,7 @@ func (s *Store) Fill(ctx context.Context, key string, fetch func() *Reply) (Repl
 	if reply, ok := s.Get(key); ok {
 		return reply, true
 	}
-	s.put(key, fetch())
+	s.put(era, key, fetch())
 	return Reply{}, false
 }
 
@@ -105,7 +108,7 @@ func (s *Store) land(key string, flight chan struct{}) {
 	close(flight)
 }
 
-func (s *Store) put(key string, reply *Reply) {
+func (s *Store) put(era int, key string, reply *Reply) {
 	keep := reply != nil && len(reply.Message)+entryOverhead <= s.maxBytes
 	var sum digest
 	if keep {
@@ -114,7 +117,7 @@ func (s *Store) put(key string, reply *Reply) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.stats.Misses++
-	if !keep || s.entries.Contains(key) {
+	if !keep || era != s.era || s.entries.Contains(key) {
 		return
 	}
 	b := s.bodies[sum]
@@ -137,6 +140,14 @@ func (s *Store) evictedLocked(_ string, e entry) {
 		delete(s.bodies, e.body.digest)
 		s.stats.Bytes -= len(e.body.message)
 	}
+}
+
+// Clear forgets every reply.
+func (s *Store) Clear() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.era++
+	s.entries.Purge()
 }
 
 // Stats returns the current figures.

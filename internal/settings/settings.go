@@ -45,6 +45,7 @@ func New() *Settings {
 		Proxy: proxy.Config{
 			Share: proxy.DefaultShare, MaxBackends: proxy.DefaultMaxBackends,
 			IdleTimeout: proxy.DefaultIdleTimeout, QueueTimeout: proxy.DefaultQueueTimeout,
+			MaxBackendMemory: proxy.DefaultMaxBackendMemory, FreezeTimeout: proxy.DefaultFreezeTimeout,
 		},
 		DrainTimeout: defaultDrainTimeout,
 		overrides:    map[reattach.Source][]func(*profile.Profile){},
@@ -62,6 +63,9 @@ func New() *Settings {
 	s.Serve.Var(&s.providers, "provider", "serve a provider, as `SOURCE=PATH`; may be repeated")
 	s.Serve.Var((*shareValue)(&s.Proxy.Share), "share", "which commands may use one backend at once: reads, all or none")
 	s.Serve.Var((*countValue)(&s.Proxy.MaxBackends), "max-backends", "most provider processes at once")
+	s.Serve.Var((*sizeValue)(&s.Proxy.MaxMemory), "max-memory", "most memory for all backends (default: half of the cgroup's limit, or of the machine's)")
+	s.Serve.Var((*sizeValue)(&s.Proxy.MaxBackendMemory), "max-backend-memory", "give a backend no new sessions once it holds this much")
+	s.Serve.Var((*durationValue)(&s.Proxy.FreezeTimeout), "freeze-timeout", "end a backend that neither answers nor runs for this long")
 	s.Serve.Var((*durationValue)(&s.Proxy.IdleTimeout), "idle-timeout", "end a backend that is unused for this long")
 	s.Serve.Var((*durationValue)(&s.maxAge), "max-age", "give a backend no new sessions after this long (default: the profile's, or 5m)")
 	s.Serve.Var((*durationValue)(&s.Proxy.QueueTimeout), "queue-timeout", "fail a call that waits this long for a backend")

@@ -63,6 +63,8 @@ func TestErrorsGiveTheLineAndTheCure(t *testing.T) {
 		"\nshare = \"some\"":                     "tfpool.hcl:2: share: not a share mode: use reads",
 		"share = all":                            "tfpool.hcl:1: share: not a constant: put text in double quotes",
 		"max-backends = 1.5":                     "tfpool.hcl:1: max-backends: not a count",
+		"max-memory = 512":                       "tfpool.hcl:1: max-memory: not a size",
+		"max-memory = \"1,5GiB\"":                "tfpool.hcl:1: max-memory: not a size",
 		"max-age = 5":                            "tfpool.hcl:1: max-age: not a duration",
 		"max-age = null":                         "tfpool.hcl:1: max-age: not a single value",
 		"max-age = \"1m\"\nmax_age = \"1m\"":     "tfpool.hcl:2: max_age: set twice",

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/tfpool/tfpool/internal/reattach"
 	"github.com/tfpool/tfpool/proxy"
 )
@@ -55,6 +57,26 @@ func (v *countValue) Set(text string) error {
 		return errors.New("not a count: use a whole number of at least 1")
 	}
 	*v = countValue(count)
+	return nil
+}
+
+type sizeValue int64
+
+func (v *sizeValue) Type() string { return "size" }
+
+func (v *sizeValue) String() string {
+	if *v == 0 {
+		return ""
+	}
+	return humanize.IBytes(uint64(*v))
+}
+
+func (v *sizeValue) Set(text string) error {
+	size, err := humanize.ParseBytes(text)
+	if err != nil || size < 1<<20 || size > 1<<60 || strings.Contains(text, ",") { // "1,5GiB" would be read as 15
+		return errors.New("not a size of at least 1MiB: use a number with a unit, such as 512MiB or 1.5GiB")
+	}
+	*v = sizeValue(size)
 	return nil
 }
 

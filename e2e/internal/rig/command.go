@@ -55,8 +55,8 @@ func (b *buffer) String() string {
 	return b.data.String()
 }
 
-// Start launches cmd with the lab's environment under its own. It is killed at the end of the test.
-func (l *Lab) Start(cmd *exec.Cmd) *Job {
+// Launch is Start for a caller that waits for the Job, and makes too many to keep.
+func (l *Lab) Launch(cmd *exec.Cmd) *Job {
 	l.Helper()
 	j := &Job{lab: l, cmd: cmd, done: make(chan struct{})}
 	cmd.Env, cmd.Stdout, cmd.Stderr = slices.Concat(l.Env, cmd.Env), &j.stdout, &j.stderr
@@ -71,6 +71,13 @@ func (l *Lab) Start(cmd *exec.Cmd) *Job {
 		j.elapsed = time.Since(started)
 		close(j.done)
 	}()
+	return j
+}
+
+// Start launches cmd with the lab's environment under its own. It is killed at the end of the test.
+func (l *Lab) Start(cmd *exec.Cmd) *Job {
+	l.Helper()
+	j := l.Launch(cmd)
 	l.Cleanup(j.Kill)
 	return j
 }
@@ -80,6 +87,9 @@ func (j *Job) Pid() int { return j.cmd.Process.Pid }
 
 // Signal sends a signal to the command alone.
 func (j *Job) Signal(signal syscall.Signal) { j.lab.Check(j.cmd.Process.Signal(signal)) }
+
+// TrySignal sends a signal, and reports whether the command was still there.
+func (j *Job) TrySignal(signal syscall.Signal) bool { return j.cmd.Process.Signal(signal) == nil }
 
 // Output returns what the command has printed so far.
 func (j *Job) Output() string { return j.stdout.String() + j.stderr.String() }

@@ -111,14 +111,7 @@ func (d *Daemon) Log() string {
 // Children returns the daemon's live child processes, as the kernel lists them.
 func (d *Daemon) Children() (pids []int) {
 	d.lab.Helper()
-	all, err := procfs.AllProcs()
-	d.lab.Check(err)
-	parent := d.Pid()
-	for _, proc := range all {
-		if stat, err := proc.Stat(); err == nil && stat.PPID == parent && stat.State != "Z" {
-			pids = append(pids, stat.PID)
-		}
-	}
+	pids, _ = d.lab.ChildrenOf(d.Pid())
 	return pids
 }
 

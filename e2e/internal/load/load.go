@@ -1,0 +1,197 @@
+// Package load puts many real runs through one daemon, with or without faults,
+// and checks what must hold however long that goes on.
+package load
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/tfpool/tfpool/e2e/internal/rig"
+	"github.com/tfpool/tfpool/e2e/internal/tools"
+)
+
+const (
+	atOnce  = 16
+	keys    = 50
+	hotKeys = 5
+	// wrongConfiguration is in the output of a run that was served as another.
+	wrongConfiguration = "WRONG-CONFIGURATION"
+)
+
+// Each run leaks once, checks who served it, and, in an apply, journals its write.
+const configuration = `
+variable "key" {}
+variable "run" {}
+variable "journal" {}
+provider "test" { label = var.key }
+data "test_process" "p" {
+  script = "leak"
+  lifecycle {
+    postcondition {
+      condition     = jsondecode(self.report).Label == var.key && jsondecode(self.report).Configures == 1
+      error_message = "` + wrongConfiguration + `"
+    }
+  }
+}
+resource "test_thing" "a" {
+  name   = "a"
+  script = "note ${var.journal} began ${var.run}\nsleep 200ms"
+  file   = var.journal
+  value  = "wrote ${var.run}\n"
+  lifecycle {
+    postcondition {
+      condition     = self.label == var.key || self.label == "partial"
+      error_message = "` + wrongConfiguration + `"
+    }
+  }
+}
+`
+
+type load struct {
+	*rig.Lab
+	daemon  *rig.Daemon
+	journal string
+	workers []*worker
+	resting rig.Footprint
+
+	begun, ended atomic.Int64
+	mu           sync.Mutex
+	outcomes     []outcome
+}
+
+// worker makes one run at a time, in a directory of its own.
+type worker struct {
+	rig.Workspace
+	random *rand.Rand
+
+	mu  sync.Mutex
+	job *rig.Job
+	// harm is what the faults have done during the current run.
+	harm harm
+}
+
+type harm struct {
+	// own is set if a fault hit the run's CLI, or a backend that it alone could be using.
+	own bool
+	// others counts the faults of backends that it may have shared.
+	others int
+}
+
+type outcome struct {
+	harm
+	run    int64
+	writes bool
+	// failure is the output of a run that failed.
+	failure string
+}
+
+func newLoad(lab *rig.Lab, seed uint64, settings string) *load {
+	l := &load{Lab: lab, journal: filepath.Join(lab.Root, "journal")}
+	file := filepath.Join(lab.Root, "tfpool.hcl")
+	lab.Write(file, settings+"\nprovider \"tfpool/test\" {\n portable = true\n caches-no-reads = true\n}")
+	lab.Write(l.journal, "")
+	l.daemon = lab.Serve("--config=" + file)
+	for i := range uint64(atOnce) {
+		w := lab.NewWorkspace(lab.Tool(tools.Terraform157), rig.Files{"versions.tf": rig.RequireTest(6), "main.tf": configuration})
+		w.Must("init")
+		l.workers = append(l.workers, &worker{Workspace: w.Shimmed(l.daemon).With("TF_VAR_journal=" + l.journal), random: rand.New(rand.NewPCG(seed, i))})
+	}
+	l.workers[0].With("TF_VAR_key=", "TF_VAR_run=").Must("plan") // the package is served from here on
+	l.resting = l.footprintAtRest()
+	return l
+}
+
+func (l *load) footprintAtRest() rig.Footprint {
+	l.daemon.Settle()
+	l.Await("admissions end", func() bool { return l.daemon.Status().IdleSeconds > 0 })
+	l.daemon.Command("recycle").Succeed()
+	footprint := l.daemon.Footprint()
+	footprint.Files = slices.DeleteFunc(footprint.Files, func(name string) bool { return strings.HasPrefix(filepath.Base(name), "terraform") }) // a killed CLI's own
+	return footprint
+}
+
+// work keeps all workers busy for as long as more says.
+func (l *load) work(more func(run int64) bool) {
+	var workers sync.WaitGroup
+	for _, w := range l.workers {
+		workers.Go(func() {
+			for run := l.begun.Add(1); more(run); run = l.begun.Add(1) {
+				o := w.once(run)
+				l.mu.Lock()
+				l.outcomes = append(l.outcomes, o)
+				l.mu.Unlock()
+				l.ended.Add(1)
+			}
+		})
+	}
+	workers.Wait()
+}
+
+// once makes a run. Half go to a few keys, and one in ten writes.
+func (w *worker) once(run int64) outcome {
+	key := w.random.IntN([]int{hotKeys, keys}[w.random.IntN(2)])
+	o := outcome{run: run, writes: w.random.IntN(10) == 0}
+	args := []string{"plan"}
+	if o.writes {
+		args = []string{"apply", "-auto-approve"}
+	}
+	_ = os.Remove(w.Path("terraform.tfstate"))
+	cmd := w.Command(append(args, fmt.Sprint("-var=key=", key), fmt.Sprint("-var=run=", run))...)
+	w.mu.Lock()
+	job := w.Launch(cmd)
+	w.job, w.harm = job, harm{}
+	w.mu.Unlock()
+	if result := job.Wait(); result.Code != 0 {
+		o.failure = result.String()
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	o.harm, w.job = w.harm, nil
+	return o
+}
+
+// tally counts what became of the runs.
+type tally struct{ runs, writes, failed, twiceUnlucky int }
+
+// check holds the outcomes against the journal, and the daemon against how it began.
+func (l *load) check() (t tally) {
+	lines := map[string]int{}
+	for line := range strings.Lines(l.Read(l.journal)) {
+		if lines[line]++; lines[line] > 1 {
+			l.Errorf("a write was applied twice: %s", line)
+		}
+	}
+	for _, o := range l.outcomes {
+		began, wrote := lines[fmt.Sprintf("began %d\n", o.run)] > 0, lines[fmt.Sprintf("wrote %d\n", o.run)] > 0
+		t.runs++
+		if wrote {
+			t.writes++
+		}
+		switch {
+		case strings.Contains(o.failure, wrongConfiguration):
+			l.Errorf("a call reached a wrong configuration: %s", o.failure)
+		case o.failure == "" && o.writes != wrote && !o.own:
+			l.Errorf("run %d succeeded, but writes is %t and wrote is %t", o.run, o.writes, wrote)
+		case o.failure == "":
+		case o.own:
+			t.failed++
+		case o.others > 1 && !began: // a read is retried only once
+			t.twiceUnlucky++
+		default:
+			l.Errorf("a bystander failed: %s", o.failure)
+		}
+	}
+	if diff := cmp.Diff(l.resting, l.footprintAtRest()); diff != "" {
+		l.Errorf("the daemon at rest (-before +after):\n%s", diff)
+	}
+	l.daemon.Stop()
+	return t
+}

@@ -1,0 +1,88 @@
+package load
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/tfpool/tfpool/e2e/internal/rig"
+	"github.com/tfpool/tfpool/internal/daemon"
+)
+
+const (
+	maxMemory      = 256 << 20
+	sampleInterval = 100 * time.Millisecond
+	// tolerance is for medians under load, which follow the number of backends. At rest the figures must be equal.
+	tolerance = 0.15
+	// runsForTenths is how many it takes for a tenth to be steady.
+	runsForTenths = 5000
+)
+
+// tenth holds the daemon's memory, goroutines and descriptors over a tenth of the runs.
+type tenth [3][]int64
+
+var measures = [3]string{"KiB of memory", "goroutines", "descriptors"}
+
+// Soak makes runs that each leak a megabyte, under a memory limit that they reach.
+func Soak(lab *rig.Lab, runs int, out io.Writer) {
+	l := newLoad(lab, 1, fmt.Sprintf("max-memory = %d\nmax-backends = 64", maxMemory))
+	var tenths [10]tenth
+	var peak int64
+	var sampler sync.WaitGroup
+	done, began := make(chan struct{}), time.Now()
+	sampler.Go(func() { peak = l.sample(runs, &tenths, done, out) })
+	l.work(func(run int64) bool { return run <= int64(runs) })
+	close(done)
+	sampler.Wait()
+	took, pool := time.Since(began), l.daemon.Status().Pool
+	t := l.check()
+
+	_, _ = fmt.Fprintf(out, "\n%d runs (%d writes), %d at once, over %d keys, in %s\n", t.runs, t.writes, atOnce, keys, took.Round(time.Second))
+	_, _ = fmt.Fprintf(out, "Backends: at most %d MiB under a limit of %d; %d started, %d ended for memory\n",
+		peak>>20, maxMemory>>20, pool.Started, pool.Ended["max-memory"])
+	if t.runs != runs || peak > maxMemory*11/10 || pool.Ended["max-memory"] == 0 {
+		lab.Errorf("%d runs, and backends of up to %d MiB, of which %d were ended for a limit of %d", t.runs, peak>>20, pool.Ended["max-memory"], maxMemory>>20)
+	}
+	if runs < runsForTenths {
+		_, _ = fmt.Fprintf(out, "The daemon was compared at rest only: comparing tenths takes %d runs\n", runsForTenths)
+		return
+	}
+	for i, measure := range measures {
+		second, last := median(tenths[1][i]), median(tenths[9][i])
+		_, _ = fmt.Fprintf(out, "Daemon: %d %s in the second tenth, %d in the last\n", second, measure, last)
+		if float64(last) > float64(second)*(1+tolerance) {
+			lab.Errorf("the daemon's %s grew", measure)
+		}
+	}
+}
+
+// sample returns the most that the backends held, as the kernel shows it.
+func (l *load) sample(runs int, tenths *[10]tenth, done <-chan struct{}, out io.Writer) (peak int64) {
+	pid, shown := l.daemon.Pid(), -1
+	for {
+		select {
+		case <-done:
+			return peak
+		case <-time.After(sampleInterval):
+		}
+		var held int64
+		for _, child := range l.daemon.Children() {
+			held += rig.OwnMemory(child)
+		}
+		peak = max(peak, held)
+		status, err := daemon.Client{Dir: l.daemon.Dir}.Status()
+		l.Check(err)
+		at := min(int(l.ended.Load())*10/runs, 9)
+		for i, value := range []int64{rig.OwnMemory(pid) >> 10, int64(status.Goroutines), int64(l.Descriptors(pid))} {
+			tenths[at][i] = append(tenths[at][i], value)
+		}
+		if at != shown {
+			shown = at
+			_, _ = fmt.Fprintf(out, "%d%% ", at*10)
+		}
+	}
+}
+
+func median(values []int64) int64 { return slices.Sorted(slices.Values(values))[len(values)/2] }

@@ -1,0 +1,64 @@
+package rig
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/prometheus/procfs"
+)
+
+// Footprint is all that a daemon holds.
+type Footprint struct {
+	Children, Zombies, Descriptors, Goroutines int
+	Files                                      []string
+}
+
+// Footprint takes the least of several looks, since asking for the status adds to it.
+func (d *Daemon) Footprint() Footprint {
+	d.lab.Helper()
+	inDir, _ := filepath.Glob(d.Dir + "/*")
+	inTemp, _ := filepath.Glob(d.lab.Temp + "/*")
+	pid := d.Pid()
+	live, zombies := d.lab.ChildrenOf(pid)
+	least := Footprint{len(live), len(zombies), d.lab.Descriptors(pid), d.Status().Goroutines, append(inDir, inTemp...)}
+	for range 5 {
+		least.Descriptors, least.Goroutines = min(least.Descriptors, d.lab.Descriptors(pid)), min(least.Goroutines, d.Status().Goroutines)
+	}
+	return least
+}
+
+// Descriptors counts a process's open files.
+func (l *Lab) Descriptors(pid int) int {
+	l.Helper()
+	entries, err := os.ReadDir(fmt.Sprintf("/proc/%d/fd", pid))
+	l.Check(err)
+	return len(entries)
+}
+
+// ChildrenOf returns a process's children, as the kernel lists them.
+func (l *Lab) ChildrenOf(parent int) (live, zombies []int) {
+	l.Helper()
+	all, err := procfs.AllProcs()
+	l.Check(err)
+	for _, proc := range all {
+		switch stat, err := proc.Stat(); {
+		case err != nil || stat.PPID != parent:
+		case stat.State == "Z":
+			zombies = append(zombies, stat.PID)
+		default:
+			live = append(live, stat.PID)
+		}
+	}
+	return live, zombies
+}
+
+// OwnMemory returns a process's anonymous memory in bytes, or 0 if it is gone.
+func OwnMemory(pid int) int64 {
+	proc, err := procfs.NewProc(pid)
+	if err != nil {
+		return 0
+	}
+	status, _ := proc.NewStatus()
+	return int64(status.RssAnon)
+}

@@ -1,0 +1,26 @@
+package process
+
+import (
+	"os"
+
+	"github.com/prometheus/procfs"
+)
+
+// memoryOf leaves out the mapped program, which processes share and the kernel can drop.
+func memoryOf(pid int) int64 {
+	proc, err := procfs.NewProc(pid)
+	if err != nil {
+		return 0
+	}
+	pages, _ := proc.Statm()
+	return int64(pages.Resident-pages.Shared) * int64(os.Getpagesize())
+}
+
+func cpuTicksOf(pid int) uint {
+	proc, err := procfs.NewProc(pid)
+	if err != nil {
+		return 0
+	}
+	stat, _ := proc.Stat()
+	return stat.UTime + stat.STime
+}

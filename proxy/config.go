@@ -1,0 +1,82 @@
+package proxy
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/KimMachineGun/automemlimit/memlimit"
+)
+
+// Share says which runs may use one backend at the same time.
+type Share string
+
+const (
+	// ShareReads shares among commands that only read. Others get a backend to themselves.
+	ShareReads Share = "reads"
+	// ShareAll shares among all commands.
+	ShareAll Share = "all"
+	// ShareNone starts a process for each session.
+	ShareNone Share = "none"
+)
+
+// What a zero field of Config means.
+const (
+	DefaultShare            = ShareReads
+	DefaultMaxBackends      = 32
+	DefaultMaxBackendMemory = 1 << 30
+	DefaultFreezeTimeout    = 30 * time.Second
+	DefaultIdleTimeout      = 15 * time.Minute
+	DefaultQueueTimeout     = 20 * time.Minute
+)
+
+// Config holds a Proxy's settings. The zero value is usable.
+type Config struct {
+	// Dir holds the sockets. The default is per user.
+	Dir         string
+	Share       Share
+	MaxBackends int
+	// MaxMemory is for all backends, in bytes. The default is half of the cgroup's limit, or of the machine's.
+	MaxMemory        int64
+	MaxBackendMemory int64
+	IdleTimeout      time.Duration
+	QueueTimeout     time.Duration
+	// FreezeTimeout ends a backend that has neither answered nor run for so long.
+	FreezeTimeout time.Duration
+	// PackageDir holds the copies of packages that Admit finds. The default is
+	// Dir, or a temp directory if Dir is in memory or forbids programs.
+	PackageDir string
+	// Profiles, if set, replaces the built-in profiles.
+	Profiles func(source string) Profile
+	// Logger may be nil.
+	Logger *slog.Logger
+}
+
+func (c *Config) complete() error {
+	c.Share = cmp.Or(c.Share, DefaultShare)
+	c.MaxBackends = cmp.Or(c.MaxBackends, DefaultMaxBackends)
+	c.IdleTimeout = cmp.Or(c.IdleTimeout, DefaultIdleTimeout)
+	c.QueueTimeout = cmp.Or(c.QueueTimeout, DefaultQueueTimeout)
+	c.FreezeTimeout = cmp.Or(c.FreezeTimeout, DefaultFreezeTimeout)
+	c.MaxMemory = cmp.Or(c.MaxMemory, availableMemory()/2)
+	c.MaxBackendMemory = cmp.Or(c.MaxBackendMemory, DefaultMaxBackendMemory)
+	if !slices.Contains([]Share{ShareReads, ShareAll, ShareNone}, c.Share) {
+		return fmt.Errorf("share is %q: use reads, all or none", c.Share)
+	}
+	if min(int64(c.MaxBackends), c.MaxMemory, c.MaxBackendMemory) < 0 || min(c.IdleTimeout, c.QueueTimeout, c.FreezeTimeout) < 0 {
+		return errors.New("a limit is negative: use a positive one, or zero for the default")
+	}
+	return nil
+}
+
+// availableMemory returns 0 if it cannot tell.
+func availableMemory() int64 {
+	available, _ := memlimit.FromSystem()
+	if limit, err := memlimit.FromCgroup(); err == nil && limit > 0 {
+		available = min(available, limit)
+	}
+	return int64(available)
+}
