@@ -163,17 +163,16 @@ func (p *Pool[P]) live(ctx context.Context, b *backend[P], start func(context.Co
 		var gauge sync.WaitGroup
 		gauge.Go(func() { p.gauge(ctx, b, process) })
 		p.tend(ctx, b, process)
-		process.Close()
+		var reason string
+		p.change(func() { reason = b.retired })
+		process.Close(reason)
 		gauge.Wait()
 	}
-	var key, reason string
 	p.change(func() {
-		key, reason = b.key, b.retired
 		p.backends = slices.DeleteFunc(p.backends, func(other *backend[P]) bool { return other == b })
-		p.counts.countEnd(reason)
+		p.counts.countEnd(b.retired)
 	})
 	close(b.gone)
-	p.options.Logger.Info("backend ended", "key", key, "reason", reason)
 }
 
 // tend prepares the process for each key that it is given, until it must end.

@@ -36,7 +36,7 @@ func (p *process) Pid() int              { return p.pid }
 func (p *process) Memory() int64         { return p.memory.Load() }
 func (p *process) Done() <-chan struct{} { return p.done }
 
-func (p *process) Close() {
+func (p *process) Close(string) {
 	if p.closed.Swap(true) {
 		panic("closed twice")
 	}

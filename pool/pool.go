@@ -32,8 +32,9 @@ type Process interface {
 	Done() <-chan struct{}
 	// Memory returns the bytes that ending the process would free.
 	Memory() int64
-	// Close ends the process and returns when nothing of it is left.
-	Close()
+	// Close ends the process and returns when nothing of it is left. The
+	// reason is one of those in Counts.Ended.
+	Close(reason string)
 }
 
 // Options are a pool's limits. A zero limit means none.

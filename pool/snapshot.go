@@ -9,8 +9,18 @@ import (
 type Snapshot[P Process] struct {
 	// Backends lists those that have a process, oldest slot first.
 	Backends []Backend[P]
-	Waiting  int
-	Counts   Counts
+	// Waiters are in the order of the queue.
+	Waiters []Waiter
+	Counts  Counts
+}
+
+// Waiter is a request that has no backend yet.
+type Waiter struct {
+	Owner   *Owner
+	Program string
+	Waited  time.Duration
+	// Starting is set if its backend is on the way.
+	Starting bool
 }
 
 // Backend is one backend in a Snapshot.
@@ -48,9 +58,13 @@ func (c *Counts) countEnd(reason string) {
 func (p *Pool[P]) Snapshot() Snapshot[P] {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	snapshot := Snapshot[P]{Waiting: len(p.waiters), Counts: p.counts}
+	snapshot := Snapshot[P]{Counts: p.counts}
 	snapshot.Counts.Ended = map[string]int{}
 	maps.Copy(snapshot.Counts.Ended, p.counts.Ended)
+	for _, w := range p.waiters {
+		starting := w.started != nil || p.findLocked(func(b *backend[P]) bool { return b.suits(w) }) != nil
+		snapshot.Waiters = append(snapshot.Waiters, Waiter{Owner: w.Owner, Program: w.Program, Waited: time.Since(w.since), Starting: starting})
+	}
 	for _, b := range p.backends {
 		if !b.launched {
 			continue

@@ -3,9 +3,12 @@ package proxy
 import (
 	"context"
 	"errors"
+	"path"
+	"sync"
 	"sync/atomic"
 	"time"
 
+	"go.opentelemetry.io/otel/trace"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
@@ -13,6 +16,8 @@ import (
 	"github.com/tfpool/tfpool/internal/forward"
 	"github.com/tfpool/tfpool/internal/key"
 	"github.com/tfpool/tfpool/internal/process"
+	"github.com/tfpool/tfpool/internal/providerlog"
+	"github.com/tfpool/tfpool/pool"
 )
 
 // backend is one provider process in the pool.
@@ -21,12 +26,16 @@ type backend struct {
 	provider *provider
 	build    *binary.Build
 	width    key.Width
+	origin   trace.SpanContext
 
 	// schemaTurn keeps schema calls apart, since old SDKs build their tables in them.
 	schemaTurn turn
 	primed     atomic.Bool
 	// configured is the reply to the backend's one Configure, or nil while it is blank.
 	configured atomic.Pointer[forward.Reply]
+	// These are set with it, to explain later misses.
+	key   atomic.Pointer[string]
+	parts atomic.Pointer[key.Parts]
 }
 
 // fault is an error that another process might not repeat.
@@ -34,23 +43,68 @@ type fault struct{ error }
 
 func (f fault) Unwrap() error { return f.error }
 
-// starter returns the function that launches a backend in a context.
-func (s *session) starter(in *key.Context) func(context.Context) (*backend, error) {
-	pr, build, spec, width := s.provider, s.build, in.Spec(s.binary.Path), in.Width
-	spec.FreezeTimeout = pr.proxy.config.FreezeTimeout
-	return func(ctx context.Context) (*backend, error) {
-		started, err := process.Start(ctx, pr.proxy.dir, spec)
-		if err != nil {
-			return nil, fault{startFailed(pr, err)}
-		}
-		// Checked afterwards, because a running program cannot be changed.
-		if current, _ := pr.binary.Current(); current != build || started.Protocol != pr.protocol.Version {
-			started.Close()
-			return nil, replaced(pr)
-		}
-		pr.proxy.log.Info("backend started", "provider", pr.source, "pid", started.Pid(), "width", width)
-		return &backend{Process: started, provider: pr, build: build, width: width, schemaTurn: newTurn()}, nil
+// acquire waits for a backend in a context. The request need not say how to start one.
+func (s *session) acquire(c *call, in *key.Context, request pool.Request[*backend]) (*lease, error) {
+	span, began := s.startSpan(c.span, "wait"), time.Now()
+	stopClock := sync.OnceFunc(func() { s.proxy.meters.waits.Record(context.Background(), time.Since(began).Seconds()) })
+	request.Owner, request.Program, request.MaxAge = s.run.owner, s.program(), in.MaxAge()
+	request.Start = func(ctx context.Context) (*backend, error) {
+		stopClock()
+		return s.start(ctx, in, span)
 	}
+	if prepare := request.Prepare; prepare != nil {
+		request.Prepare = func(ctx context.Context, b *backend) (bool, error) {
+			stopClock()
+			configuring := s.startSpan(span, "configure", trace.WithAttributes(backendPidKey.Int(b.Pid())))
+			shareable, err := prepare(ctx, b)
+			endSpan(configuring, err)
+			return shareable, err
+		}
+	}
+	on, err := s.proxy.pool.Acquire(c.ctx, request)
+	stopClock()
+	if span.SetAttributes(backendKeyKey.String(request.Key)); err == nil {
+		span.SetAttributes(backendPidKey.Int(on.Process().Pid()), reusedKey.Bool(on.Reused()))
+	}
+	endSpan(span, err)
+	return on, err
+}
+
+func (s *session) start(ctx context.Context, in *key.Context, parent trace.Span) (_ *backend, err error) {
+	pr, span := s.provider, s.startSpan(parent, "start")
+	defer func() { endSpan(span, err) }()
+	spec := in.Spec(pr.binary.Path)
+	if spec.FreezeTimeout = pr.proxy.config.FreezeTimeout; s.run.log != nil {
+		spec.Logger = providerlog.NewLogger(s.run.caller.Env, s.run.log)
+	} else {
+		spec.Env = providerlog.Silenced(spec.Env, path.Base(string(pr.source)))
+	}
+	started, err := process.Start(ctx, pr.proxy.dir, spec)
+	if err != nil {
+		pr.proxy.log.Warn("backend did not start", "provider", pr.source, "error", err)
+		return nil, fault{startFailed(pr, err)}
+	}
+	// Checked afterwards, because a running program cannot be changed.
+	if current, _ := pr.binary.Current(); current != s.build || started.Protocol != pr.protocol.Version {
+		started.Close()
+		return nil, replaced(pr)
+	}
+	span.SetAttributes(backendPidKey.Int(started.Pid()))
+	pr.proxy.log.Info("backend started", "provider", pr.source, "pid", started.Pid(), "width", in.Width.String())
+	return &backend{Process: started, provider: pr, build: s.build, width: in.Width, origin: span.SpanContext(), schemaTurn: newTurn()}, nil
+}
+
+// Close begins a trace of its own, since the run that started the backend is long over.
+func (b *backend) Close(reason string) {
+	pr := b.provider
+	if key := b.key.Load(); key != nil {
+		pr.proxy.endings.Add(*key, reason)
+	}
+	span := pr.startSpan(nil, "teardown", trace.WithLinks(trace.Link{SpanContext: b.origin}),
+		trace.WithAttributes(backendPidKey.Int(b.Pid()), reasonKey.String(reason)))
+	defer span.End()
+	b.Process.Close()
+	pr.proxy.log.Info("backend ended", "provider", pr.source, "pid", b.Pid(), "reason", reason, "status", b.ExitStatus(), "frozen", b.Frozen())
 }
 
 func (b *backend) fetchSchema(ctx context.Context, request *forward.Frame) (*forward.Reply, error) {
@@ -99,7 +153,8 @@ func (b *backend) explain(ctx context.Context, err error) error {
 	if errors.Is(context.Cause(ctx), errInterrupted) {
 		return errInterrupted
 	}
-	if status.Code(err) != codes.Unavailable {
+	// The pool may close the connection of a dead process before gRPC has noticed.
+	if code := status.Code(err); code != codes.Unavailable && (code != codes.Canceled || ctx.Err() != nil) {
 		return err
 	}
 	select {

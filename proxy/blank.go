@@ -20,7 +20,7 @@ const schemaOnlyIdle = 2 * time.Second
 // configured backend, where it would run with somebody's credentials.
 func (s *session) serveBlank(c *call) error {
 	kind := c.method.Kind
-	remember := kind == protocol.ValidateProvider || kind == protocol.Validate
+	remember := (kind == protocol.ValidateProvider || kind == protocol.Validate) && s.run.log == nil
 	width := key.Portable
 	if !remember {
 		width = s.firstPlacement().width // the backend can then become this session's own
@@ -52,6 +52,7 @@ func (s *session) serveBlank(c *call) error {
 func (s *session) remembered(c *call, in *key.Context) outcome {
 	store, replyKey := s.proxy.replies, s.hasher.Reply(in, c.method.Name, c.request.Bytes())
 	recall := func(kept replies.Reply) outcome {
+		c.span.SetAttributes(rememberedKey.Bool(true))
 		return outcome{reply: &forward.Reply{Frame: *forward.NewFrame(kept.Message)}, err: kept.Err}
 	}
 	if kept, ok := store.Get(replyKey); ok {
@@ -86,14 +87,14 @@ func (s *session) borrow(c *call, in *key.Context, use func(*lease) outcome) out
 }
 
 func (s *session) borrowOnce(c *call, in *key.Context, use func(*lease) outcome) outcome {
-	request := pool.Request[*backend]{Key: s.blankKey(c, in), Owner: s.run.owner, Start: s.starter(in), Program: s.program(), MaxAge: in.MaxAge()}
+	request := pool.Request[*backend]{Key: s.blankKey(c, in)}
 	if s.blanksArePrivate(c, in) {
 		request.Group = s.id
 	}
 	if in.SchemaOnly() {
 		request.IdleTimeout = schemaOnlyIdle
 	}
-	on, err := s.proxy.pool.Acquire(c.ctx, request)
+	on, err := s.acquire(c, in, request)
 	if err != nil {
 		return outcome{err: err}
 	}

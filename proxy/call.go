@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"go.opentelemetry.io/otel/trace"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -23,6 +24,7 @@ type call struct {
 	request *forward.Frame
 	ctx     context.Context
 	cancel  context.CancelCauseFunc
+	span    trace.Span
 
 	// retried is set for a second attempt, which gets a process that no other run uses.
 	retried bool
@@ -59,6 +61,7 @@ func (c *call) send(on *lease) outcome {
 	if err := c.session.run.dispatch(c, on); err != nil {
 		return outcome{err: err}
 	}
+	c.span.SetAttributes(backendPidKey.Int(b.Pid()))
 	var o outcome
 	if c.method.Kind == protocol.Schema {
 		o.reply, o.err = b.fetchSchema(c.ctx, c.request)
@@ -81,6 +84,7 @@ func (c *call) retry(err error) bool {
 		return false
 	}
 	c.retried = true
+	c.span.SetAttributes(retriedKey.Bool(true))
 	c.session.proxy.log.Warn("repeating a read whose backend was lost", "provider", c.session.source, "method", c.method.Name)
 	return c.session.run.dispatch(c, nil) == nil
 }

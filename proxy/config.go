@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/KimMachineGun/automemlimit/memlimit"
+	"go.opentelemetry.io/otel/metric"
+	"go.opentelemetry.io/otel/trace"
 )
 
 // Share says which runs may use one backend at the same time.
@@ -51,8 +53,10 @@ type Config struct {
 	PackageDir string
 	// Profiles, if set, replaces the built-in profiles.
 	Profiles func(source string) Profile
-	// Logger may be nil.
-	Logger *slog.Logger
+	// These three may be nil.
+	Logger         *slog.Logger
+	TracerProvider trace.TracerProvider
+	MeterProvider  metric.MeterProvider
 }
 
 func (c *Config) complete() error {

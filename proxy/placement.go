@@ -26,7 +26,7 @@ func (p placement) narrowed(by placement) placement {
 }
 
 func (s *session) sharesNothing() bool {
-	return s.proxy.config.Share == ShareNone || s.profile.Private || s.profile.Unpooled
+	return s.proxy.config.Share == ShareNone || s.run.log != nil || s.profile.Private || s.profile.Unpooled
 }
 
 // firstPlacement follows from the command and the settings alone.

@@ -11,6 +11,10 @@ import (
 	"sync"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+	"go.opentelemetry.io/otel/trace"
+	"go.opentelemetry.io/otel/trace/noop"
+
 	"github.com/tfpool/tfpool/internal/caller"
 	"github.com/tfpool/tfpool/internal/key"
 	"github.com/tfpool/tfpool/internal/reattach"
@@ -31,6 +35,10 @@ type Proxy struct {
 	pool    *pool.Pool[*backend]
 	replies *replies.Store
 	catalog *catalog
+	tracer  trace.Tracer
+	meters  meters
+	// endings holds why the last backend of a key ended.
+	endings *lru.Cache[string, string]
 	// life ends when Close begins.
 	life    context.Context
 	end     context.CancelFunc
@@ -43,6 +51,7 @@ type Proxy struct {
 	admitted  map[caller.ID]bool
 	// lastActive is when a run or an admission last ended.
 	lastActive time.Time
+	sessions   SessionStatus
 	schemas    SchemaStatus
 	// drained exists once new runs are refused, and is closed when the last one ends.
 	drained chan struct{}
@@ -74,6 +83,13 @@ func New(config Config) (*Proxy, error) {
 	}
 	p.life, p.end = context.WithCancel(context.Background())
 	p.catalog = newCatalog(p)
+	p.tracer = cmp.Or(config.TracerProvider, trace.TracerProvider(noop.NewTracerProvider())).Tracer(scope)
+	p.endings, _ = lru.New[string, string](rememberedEndings) // only a size below one is an error
+	p.sessions.Misses = map[string]int{}
+	if err := p.startMeters(); err != nil {
+		p.Close()
+		return nil, err
+	}
 	return p, nil
 }
 
@@ -122,6 +138,7 @@ func (p *Proxy) Close() {
 		for _, served := range p.served() {
 			served.server.Stop()
 		}
+		p.meters.stop()
 		p.pool.Close()
 		p.tasks.Wait()
 		p.catalog.annex.Remove()

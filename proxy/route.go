@@ -12,6 +12,7 @@ import (
 
 	"github.com/tfpool/tfpool/internal/forward"
 	"github.com/tfpool/tfpool/internal/protocol"
+	"github.com/tfpool/tfpool/internal/wire"
 	"github.com/tfpool/tfpool/tfprotov5"
 	"github.com/tfpool/tfpool/tfprotov6"
 )
@@ -33,7 +34,10 @@ func (pr *provider) handle(stream grpc.ServerStream) error {
 			return err
 		}
 	}
-	return c.report(c.route(path))
+	end := c.observe()
+	err := c.report(c.route(path))
+	end(err)
+	return err
 }
 
 func methodOf(path string) *protocol.Method {
@@ -45,11 +49,31 @@ func methodOf(path string) *protocol.Method {
 	return nil
 }
 
+const stdioPath = "/plugin.GRPCStdio/StreamStdio"
+
+// sendLog has the CLI log what tfpool cannot write to its log directly.
+func sendLog(chunks <-chan []byte, stream grpc.ServerStream) error {
+	const channelField, dataField, stderrChannel = 1, 2, 2
+	for {
+		select {
+		case <-stream.Context().Done():
+			return nil
+		case chunk := <-chunks:
+			if err := stream.SendMsg(forward.NewFrame(wire.AppendBytes(wire.AppendVarint(nil, channelField, stderrChannel), dataField, chunk))); err != nil {
+				return err
+			}
+		}
+	}
+}
+
 // handlePluginService answers for go-plugin. None of it may reach a backend:
 // Shutdown would end one that others use.
 func handlePluginService(path string, stream grpc.ServerStream) error {
 	switch path {
-	case "/plugin.GRPCBroker/StartStream", "/plugin.GRPCStdio/StreamStdio":
+	case "/plugin.GRPCBroker/StartStream", stdioPath:
+		if r := sessionOf(stream.Context()).run; r != nil && r.log != nil && path == stdioPath {
+			return sendLog(r.log.Chunks, stream)
+		}
 		// With no call open, the CLI drops a connection after 30 minutes, and
 		// comes back on a new one without Configure.
 		<-stream.Context().Done()

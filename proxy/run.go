@@ -7,10 +7,13 @@ import (
 	"sync"
 	"time"
 
+	"go.opentelemetry.io/otel/trace"
+
 	"github.com/tfpool/tfpool/internal/binary"
 	"github.com/tfpool/tfpool/internal/caller"
 	"github.com/tfpool/tfpool/internal/cliprogram"
 	"github.com/tfpool/tfpool/internal/command"
+	"github.com/tfpool/tfpool/internal/providerlog"
 	"github.com/tfpool/tfpool/internal/reattach"
 	"github.com/tfpool/tfpool/internal/selection"
 	"github.com/tfpool/tfpool/internal/statepull"
@@ -28,6 +31,9 @@ type run struct {
 	admitted bool
 	ctx      context.Context
 	end      context.CancelFunc
+	span     trace.Span
+	// log is nil unless the run wants provider logs.
+	log *providerlog.Sink
 
 	selection func() (*selection.Selection, error)
 	// The types are worked out at the first schema request, when the CLI holds
@@ -69,7 +75,15 @@ func (p *Proxy) joinRun(who caller.Peer) (*run, error) {
 	if err != nil {
 		return nil, refusalOf(err)
 	}
-	return p.join(id, newRun(id, from))
+	fresh := newRun(id, from)
+	if providerlog.Wanted(from.Env) {
+		fresh.log = providerlog.Open(id.Pid, from, fresh.command.Chdir != "")
+	}
+	r, err := p.join(id, fresh)
+	if r != fresh && fresh.log != nil {
+		fresh.log.Close()
+	}
+	return r, err
 }
 
 func newRun(id caller.ID, from *caller.Caller) *run {
@@ -106,6 +120,7 @@ func (p *Proxy) join(id caller.ID, fresh *run) (*run, error) {
 		r, p.runs[id] = fresh, fresh
 		r.admitted = p.admitted[id]
 		r.ctx, r.end = context.WithCancel(p.life)
+		r.startSpan(p.tracer)
 	}
 	r.sessions++
 	return r, nil
@@ -124,6 +139,10 @@ func (p *Proxy) leaveRun(r *run) {
 		return
 	}
 	r.end()
+	r.span.End()
+	if r.log != nil {
+		r.log.Close()
+	}
 	for _, u := range r.uses { // no session is left to add one
 		if u.provider != nil {
 			p.catalog.release(u.provider)

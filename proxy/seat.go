@@ -131,17 +131,15 @@ func (s *session) planSeat(config *configuration, want placement) (*seat, error)
 func (s *session) takeSeat(c *call, planned *seat, moving bool) (bool, error) {
 	in, config := planned.in, planned.config
 	var touched atomic.Bool
+	wanted := s.hasherFor(planned.tenancy).Configured(in, config.request)
 	request := pool.Request[*backend]{
-		Key:       s.hasherFor(planned.tenancy).Configured(in, config.request),
-		Owner:     s.run.owner,
-		Exclusive: planned.tenancy != shared,
-		Patient:   moving, // a run that is under way is not failed for the pool's sake
-		Start:     s.starter(in),
-		Adopts:    s.blankKey(c, in),
-		Program:   s.program(),
-		Group:     config.group,
-		MaxAge:    in.MaxAge(),
+		Key: wanted, Exclusive: planned.tenancy != shared, Adopts: s.blankKey(c, in), Group: config.group,
+		Patient: moving, // a run that is under way is not failed for the pool's sake
 		Prepare: func(ctx context.Context, b *backend) (bool, error) {
+			parts := s.partsOf(planned)
+			s.noteMiss(c, s.explainMiss(planned, wanted, parts))
+			b.key.Store(&wanted)
+			b.parts.Store(&parts)
 			err := b.configure(forward.Outgoing(ctx, c.stream.Context()), config)
 			touched.Store(in.Touched())
 			return !touched.Load(), err
@@ -151,7 +149,9 @@ func (s *session) takeSeat(c *call, planned *seat, moving bool) (bool, error) {
 		request.Group = s.id
 	}
 	var err error
-	planned.lease, err = s.proxy.pool.Acquire(c.ctx, request)
+	if planned.lease, err = s.acquire(c, in, request); err == nil && planned.lease.Reused() {
+		s.noteHit()
+	}
 	return touched.Load() && !in.Opaque, err
 }
 

@@ -1,8 +1,11 @@
 package proxy
 
 import (
+	"context"
 	"crypto/rand"
 	"sync"
+
+	"go.opentelemetry.io/otel/trace"
 
 	"github.com/tfpool/tfpool/internal/binary"
 	"github.com/tfpool/tfpool/internal/caller"
@@ -19,6 +22,7 @@ type session struct {
 	refusal error
 	// id is the pool's group, and the keys' scope, of backends that are this session's alone.
 	id     string
+	span   trace.Span
 	run    *run
 	use    *use
 	build  *binary.Build
@@ -34,8 +38,9 @@ type session struct {
 }
 
 func (pr *provider) openSession(who caller.Peer) *session {
-	s := &session{provider: pr, id: rand.Text(), turn: newTurn()}
+	s := &session{provider: pr, id: rand.Text(), turn: newTurn(), span: trace.SpanFromContext(context.Background())}
 	if s.run, s.refusal = pr.proxy.joinRun(who); s.refusal == nil {
+		s.span = pr.startSpan(s.run.span, "session "+string(pr.source))
 		s.use = s.run.useOf(pr)
 		s.refusal = s.use.refusal
 	}
@@ -78,6 +83,7 @@ func (s *session) close() {
 		last.lease.Release()
 	}
 	s.proxy.pool.Retire(s.id)
+	s.span.End()
 	s.proxy.leaveRun(s.run)
 }
 
@@ -100,4 +106,4 @@ func (s *session) sit(next *seat) {
 }
 
 // program names the session's provider package to the pool.
-func (s *session) program() string { return s.build.Digest }
+func (s *session) program() string { return string(s.source) + " " + s.build.Digest }

@@ -1,9 +1,11 @@
 package proxy
 
 import (
+	"maps"
+	"strings"
 	"time"
 
-	"github.com/tfpool/tfpool/internal/recent"
+	"github.com/tfpool/tfpool/pool"
 )
 
 // Status is the proxy at one moment. It holds no payload and no variable's value.
@@ -14,12 +16,14 @@ type Status struct {
 	MaxMemory   int64            `json:"max_memory_bytes"`
 	Providers   []ProviderStatus `json:"providers"`
 	Backends    []BackendStatus  `json:"backends"`
-	// Runs counts connected CLIs, and Waiting their calls that have no backend yet.
-	Runs    int          `json:"runs"`
-	Waiting int          `json:"waiting"`
-	Pool    PoolStatus   `json:"pool"`
-	Replies ReplyStatus  `json:"replies"`
-	Schemas SchemaStatus `json:"schemas"`
+	Memory      int64            `json:"memory_bytes"`
+	// Runs counts connected CLIs.
+	Runs     int           `json:"runs"`
+	Waiting  []WaitingCall `json:"waiting"`
+	Sessions SessionStatus `json:"sessions"`
+	Pool     PoolStatus    `json:"pool"`
+	Replies  ReplyStatus   `json:"replies"`
+	Schemas  SchemaStatus  `json:"schemas"`
 	// IdleSeconds is the time since the last run ended, or zero while one is under way.
 	IdleSeconds float64 `json:"idle_seconds"`
 }
@@ -50,6 +54,26 @@ type BackendStatus struct {
 	Calls      int     `json:"calls"`
 }
 
+// WaitingCall is a call that has no backend yet.
+type WaitingCall struct {
+	// Pid is the CLI's.
+	Pid      int     `json:"pid"`
+	Command  string  `json:"command"`
+	Provider string  `json:"provider"`
+	Seconds  float64 `json:"seconds"`
+	// Starting is set if its backend is on the way, and not if it waits for room.
+	Starting bool `json:"starting"`
+}
+
+// SessionStatus counts how sessions got their configured backends.
+type SessionStatus struct {
+	Hits int `json:"hits"`
+	// Misses are counted by Miss.Reason.
+	Misses map[string]int `json:"misses"`
+	// Reasons are the latest distinct misses, oldest first.
+	Reasons []Miss `json:"reasons"`
+}
+
 // PoolStatus holds totals since the start.
 type PoolStatus struct {
 	Started int            `json:"started"`
@@ -78,6 +102,7 @@ type SchemaStatus struct {
 type WholeSchema struct {
 	Provider string `json:"provider"`
 	Reason   string `json:"reason"`
+	Cure     string `json:"cure"`
 }
 
 // Status reports what the proxy holds.
@@ -86,11 +111,12 @@ func (p *Proxy) Status() Status {
 	counts := snapshot.Counts
 	status := Status{
 		Dir: p.dir.Path, Share: p.config.Share, MaxBackends: p.config.MaxBackends, MaxMemory: p.config.MaxMemory,
-		Providers: []ProviderStatus{}, Backends: []BackendStatus{}, Waiting: snapshot.Waiting,
+		Providers: []ProviderStatus{}, Backends: []BackendStatus{}, Waiting: []WaitingCall{},
 		Pool:    PoolStatus{Started: counts.Started, Hits: counts.Hits, OverCap: counts.OverCap, Ended: counts.Ended},
 		Replies: ReplyStatus(p.replies.Stats()),
 	}
 	for _, b := range snapshot.Backends {
+		status.Memory += b.Memory
 		status.Backends = append(status.Backends, BackendStatus{
 			Pid: b.Process.Pid(), Provider: string(b.Process.provider.source), Key: b.Key, State: string(b.State),
 			Configured: b.Process.configured.Load() != nil, Width: b.Process.width.String(),
@@ -103,23 +129,19 @@ func (p *Proxy) Status() Status {
 	for _, served := range p.providers {
 		status.Providers = append(status.Providers, ProviderStatus{Source: string(served.source), Version: served.version, Path: served.binary.Path, Protocol: served.protocol.Version})
 	}
+	commands := map[*pool.Owner]string{}
+	for _, r := range p.runs {
+		commands[r.owner] = r.command.Name
+	}
+	for _, w := range snapshot.Waiters {
+		source, _, _ := strings.Cut(w.Program, " ")
+		status.Waiting = append(status.Waiting, WaitingCall{Pid: w.Owner.Pid, Command: commands[w.Owner], Provider: source, Seconds: w.Waited.Seconds(), Starting: w.Starting})
+	}
+	status.Sessions = SessionStatus{Hits: p.sessions.Hits, Misses: maps.Clone(p.sessions.Misses), Reasons: append([]Miss{}, p.sessions.Reasons...)}
 	status.Runs, status.Schemas = len(p.runs), p.schemas
 	status.Schemas.Reasons = append([]WholeSchema{}, p.schemas.Reasons...)
 	if !p.activeLocked() {
 		status.IdleSeconds = time.Since(p.lastActive).Seconds()
 	}
 	return status
-}
-
-// noteSchema counts a schema as trimmed, or as whole for a reason.
-func (pr *provider) noteSchema(whole error) {
-	p := pr.proxy
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if whole == nil {
-		p.schemas.Trimmed++
-		return
-	}
-	p.schemas.Whole++
-	p.schemas.Reasons = recent.Add(p.schemas.Reasons, WholeSchema{Provider: string(pr.source), Reason: whole.Error()})
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/tfpool/tfpool/internal/cliprogram"
 	"github.com/tfpool/tfpool/internal/settings"
 	"github.com/tfpool/tfpool/internal/shim"
+	"github.com/tfpool/tfpool/internal/version"
 )
 
 const (
@@ -25,30 +26,48 @@ func main() {
 	if cliprogram.FlavourOfName(os.Args[0]) != cliprogram.Other {
 		exit(shim.Run(config, config.Load(), os.Args[0], os.Args[1:]), exitFailed)
 	}
-
 	code := exitUsage
+	if err := rootCommand(config, func() { code = exitFailed }).Execute(); err != nil {
+		exit(err, code)
+	}
+}
+
+// rootCommand calls accepted once the command line and the settings are known to be sound.
+func rootCommand(config *settings.Settings, accepted func()) *cobra.Command {
 	root := &cobra.Command{
-		Use:           "tfpool",
-		Short:         "Keep Terraform providers warm, and never mix up their configurations",
-		SilenceErrors: true,
-		SilenceUsage:  true,
-		PersistentPreRunE: func(*cobra.Command, []string) error {
-			err := config.Load()
-			if err == nil {
-				code = exitFailed
-			}
-			return err
-		},
+		Use:     "tfpool",
+		Short:   "Keep Terraform providers warm, and never mix up their configurations",
+		Example: "  tfpool verify -- terraform plan\n  tfpool run -- terraform apply\n  tfpool status",
+		Version: version.String(), SilenceErrors: true, SilenceUsage: true,
 	}
 	root.SetFlagErrorFunc(func(command *cobra.Command, err error) error {
 		return errors.Join(err, fmt.Errorf("see \"%s --help\"", command.CommandPath()))
 	})
 	root.PersistentFlags().AddFlagSet(config.Common)
-	root.AddCommand(runCommand(config), verifyCommand(config), serveCommand(config), envCommand(config), statusCommand(config),
-		recycleCommand(config), stopCommand(config), launchCommand())
-	if err := root.Execute(); err != nil {
-		exit(err, code)
+	for _, command := range []*cobra.Command{
+		verifyCommand(config), serveCommand(config), envCommand(config), statusCommand(config), recycleCommand(config), stopCommand(config),
+	} {
+		command.PreRunE = func(*cobra.Command, []string) error {
+			err := config.Load()
+			if err == nil {
+				accepted()
+			}
+			return err
+		}
+		root.AddCommand(command)
 	}
+	root.AddCommand(runCommand(config), launchCommand(), &cobra.Command{
+		Use: "version", Short: "Print the version", Example: "  tfpool version", Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			_, err := fmt.Fprintln(command.OutOrStdout(), "tfpool version", version.String())
+			return err
+		},
+	})
+	root.InitDefaultCompletionCmd()
+	if completion, _, err := root.Find([]string{"completion"}); err == nil {
+		completion.Example = "  source <(tfpool completion bash)"
+	}
+	return root
 }
 
 func exit(err error, code int) {

@@ -7,17 +7,19 @@ import (
 	"testing"
 
 	"github.com/tfpool/tfpool/internal/daemon"
+	"github.com/tfpool/tfpool/internal/settings"
 	"github.com/tfpool/tfpool/proxy"
 )
 
 func TestANameCannotForgeALineOfTheStatus(t *testing.T) {
 	const forged = "x\nFORGED\x1b[2J"
-	text := describe(daemon.Status{Status: proxy.Status{
+	text := describe(daemon.Status{Fallbacks: daemon.Fallbacks{Reasons: []string{forged}}, Status: proxy.Status{
 		Dir:       forged,
 		Providers: []proxy.ProviderStatus{{Path: forged}},
+		Sessions:  proxy.SessionStatus{Reasons: []proxy.Miss{{Detail: forged}}},
 		Schemas:   proxy.SchemaStatus{Reasons: []proxy.WholeSchema{{Reason: forged}}},
 	}})
-	if strings.Contains(text, "\nFORGED") || strings.Contains(text, "\x1b") || strings.Count(text, "FORGED") != 3 {
+	if strings.Contains(text, "\nFORGED") || strings.Contains(text, "\x1b") || strings.Count(text, "FORGED") != 5 {
 		t.Error(text)
 	}
 }
@@ -39,12 +41,20 @@ func TestDependenciesPointOneWay(t *testing.T) {
 	}
 }
 
-func TestItBuildsForOtherSystems(t *testing.T) {
-	for _, system := range []string{"darwin", "windows"} {
-		build := exec.Command("go", "build", "-o", os.DevNull, ".")
-		build.Env = append(os.Environ(), "GOOS="+system, "CGO_ENABLED=0")
-		if output, err := build.CombinedOutput(); err != nil {
-			t.Errorf("%s: %v\n%s", system, err, output)
+// Windows is the furthest from Linux, and takes every file that is for other systems.
+func TestItBuildsForAnotherSystem(t *testing.T) {
+	build := exec.Command("go", "build", "-o", os.DevNull, ".")
+	build.Env = append(os.Environ(), "GOOS=windows", "CGO_ENABLED=0")
+	if output, err := build.CombinedOutput(); err != nil {
+		t.Errorf("%v\n%s", err, output)
+	}
+}
+
+func TestEveryCommandHasAnExample(t *testing.T) {
+	root := rootCommand(settings.New(), nil)
+	for _, command := range append(root.Commands(), root) {
+		if !command.Hidden && !strings.Contains(command.Example, command.CommandPath()) {
+			t.Errorf("%s has none", command.CommandPath())
 		}
 	}
 }

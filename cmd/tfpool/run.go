@@ -19,7 +19,6 @@ func runCommand(config *settings.Settings) *cobra.Command {
 		Example: "  tfpool run -- terraform plan\n  tfpool run --strict -- tofu -chdir=network apply",
 		Args:    needsCLI,
 		// Bad settings are a reason to fall back, and exit code 2 would read as "changes present".
-		PersistentPreRun: func(*cobra.Command, []string) {},
 		Run: func(_ *cobra.Command, args []string) {
 			exit(shim.Run(config, config.Load(), args[0], args[1:]), exitFailed)
 		},

@@ -1,12 +1,12 @@
 package main
 
 import (
-	"log/slog"
 	"os"
 	"os/signal"
 	"syscall"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/tfpool/tfpool/internal/autostart"
 	"github.com/tfpool/tfpool/internal/daemon"
@@ -30,10 +30,10 @@ func serveCommand(config *settings.Settings) *cobra.Command {
 			// A log reader that goes away must not take running applies with it.
 			signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 			autostart.KeepDescriptors()
-			options := daemon.Options{Log: slog.New(slog.NewTextHandler(os.Stderr, nil)), Signals: signals, OnDemand: onDemand}
+			options := daemon.Options{Log: config.Logger(os.Stderr), Signals: signals, OnDemand: onDemand}
 			if onDemand {
 				log := logfile.In(config.Proxy.Dir)
-				options.Log, options.Ready = slog.New(slog.NewTextHandler(log, nil)), func() { autostart.Ready(log) }
+				options.Log, options.Ready = config.Logger(log), func() { autostart.Ready(log) }
 			}
 			return daemon.Serve(config, options)
 		},
@@ -41,5 +41,10 @@ func serveCommand(config *settings.Settings) *cobra.Command {
 	command.Flags().BoolVar(&onDemand, autostart.OnDemandFlag, false, "")
 	command.Flag(autostart.OnDemandFlag).Hidden = true
 	command.Flags().AddFlagSet(config.Serve)
+	config.Serve.VisitAll(func(flag *pflag.Flag) {
+		if choices := settings.Choices(flag); choices != nil {
+			_ = command.RegisterFlagCompletionFunc(flag.Name, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp))
+		}
+	})
 	return command
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/types"
+	"github.com/hashicorp/terraform-plugin-log/tflog"
 )
 
 // scriptTimeout ends a script that a failed test has left waiting.
@@ -29,6 +30,7 @@ var leaked sync.Map
 //	flood          write a megabyte to each output
 //	leak           keep a megabyte for ever
 //	note FILE TEXT append a line to FILE
+//	log TEXT       write to the provider's log
 //	panic TEXT
 func perform(ctx context.Context, script types.String, diagnostics *diag.Diagnostics) {
 	ctx, cancel := context.WithTimeout(ctx, scriptTimeout)
@@ -68,6 +70,9 @@ func step(ctx context.Context, verb, argument string) error {
 	case "note":
 		name, text, _ := strings.Cut(argument, " ")
 		return appendTo(name, text+"\n")
+	case "log":
+		tflog.Info(ctx, "provider says "+argument)
+		return nil
 	case "panic":
 		panic(argument)
 	}

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/user"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/tfpool/tfpool/internal/environ"
@@ -93,4 +94,9 @@ func (c *Caller) In(dir string) (_ *Caller, err error) {
 		moved.DirInfo, err = os.Stat(moved.Dir)
 	}
 	return &moved, err
+}
+
+// OfEachProcess reports a name that means something else in every process.
+func OfEachProcess(name string) bool {
+	return strings.HasPrefix(name, "/dev/std") || strings.HasPrefix(name, "/dev/fd/") || strings.HasPrefix(name, "/proc/self/")
 }

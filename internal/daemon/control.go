@@ -1,8 +1,8 @@
 package daemon
 
 import (
+	"context"
 	"encoding/json"
-	"errors"
 	"log/slog"
 	"net"
 	"net/http"
@@ -11,56 +11,31 @@ import (
 	"time"
 
 	"github.com/tfpool/tfpool/internal/caller"
-	"github.com/tfpool/tfpool/internal/recent"
-	"github.com/tfpool/tfpool/internal/settings"
+	"github.com/tfpool/tfpool/internal/version"
 	"github.com/tfpool/tfpool/proxy"
 )
 
-// FallbackMessage is in the log for each fallback, whether the daemon or the shim has decided on it.
-const FallbackMessage = "falling back to the plain CLI"
-
 // Status is the proxy's status, and the daemon's own.
 type Status struct {
-	Pid        int       `json:"pid"`
-	Goroutines int       `json:"goroutines"`
-	Stopping   bool      `json:"stopping"`
-	Fallbacks  Fallbacks `json:"fallbacks"`
+	Pid     int    `json:"pid"`
+	Version string `json:"version"`
+	// MetricsAddress is "" if there is no endpoint.
+	MetricsAddress string    `json:"metrics_address"`
+	Goroutines     int       `json:"goroutines"`
+	Stopping       bool      `json:"stopping"`
+	Fallbacks      Fallbacks `json:"fallbacks"`
 	proxy.Status
 }
 
-// Fallbacks count what the daemon has left to the plain CLI.
-type Fallbacks struct {
-	Count int `json:"count"`
-	// Reasons are the latest distinct ones, oldest first.
-	Reasons []string `json:"reasons"`
-}
-
-// Application asks for a run to be admitted.
-type Application struct {
-	proxy.Launch
-	Demands settings.Demands `json:"demands"`
-}
-
-// Verdict answers an Application.
-type Verdict struct {
-	proxy.Admission
-	// Leaving asks the caller to start another daemon.
-	Leaving bool `json:"leaving"`
-}
-
 func (d *daemon) status() Status {
-	status := Status{Pid: os.Getpid(), Goroutines: runtime.NumGoroutine(), Stopping: d.stopping.Err() != nil, Status: d.proxy.Status()}
+	status := Status{
+		Pid: os.Getpid(), Version: version.String(), MetricsAddress: d.metricsAddress,
+		Goroutines: runtime.NumGoroutine(), Stopping: d.stopping.Err() != nil, Status: d.proxy.Status(),
+	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	status.Fallbacks = d.fallbacks
 	return status
-}
-
-func (d *daemon) noteFallback(pid int, reason string) {
-	d.log.Warn(FallbackMessage, "pid", pid, "reason", reason)
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.fallbacks = Fallbacks{Count: d.fallbacks.Count + 1, Reasons: recent.Add(d.fallbacks.Reasons, reason)}
 }
 
 func (d *daemon) controlServer() *http.Server {
@@ -78,31 +53,18 @@ func (d *daemon) controlServer() *http.Server {
 			d.force()
 		}
 	})
-	return &http.Server{Handler: mux, ReadHeaderTimeout: time.Minute, ErrorLog: slog.NewLogLogger(d.log.Handler(), slog.LevelWarn)}
+	server := d.newServer(mux)
+	server.ConnContext = func(ctx context.Context, conn net.Conn) context.Context {
+		peer, _ := caller.PeerOf(conn)
+		return context.WithValue(ctx, peerKey{}, peer)
+	}
+	return server
 }
 
-func (d *daemon) admit(w http.ResponseWriter, r *http.Request) {
-	var application Application
-	if err := json.NewDecoder(r.Body).Decode(&application); err != nil {
-		w.WriteHeader(http.StatusBadRequest)
-		return
-	}
-	// The header shows that the daemon is alive. Checking a new package takes longer.
-	_ = http.NewResponseController(w).Flush()
-	var verdict Verdict
-	err := d.config.Meet(application.Demands)
-	if err == nil {
-		verdict.Admission, err = d.proxy.Admit(r.Context(), application.Launch)
-	}
-	if err != nil {
-		verdict.Fallbacks, verdict.Leaving = []string{err.Error()}, errors.Is(err, proxy.ErrStopping) && d.leaving.Load()
-	}
-	for _, reason := range verdict.Fallbacks {
-		if !verdict.Leaving {
-			d.noteFallback(application.Pid, reason)
-		}
-	}
-	_ = json.NewEncoder(w).Encode(verdict)
+type peerKey struct{}
+
+func (d *daemon) newServer(mux *http.ServeMux) *http.Server {
+	return &http.Server{Handler: mux, ReadHeaderTimeout: time.Minute, IdleTimeout: 2 * time.Minute, ErrorLog: slog.NewLogLogger(d.log.Handler(), slog.LevelWarn)}
 }
 
 // ownUserOnly hangs up on other users. File modes alone would let root in.

@@ -9,11 +9,13 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"go.opentelemetry.io/otel/metric"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tfpool/tfpool/internal/orphans"
 	"github.com/tfpool/tfpool/internal/rundir"
 	"github.com/tfpool/tfpool/internal/settings"
+	"github.com/tfpool/tfpool/internal/telemetry"
 	"github.com/tfpool/tfpool/proxy"
 )
 
@@ -33,7 +35,10 @@ type daemon struct {
 	proxy  *proxy.Proxy
 	log    *slog.Logger
 	// leaving is set if the daemon stops for want of work, so that a late caller starts another.
-	leaving atomic.Bool
+	leaving         atomic.Bool
+	ready           atomic.Bool
+	metricsAddress  string
+	fallbackCounter metric.Int64Counter
 	// stopping ends when new runs are to be refused, and forced when the rest are to be failed.
 	stopping, forced context.Context
 	stop, force      context.CancelFunc
@@ -52,6 +57,14 @@ func Serve(config *settings.Settings, options Options) error {
 	defer stopReaping()
 	reaper.Go(func() { orphans.Reap(reaping) })
 
+	exporters, err := telemetry.Start(log, config.MetricsAddress != "")
+	defer exporters.Close()
+	if err != nil && !options.OnDemand {
+		return err
+	} else if err != nil { // nobody is there to correct it, and runs must not pay for it
+		log.Warn("telemetry is off", "error", err)
+	}
+	config.Proxy.TracerProvider, config.Proxy.MeterProvider = exporters.Traces, exporters.Metrics
 	p, err := proxy.New(config.Proxy)
 	if err != nil {
 		return err
@@ -64,6 +77,15 @@ func Serve(config *settings.Settings, options Options) error {
 	defer tasks.Wait()
 	defer d.force()
 	tasks.Go(func() { d.watch(options.Signals) })
+
+	if err := d.countFallbacks(exporters.Metrics); err != nil {
+		return err
+	}
+	stopEndpoints, err := d.serveEndpoints(exporters.Scrape, &tasks)
+	if err != nil {
+		return err
+	}
+	defer stopEndpoints()
 
 	// Bound before the providers are ready, so that an early command waits its turn.
 	listener, err := rundir.Listen(rundir.ControlSocket(p.Status().Dir))
@@ -81,6 +103,7 @@ func Serve(config *settings.Settings, options Options) error {
 	if options.OnDemand {
 		tasks.Go(d.leaveWhenIdle)
 	}
+	d.ready.Store(true)
 	log.Info("ready", "dir", p.Status().Dir)
 	if options.Ready != nil {
 		options.Ready()

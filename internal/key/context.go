@@ -112,9 +112,9 @@ func (r *Reader) ReadForCall(width Width, typeName string, arguments []values.St
 func (r *Reader) read(width Width, config []values.String) *Context {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	c := &Context{Width: width, Env: r.caller.Env.Without(alwaysLeftOut), reader: r, config: config}
+	c := &Context{Width: width, Env: r.caller.Env.Without(alwaysLeftOut).Without(r.profile.IgnoredVariables), reader: r, config: config}
 	if width == Portable {
-		c.Env = c.Env.Without(perRunNoise).Without(r.profile.IgnoredVariables)
+		c.Env = c.Env.Without(perRunNoise)
 	}
 	for _, name := range r.defaultNames() {
 		c.inherited = c.addIdentity(c.inherited, name, false)

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tfpool/tfpool/internal/caller"
 	"github.com/tfpool/tfpool/internal/environ"
 	"github.com/tfpool/tfpool/internal/safefile"
 )
@@ -58,17 +59,12 @@ func (f file) sameIdentity(now file) bool {
 
 var descriptorName = regexp.MustCompile(`^/(dev|proc/self)/fd/([3-9]|[0-9]{2,})$`)
 
-// ofEachProcess reports a name that means something else in every process.
-func ofEachProcess(name string) bool {
-	return strings.HasPrefix(name, "/dev/std") || strings.HasPrefix(name, "/dev/fd/") || strings.HasPrefix(name, "/proc/self/")
-}
-
 func (r *Reader) look(name string) file {
 	if f, ok := r.seen[name]; ok {
 		return f
 	}
 	f := file{name: name}
-	if ofEachProcess(name) {
+	if caller.OfEachProcess(name) {
 		if descriptorName.MatchString(name) {
 			f.kind = descriptor
 		}

@@ -126,9 +126,13 @@ func (s sum) files(files []file) {
 }
 
 func (s sum) context(c *Context, env environ.Environ) {
-	s.count(int(c.Width))
 	s.strings(env...)
 	s.files(c.inherited)
+	s.directory(c)
+}
+
+func (s sum) directory(c *Context) {
+	s.count(int(c.Width))
 	if from := c.reader.caller; c.Width == Pinned {
 		dir := safefile.StampOf(from.DirInfo)
 		s.strings(from.Dir, fmt.Sprint(dir.Device, dir.Inode, from.Umask))

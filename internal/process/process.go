@@ -2,6 +2,7 @@
 package process
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -59,6 +60,8 @@ type Spec struct {
 	Files map[string][]byte
 	// DirInfo, if set, is the directory that Dir must still name.
 	DirInfo fs.FileInfo
+	// Logger, if set, gets the provider's log.
+	Logger hclog.Logger
 	// FreezeTimeout, if set, ends the provider when it shows no sign of life for so long.
 	FreezeTimeout time.Duration
 }
@@ -111,7 +114,7 @@ func (p *Process) launch(ctx context.Context, spec Spec) (err error) {
 		SkipHostEnv:      true,
 		StartTimeout:     handshakeTimeout,
 		UnixSocketConfig: &plugin.UnixSocketConfig{TempDir: p.scratch.Path},
-		Logger:           hclog.New(&hclog.LoggerOptions{Level: hclog.Off, Output: io.Discard}),
+		Logger:           cmp.Or(spec.Logger, hclog.New(&hclog.LoggerOptions{Level: hclog.Off, Output: io.Discard})),
 		Stderr:           &p.panics,
 		GRPCDialOptions:  []grpc.DialOption{grpc.WithIdleTimeout(0)},
 		RunnerFunc: func(_ hclog.Logger, launch *exec.Cmd, _ string) (runner.Runner, error) {

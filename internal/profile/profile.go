@@ -48,7 +48,7 @@ type Profile struct {
 	RotatingAttributes []string
 	// SecretVariables matter to the schema and to validation only as set or unset.
 	SecretVariables []string
-	// IgnoredVariables are left out of portable keys, beyond the built-in list.
+	// IgnoredVariables reach no key and no backend.
 	IgnoredVariables []string
 	// DirectoryTypes may read or write the working directory.
 	DirectoryTypes []string

@@ -141,6 +141,9 @@ type Method struct {
 	rpc  protoreflect.MethodDescriptor // nil if no descriptor has the method
 }
 
+// Known reports whether the method is in the descriptors.
+func (m *Method) Known() bool { return m.rpc != nil }
+
 // OneRequest reports whether a call is known to send exactly one message.
 func (m *Method) OneRequest() bool { return m.rpc != nil && !m.rpc.IsStreamingClient() }
 

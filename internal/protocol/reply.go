@@ -68,6 +68,29 @@ func (m *Method) FirstError(reply []byte) *Diagnostic {
 	return first
 }
 
+// ReportsError reports whether a reply, or one event of a stream, tells the CLI of an error.
+func (m *Method) ReportsError(reply []byte) bool {
+	return m.rpc != nil && reportsError(m.rpc.Output(), reply)
+}
+
+func reportsError(descriptor protoreflect.MessageDescriptor, msg []byte) (found bool) {
+	_ = wire.Walk(msg, func(f wire.Field) {
+		field := descriptor.Fields().ByNumber(f.Number)
+		if found || field == nil || field.Message() == nil {
+			return
+		}
+		switch field.Message().Name() {
+		case "Diagnostic":
+			found = get(f.Bytes, field.Message(), "severity").Varint == severityError
+		case "FunctionError":
+			found = true
+		case "Completed":
+			found = reportsError(field.Message(), f.Bytes)
+		}
+	})
+	return found
+}
+
 // SchemaOptional reports whether a schema reply says that the provider works
 // without having been asked for its schema.
 func (m *Method) SchemaOptional(reply []byte) bool {

@@ -2,6 +2,7 @@
 package schema
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 
@@ -14,6 +15,9 @@ import (
 
 // suggestionDistance is how near a name must be for the CLI's "did you mean".
 const suggestionDistance = 2
+
+// ErrUnknownType reports a declared type that looks like the provider's, but is not.
+var ErrUnknownType = errors.New("the provider has no")
 
 // Trim drops the types that are not in use. It returns an error if the run
 // needs the whole reply.
@@ -39,7 +43,7 @@ func Trim(method *protocol.Method, reply []byte, used *typescan.Types) ([]byte, 
 	if method.Kind == protocol.Schema { // many types have no identity schema
 		for _, declared := range used.Declared {
 			if !kept[declared] && meantFor(names, declared.Type) {
-				return nil, fmt.Errorf("the provider has no %s type %q", declared.Block, declared.Type)
+				return nil, fmt.Errorf("%w %s type %q", ErrUnknownType, declared.Block, declared.Type)
 			}
 		}
 	}

@@ -65,6 +65,11 @@ func (s *Settings) ForDaemon() (env []string) {
 			env = append(env, Variable(flag.Name)+"="+value)
 		}
 	})
+	for _, entry := range os.Environ() {
+		if strings.HasPrefix(entry, "OTEL_") {
+			env = append(env, entry)
+		}
+	}
 	return env
 }
 

@@ -4,7 +4,10 @@ package settings
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"io"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"strings"
@@ -24,10 +27,15 @@ const defaultDrainTimeout = 10 * time.Minute
 type Settings struct {
 	Proxy        proxy.Config
 	DrainTimeout time.Duration
+	// MetricsAddress is "" or has a host.
+	MetricsAddress string
+	Pprof          bool
 	// Disable and Strict are the shim's.
 	Disable, Strict bool
 
 	file      string
+	logFormat string
+	logLevel  string
 	maxAge    time.Duration
 	providers providerList
 	versions  map[reattach.Source]string
@@ -48,12 +56,13 @@ func New() *Settings {
 			MaxBackendMemory: proxy.DefaultMaxBackendMemory, FreezeTimeout: proxy.DefaultFreezeTimeout,
 		},
 		DrainTimeout: defaultDrainTimeout,
-		overrides:    map[reattach.Source][]func(*profile.Profile){},
-		Common:       pflag.NewFlagSet("common", pflag.ContinueOnError),
-		Serve:        pflag.NewFlagSet("serve", pflag.ContinueOnError),
-		Run:          pflag.NewFlagSet("run", pflag.ContinueOnError),
-		written:      map[reattach.Source][]string{},
-		versions:     map[reattach.Source]string{},
+		logFormat:    "text", logLevel: "info",
+		overrides: map[reattach.Source][]func(*profile.Profile){},
+		Common:    pflag.NewFlagSet("common", pflag.ContinueOnError),
+		Serve:     pflag.NewFlagSet("serve", pflag.ContinueOnError),
+		Run:       pflag.NewFlagSet("run", pflag.ContinueOnError),
+		written:   map[reattach.Source][]string{},
+		versions:  map[reattach.Source]string{},
 	}
 	s.Proxy.Profiles = func(source string) proxy.Profile { return *s.Profile(reattach.Source(source)) }
 	addSwitch(s.Run, &s.Disable, "disable", "run the CLI plain")
@@ -61,7 +70,7 @@ func New() *Settings {
 	s.Common.StringVar(&s.file, "config", "", "settings `file`, in HCL")
 	s.Common.StringVar(&s.Proxy.Dir, "dir", "", "`directory` for the sockets (default: per user, under XDG_RUNTIME_DIR or the temp directory)")
 	s.Serve.Var(&s.providers, "provider", "serve a provider, as `SOURCE=PATH`; may be repeated")
-	s.Serve.Var((*shareValue)(&s.Proxy.Share), "share", "which commands may use one backend at once: reads, all or none")
+	s.Serve.Var(choice{(*string)(&s.Proxy.Share), "a share mode", []string{"reads", "all", "none"}}, "share", "which commands may use one backend at once: reads, all or none")
 	s.Serve.Var((*countValue)(&s.Proxy.MaxBackends), "max-backends", "most provider processes at once")
 	s.Serve.Var((*sizeValue)(&s.Proxy.MaxMemory), "max-memory", "most memory for all backends (default: half of the cgroup's limit, or of the machine's)")
 	s.Serve.Var((*sizeValue)(&s.Proxy.MaxBackendMemory), "max-backend-memory", "give a backend no new sessions once it holds this much")
@@ -71,6 +80,10 @@ func New() *Settings {
 	s.Serve.Var((*durationValue)(&s.Proxy.QueueTimeout), "queue-timeout", "fail a call that waits this long for a backend")
 	s.Serve.Var((*durationValue)(&s.DrainTimeout), "drain-timeout", "on stop, wait this long for runs under way")
 	s.Serve.StringVar(&s.Proxy.PackageDir, "package-dir", "", "`directory` for copies of provider packages (default: dir if it is on disk, else a temp directory)")
+	s.Serve.Var((*addressValue)(&s.MetricsAddress), "metrics-address", "serve /metrics, /healthz and /readyz here; a port alone means loopback")
+	addSwitch(s.Serve, &s.Pprof, "pprof", "serve /debug/pprof/ at metrics-address too")
+	s.Serve.Var(choice{&s.logFormat, "a log format", []string{"text", "json"}}, "log-format", "text or json")
+	s.Serve.Var(choice{&s.logLevel, "a log level", []string{"info", "warn", "error"}}, "log-level", "info, warn or error")
 	return s
 }
 
@@ -95,6 +108,9 @@ func (s *Settings) Load() error {
 	s.eachFlag(func(flag *pflag.Flag) { err = cmp.Or(err, loadVariable(flag)) })
 	if err == nil && s.file != "" {
 		err = s.loadFile()
+	}
+	if err == nil && s.Pprof && s.MetricsAddress == "" {
+		err = errors.New("pprof is served at metrics-address: set that too")
 	}
 	s.Proxy.Dir = cmp.Or(s.Proxy.Dir, rundir.Default())
 	return err
@@ -142,4 +158,20 @@ func (s *Settings) Providers() (providers []proxy.Provider) {
 func (s *Settings) Serves(entry reattach.Entry) bool {
 	dir, _ := filepath.Abs(s.Proxy.Dir)
 	return filepath.Dir(entry.Addr.String) == dir
+}
+
+// Logger returns a logger in the chosen format and level.
+func (s *Settings) Logger(output io.Writer) *slog.Logger {
+	var level slog.Level
+	_ = level.UnmarshalText([]byte(s.logLevel)) // it is one of the choices
+	if s.logFormat == "json" {
+		return slog.New(slog.NewJSONHandler(output, &slog.HandlerOptions{Level: level}))
+	}
+	return slog.New(slog.NewTextHandler(output, &slog.HandlerOptions{Level: level}))
+}
+
+// Choices returns the values of a flag that has only a few.
+func Choices(flag *pflag.Flag) []string {
+	c, _ := flag.Value.(choice)
+	return c.among
 }

@@ -1,8 +1,10 @@
 package settings
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"net"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,21 +13,41 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/tfpool/tfpool/internal/reattach"
-	"github.com/tfpool/tfpool/proxy"
 )
 
 // The errors here give the cure. Their callers say where the value stood.
 
-type shareValue proxy.Share
+type choice struct {
+	value *string
+	what  string
+	among []string
+}
 
-func (v *shareValue) Type() string   { return "mode" }
-func (v *shareValue) String() string { return string(*v) }
+func (c choice) Type() string   { return "choice" }
+func (c choice) String() string { return *c.value }
 
-func (v *shareValue) Set(text string) error {
-	if !slices.Contains([]proxy.Share{proxy.ShareReads, proxy.ShareAll, proxy.ShareNone}, proxy.Share(text)) {
-		return errors.New("not a share mode: use reads, all or none")
+func (c choice) Set(text string) error {
+	if last := len(c.among) - 1; !slices.Contains(c.among, text) {
+		return fmt.Errorf("not %s: use %s or %s", c.what, strings.Join(c.among[:last], ", "), c.among[last])
 	}
-	*v = shareValue(text)
+	*c.value = text
+	return nil
+}
+
+type addressValue string
+
+func (v *addressValue) Type() string   { return "address" }
+func (v *addressValue) String() string { return string(*v) }
+
+func (v *addressValue) Set(text string) error {
+	host, port, err := net.SplitHostPort(text)
+	if err != nil {
+		port = text
+	}
+	if _, err := strconv.ParseUint(port, 10, 16); err != nil {
+		return errors.New("not an address: use a port such as 9464 for loopback, or 0.0.0.0:9464 for all interfaces")
+	}
+	*v = addressValue(net.JoinHostPort(cmp.Or(host, "127.0.0.1"), port))
 	return nil
 }
 

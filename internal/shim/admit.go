@@ -3,7 +3,6 @@ package shim
 import (
 	"errors"
 	"fmt"
-	"log/slog"
 	"os"
 	"runtime"
 	"strings"
@@ -31,7 +30,7 @@ func Admit(config *settings.Settings, cli string, args []string) (proxy.Admissio
 		return proxy.Admission{}, fmt.Errorf("the pool needs Linux, and this is %s", runtime.GOOS)
 	}
 	client := daemon.Client{Dir: config.Proxy.Dir, Alertness: patience}
-	application := daemon.Application{Launch: proxy.Launch{Pid: os.Getpid(), CLI: cli, Args: args}, Demands: config.Demands()}
+	application := daemon.Application{Launch: proxy.Launch{CLI: cli, Args: args}, Demands: config.Demands()}
 	for deadline := time.Now().Add(patience); ; {
 		verdict, err := client.Admit(application)
 		switch {
@@ -66,7 +65,7 @@ func start(config *settings.Settings, client daemon.Client, deadline time.Time) 
 func logFallback(config *settings.Settings, reason error) {
 	for _, candidate := range []string{config.Proxy.Dir, rundir.Default()} {
 		if dir, err := rundir.Make(candidate); err == nil {
-			slog.New(slog.NewTextHandler(logfile.In(dir), nil)).Warn(daemon.FallbackMessage, "pid", os.Getpid(), "reason", reason)
+			config.Logger(logfile.In(dir)).Warn(daemon.FallbackMessage, "pid", os.Getpid(), "reason", reason)
 			return
 		}
 	}

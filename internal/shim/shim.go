@@ -9,6 +9,7 @@ import (
 
 	"github.com/tfpool/tfpool/internal/command"
 	"github.com/tfpool/tfpool/internal/environ"
+	"github.com/tfpool/tfpool/internal/providerlog"
 	"github.com/tfpool/tfpool/internal/reattach"
 	"github.com/tfpool/tfpool/internal/settings"
 	"github.com/tfpool/tfpool/proxy"
@@ -42,6 +43,9 @@ func Run(config *settings.Settings, badSettings error, name string, args []strin
 	}
 
 	env := Environment(config, admission.Reattach)
+	if admission.Reattach != "" && providerlog.Wanted(environ.New(env)) {
+		providerlog.ShareStderr()
+	}
 	if admission.RunsCommands && !cmd.OnlyReads() {
 		env = withLinksOnPath(env, config.Proxy.Dir)
 	}

@@ -18,6 +18,9 @@ import (
 // Timeout is far above a pull's usual tenth of a second.
 const Timeout = 15 * time.Second
 
+// ErrFailed reports a pull that was tried.
+var ErrFailed = errors.New(`"state pull" failed`)
+
 // lockFree are the backends that read an existing state without its lock, which the run holds.
 var lockFree = []string{"azurerm", "cloud", "cos", "gcs", "http", "kubernetes", "oci", "oss", "pg", "remote", "s3"}
 
@@ -37,7 +40,7 @@ func Pull(ctx context.Context, c *caller.Caller, backend string, read func(io.Re
 	defer cancel()
 	env := environ.New(append([]string{"CHECKPOINT_DISABLE=1", "TF_INPUT=0"}, c.Env.Without(ofTheRunAlone)...))
 	if err := process.Output(ctx, process.Spec{Path: c.Program, Env: env, Dir: c.Dir, Umask: c.Umask}, []string{"state", "pull"}, read); err != nil {
-		return fmt.Errorf("\"state pull\" from the %q backend: %w", backend, err)
+		return fmt.Errorf("%w on the %q backend: %w", ErrFailed, backend, err)
 	}
 	return nil
 }

@@ -53,7 +53,7 @@ func (s *scanner) configuration() error {
 func (s *scanner) checkOlderThanRun(path string) error {
 	info, err := os.Stat(path)
 	if err == nil && time.Unix(0, safefile.StampOf(info).Changed).After(s.dir.Started) {
-		return fmt.Errorf("%s was written after the run began", path)
+		return fmt.Errorf("%s %w", path, ErrWrittenLate)
 	}
 	return err
 }

@@ -1,13 +1,13 @@
 package typescan
 
 import (
-	"errors"
+	"fmt"
 	"io"
 
 	"github.com/tfpool/tfpool/internal/safefile"
 )
 
-var errOverBudget = errors.New("the configuration and state together are over the size limit")
+var errOverBudget = fmt.Errorf("the configuration and state together are %w", safefile.ErrTooLarge)
 
 // scanFile gives a file's contents to scan.
 func (s *scanner) scanFile(path string, limit int64, scan func(name string, contents io.Reader) error) error {

@@ -20,6 +20,9 @@ const (
 	MaxWords = 1 << 20
 )
 
+// ErrWrittenLate reports a file that the CLI may have loaded with other contents.
+var ErrWrittenLate = errors.New("was written after the run began")
+
 // Declaration is a block's header, such as resource "aws_vpc".
 type Declaration struct {
 	Block, Type string

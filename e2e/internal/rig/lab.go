@@ -106,3 +106,10 @@ func (l *Lab) Await(what string, isSo func() bool) {
 		}
 	}
 }
+
+// With returns the same lab with more variables.
+func (l *Lab) With(env ...string) *Lab {
+	more := *l
+	more.Env = append(l.Env[:len(l.Env):len(l.Env)], env...)
+	return &more
+}

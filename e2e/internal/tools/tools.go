@@ -31,6 +31,10 @@ var (
 	Moto         = Tool{Package: "moto", Version: "5.1.22", Program: "moto_server", with: []string{"flask"}}
 	Terragrunt   = Tool{Package: "terragrunt", Version: "1.0.6", Program: "terragrunt", Series: "version v1.0."}
 	VaultServer  = Tool{Package: "vault", Version: "2.0.1", Program: "vault", Series: "Vault v2.0."}
+	Promtool     = Tool{Package: "prometheus", Version: "debian", Program: "promtool"}
+	Buildah      = Tool{Package: "buildah", Version: "1.43.0", Program: "buildah", with: []string{}}
+	Etcd         = Tool{Package: "etcd", Version: "3.4.16", Program: "etcd", Series: "Version: 3."}
+	APIServer    = Tool{Package: "kubernetes-server", Version: "1.34.3", Program: "kube-apiserver", Series: "v1.34."}
 	Linter       = Tool{Package: "golangci-lint", Version: "2.12.2", Program: "golangci-lint", Series: "version 2.12."}
 )
 
@@ -50,7 +54,7 @@ var (
 
 // ForTests lists what the tests need.
 var ForTests = []Tool{
-	Terraform, Terraform157, OpenTofu, Moto, Terragrunt, VaultServer,
+	Terraform, Terraform157, OpenTofu, Moto, Terragrunt, VaultServer, Promtool, Buildah, Etcd, APIServer,
 	AWS6, AWS4, External, Local, Null, Random, RestAPI, Time, TLS, Vault,
 }
 
@@ -126,6 +130,9 @@ func (t Tool) install() error {
 	if _, err := os.Stat(complete); err == nil {
 		return nil
 	}
+	if t.Version == Promtool.Version {
+		return t.unpackDebians(complete)
+	}
 	if _, err := exec.LookPath("micromamba"); err != nil {
 		return fmt.Errorf("%s %s is missing: install micromamba, and it is fetched for you", t.Package, t.Version)
 	}
@@ -139,6 +146,19 @@ func (t Tool) install() error {
 	}
 	if output, err := exec.Command("micromamba", args...).CombinedOutput(); err != nil {
 		return fmt.Errorf("micromamba could not install %s %s: %w\n%s", t.Package, t.Version, err, output)
+	}
+	return os.WriteFile(complete, nil, 0o644)
+}
+
+// unpackDebians gets a program that micromamba cannot. It installs nothing, and needs no root.
+func (t Tool) unpackDebians(complete string) error {
+	if err := os.MkdirAll(t.prefix(), 0o755); err != nil {
+		return err
+	}
+	unpack := exec.Command("sh", "-ec", `apt-get download -q "$0"; dpkg-deb -x "$0"_*.deb .; rm "$0"_*.deb; ln -sfn usr/bin bin`, t.Package)
+	unpack.Dir = t.prefix()
+	if output, err := unpack.CombinedOutput(); err != nil {
+		return fmt.Errorf("%s is missing: put it on PATH or, on Debian, run apt-get update (%w)\n%s", t.Program, err, output)
 	}
 	return os.WriteFile(complete, nil, 0o644)
 }

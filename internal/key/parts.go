@@ -1,0 +1,93 @@
+package key
+
+import (
+	"cmp"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/tfpool/tfpool/internal/environ"
+)
+
+// The kinds of Part, from the one that says most about a difference.
+const (
+	Package     = "package"
+	Block       = "provider block"
+	Command     = "command"
+	File        = "file"
+	Environment = "environment"
+	Directory   = "directory"
+	CLI         = "CLI"
+)
+
+var kinds = []string{Package, Block, Command, File, Environment, Directory, CLI}
+
+// Part is one thing that a key holds. Its name is safe to show.
+type Part struct{ Kind, Name string }
+
+// Parts map what a key is made of to keyed hashes, so that two keys can be told apart by name.
+type Parts map[Part]string
+
+// Parts takes a configured key apart. The block is the request's encoded provider block.
+func (h Hasher) Parts(c *Context, request, block []byte) Parts {
+	sums := map[Part]sum{}
+	in := func(kind, name string) sum {
+		part := Part{kind, name}
+		if _, ok := sums[part]; !ok {
+			sums[part] = h.begin("part")
+		}
+		return sums[part]
+	}
+	in(Block, "").bytes(block)
+	in(CLI, "").strings(strings.Replace(string(request), string(block), "", 1))
+	for _, s := range c.config {
+		// Deeper names may be a map's keys, which are the user's data.
+		if attribute, _, _ := strings.Cut(s.Attribute(), "."); attribute != "" {
+			in(Block, attribute).bytes(s.Text)
+		}
+	}
+	for _, f := range c.files() {
+		if f.regular() && !slices.ContainsFunc(c.Env, func(entry string) bool { return namesAsNoise(entry, f.name) }) {
+			in(File, filepath.Base(f.name)).files([]file{f})
+		}
+	}
+	for _, entry := range c.Env {
+		name, _, _ := strings.Cut(entry, "=")
+		in(Environment, name).strings(entry)
+		in(Environment, name).files(slices.DeleteFunc(c.files(), func(f file) bool { return !namesAsNoise(entry, f.name) }))
+	}
+	in(Directory, "").directory(c)
+	parts := Parts{}
+	for part, s := range sums {
+		parts[part] = s.end()
+	}
+	return parts
+}
+
+// namesAsNoise finds a file that counts only because a per-run variable names it.
+func namesAsNoise(entry, fileName string) bool {
+	name, value, _ := strings.Cut(entry, "=")
+	return value == fileName && environ.Matches(perRunNoise, name)
+}
+
+// Differences lists the parts that differ, less those that follow from another.
+func (p Parts) Differences(other Parts) []Part {
+	differing := map[Part]bool{}
+	for _, parts := range []Parts{p, other} {
+		for part := range parts {
+			if p[part] != other[part] {
+				differing[part] = true
+			}
+		}
+	}
+	found := slices.SortedFunc(maps.Keys(differing), func(a, b Part) int {
+		return cmp.Or(slices.Index(kinds, a.Kind)-slices.Index(kinds, b.Kind), strings.Compare(a.Name, b.Name))
+	})
+	namesAttribute := slices.ContainsFunc(found, func(part Part) bool { return part.Kind == Block && part.Name != "" })
+	return slices.DeleteFunc(found, func(part Part) bool {
+		return part == Part{Block, ""} && namesAttribute ||
+			part.Kind == CLI && differing[Part{Block, ""}] ||
+			part.Kind == Environment && differing[Part{Directory, ""}] && environ.Matches(perRunNoise, part.Name)
+	})
+}

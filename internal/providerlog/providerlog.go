@@ -1,0 +1,42 @@
+// Package providerlog gives a run the provider log that the plain CLI would
+// have, and spares providers the work if the run wants none.
+package providerlog
+
+import (
+	"cmp"
+	"io"
+	"strings"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/tfpool/tfpool/internal/environ"
+)
+
+func setting(env environ.Environ) string {
+	return strings.ToUpper(cmp.Or(env.Get("TF_LOG_PROVIDER"), env.Get("TF_LOG"), "OFF"))
+}
+
+// Wanted reports whether a CLI with these variables shows provider logs.
+func Wanted(env environ.Environ) bool { return setting(env) != "OFF" }
+
+// NewLogger filters and formats as that CLI does.
+func NewLogger(env environ.Environ, output io.Writer) hclog.Logger {
+	return hclog.New(&hclog.LoggerOptions{
+		Name: "provider", Output: output, Level: cmp.Or(hclog.LevelFromString(setting(env)), hclog.Trace),
+		JSONFormat: strings.EqualFold(env.Get("TF_LOG"), "JSON"),
+	})
+}
+
+// Silenced adds the variables that stop a provider from writing its trace log,
+// which it does by default. The CLI's own only filter it afterwards.
+func Silenced(env environ.Environ, providerType string) environ.Environ {
+	names := []string{
+		"SDK", "SDK_PROTO", "SDK_FRAMEWORK", "SDK_HELPER_SCHEMA", "SDK_MUX",
+		"PROVIDER_PROVIDER", "PROVIDER_" + strings.ToUpper(strings.ReplaceAll(providerType, "-", "_")),
+	}
+	entries := env[:len(env):len(env)]
+	for _, name := range names {
+		entries = append(entries, "TF_LOG_"+name+"=off")
+	}
+	return environ.New(entries)
+}

@@ -1,0 +1,106 @@
+package proxy
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/metric"
+	"go.opentelemetry.io/otel/metric/noop"
+
+	"github.com/tfpool/tfpool/pool"
+)
+
+// Creates take up to an hour, and so can a wait behind them.
+var secondsBuckets = metric.WithExplicitBucketBoundaries(0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10, 60, 300, 1800)
+
+type meters struct {
+	calls, waits metric.Float64Histogram
+	registration metric.Registration
+}
+
+// report gives one value of a figure.
+type report = func(value int, labels ...attribute.KeyValue)
+
+// figure is a metric that is read from the Status. Every label is from a fixed set, or is a provider.
+type figure struct {
+	name, unit, help string
+	grows            bool
+	read             func(Status, report)
+}
+
+var figures = []figure{
+	{"tfpool.backends", "{backend}", "Provider processes, by state.", false, func(s Status, report report) {
+		counts := map[string]int{}
+		for _, b := range s.Backends {
+			counts[b.State]++
+		}
+		for _, state := range []pool.State{pool.Starting, pool.Leased, pool.Idle, pool.Ending} {
+			report(counts[string(state)], stateKey.String(string(state)))
+		}
+	}},
+	{"tfpool.backends.limit", "{backend}", "The max-backends setting.", false, func(s Status, report report) { report(s.MaxBackends) }},
+	{"tfpool.backends.started", "{backend}", "Provider processes started.", true, func(s Status, report report) { report(s.Pool.Started) }},
+	{"tfpool.backends.ended", "{backend}", "Provider processes ended, by reason.", true, func(s Status, report report) { byReason(s.Pool.Ended, report) }},
+	{"tfpool.backends.over_limit", "{backend}", "Starts beyond a limit, to break a deadlock.", true, func(s Status, report report) { report(s.Pool.OverCap) }},
+	{"tfpool.memory.usage", "By", "Memory of all backends.", false, func(s Status, report report) { report(int(s.Memory)) }},
+	{"tfpool.memory.limit", "By", "The max-memory setting.", false, func(s Status, report report) { report(int(s.MaxMemory)) }},
+	{"tfpool.runs", "{run}", "Connected CLIs.", false, func(s Status, report report) { report(s.Runs) }},
+	{"tfpool.queue.length", "{call}", "Calls that wait for a backend.", false, func(s Status, report report) { report(len(s.Waiting)) }},
+	{"tfpool.hits", "{session}", "Sessions that found a configured backend.", true, func(s Status, report report) { report(s.Sessions.Hits) }},
+	{"tfpool.misses", "{session}", "Sessions that needed a new backend, by reason.", true, func(s Status, report report) { byReason(s.Sessions.Misses, report) }},
+	{"tfpool.replies.size", "By", "Memory of the remembered replies.", false, func(s Status, report report) { report(s.Replies.Bytes) }},
+	{"tfpool.replies", "{reply}", "Schemas and validations, remembered or fetched.", true, func(s Status, report report) {
+		report(s.Replies.Hits, rememberedKey.Bool(true))
+		report(s.Replies.Misses, rememberedKey.Bool(false))
+	}},
+	{"tfpool.schemas", "{schema}", "Schemas served, trimmed or whole.", true, func(s Status, report report) {
+		report(s.Schemas.Trimmed, trimmedKey.Bool(true))
+		report(s.Schemas.Whole, trimmedKey.Bool(false))
+	}},
+}
+
+func byReason(counts map[string]int, report report) {
+	for reason, count := range counts {
+		report(count, reasonKey.String(reason))
+	}
+}
+
+func (p *Proxy) startMeters() error {
+	meter := cmp.Or(p.config.MeterProvider, metric.MeterProvider(noop.NewMeterProvider())).Meter(scope)
+	var callsErr, waitsErr error
+	p.meters.calls, callsErr = meter.Float64Histogram("rpc.server.call.duration",
+		metric.WithUnit("s"), metric.WithDescription("Duration of the CLI's calls."), secondsBuckets)
+	p.meters.waits, waitsErr = meter.Float64Histogram("tfpool.queue.wait",
+		metric.WithUnit("s"), metric.WithDescription("Time until a call had a backend, or room to start one."), secondsBuckets)
+
+	problems := []error{callsErr, waitsErr}
+	instruments, observables := make([]metric.Int64Observable, len(figures)), make([]metric.Observable, len(figures))
+	for i, f := range figures {
+		var err error
+		if unit, help := metric.WithUnit(f.unit), metric.WithDescription(f.help); f.grows {
+			instruments[i], err = meter.Int64ObservableCounter(f.name, unit, help)
+		} else {
+			instruments[i], err = meter.Int64ObservableUpDownCounter(f.name, unit, help)
+		}
+		observables[i], problems = instruments[i], append(problems, err)
+	}
+	var err error
+	p.meters.registration, err = meter.RegisterCallback(func(_ context.Context, observer metric.Observer) error {
+		status := p.Status()
+		for i, f := range figures {
+			f.read(status, func(value int, labels ...attribute.KeyValue) {
+				observer.ObserveInt64(instruments[i], int64(value), metric.WithAttributes(labels...))
+			})
+		}
+		return nil
+	}, observables...)
+	return errors.Join(append(problems, err)...)
+}
+
+func (m meters) stop() {
+	if m.registration != nil {
+		_ = m.registration.Unregister()
+	}
+}
