@@ -1,7 +1,7 @@
 # The race detector needs a C compiler. Without one, run: make test RACE=
 RACE = -race
 
-.PHONY: build demo test lint bench soak chaos go
+.PHONY: build demo test lint bench soak chaos release go
 
 build: go
 	CGO_ENABLED=0 go build -trimpath -o bin/tfpool ./cmd/tfpool
@@ -27,6 +27,9 @@ soak: go
 
 chaos: go
 	@go run ./e2e/soak -faults=1000 -seed=$(or $(SEED),1)
+
+release: go
+	@buildah=$$(go run ./e2e/get buildah) && BUILDAH=$$buildah deploy/release.sh
 
 go:
 	@command -v go >/dev/null || { echo "go is missing: install Go 1.26 or later"; exit 1; }

@@ -3,7 +3,6 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -110,16 +109,14 @@ func TestUpjetsReconciles(t *testing.T) {
 }
 
 func (l lab) startVault() (address string) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	l.Check(err)
-	l.Check(listener.Close())
+	address = l.freeAddress()
 	server := l.Start(exec.Command(l.Tool(tools.VaultServer), "server", "-dev", "-dev-no-store-token", "-dev-root-token-id=dummy",
-		"-dev-listen-address="+listener.Addr().String()))
+		"-dev-listen-address="+address))
 	l.Await("Vault is there", func() bool { return !server.Running() || strings.Contains(server.Output(), "Root Token") })
 	if !server.Running() {
 		l.Fatalf("%v", server.Wait())
 	}
-	return "http://" + listener.Addr().String()
+	return "http://" + address
 }
 
 func TestNoRunGetsAnExpiredVaultToken(t *testing.T) {

@@ -42,6 +42,9 @@ type Admission struct {
 // Admit serves the providers that a workspace has installed, after the checks
 // that the CLI leaves out for a reattached one. On an error, run the CLI plain.
 func (p *Proxy) Admit(ctx context.Context, launch Launch) (admission Admission, err error) {
+	if p.config.AssumeOwnContext {
+		return admission, errAssumed
+	}
 	id, err := caller.Identify(caller.Peer{Pid: launch.Pid, UID: os.Geteuid()})
 	var held []*provider
 	if err == nil {

@@ -51,6 +51,11 @@ type Config struct {
 	// PackageDir holds the copies of packages that Admit finds. The default is
 	// Dir, or a temp directory if Dir is in memory or forbids programs.
 	PackageDir string
+	// AssumeOwnContext takes every caller to have this process's environment,
+	// directory and files, as a sidecar must. Each connection is then a run.
+	AssumeOwnContext bool
+	// AdvertisedPid, if set, is the Pid that callers in another pid namespace can signal.
+	AdvertisedPid int
 	// Profiles, if set, replaces the built-in profiles.
 	Profiles func(source string) Profile
 	// These three may be nil.

@@ -26,6 +26,11 @@ var (
 		Summary: "TF_REATTACH_PROVIDERS is from an earlier tfpool",
 		Detail:  `Its Pid no longer exists, so the CLI would cancel its calls after a second. Run eval "$(tfpool env)" again.`,
 	}
+	errUnsignalablePid = &protocol.Diagnostic{
+		Summary: "This caller cannot signal the Pid that tfpool advertises",
+		Detail: `It would cancel its calls after a second. Set advertised-pid to "own" if the two share a pid namespace, ` +
+			"and otherwise to a process that the caller may signal, such as 1.",
+	}
 	errInternal = &protocol.Diagnostic{
 		Summary: "tfpool failed in a call",
 		Detail:  "This is a bug in tfpool. Report it with the daemon's log, and " + runPlain + ".",
@@ -42,7 +47,8 @@ func refusalOf(err error) error {
 	case errors.Is(err, caller.ErrOtherUser):
 		cure = "Run the CLI as tfpool's user, start a tfpool of your own"
 	case errors.Is(err, caller.ErrOtherNamespace):
-		cure = "Run tfpool in the same container as the CLI"
+		cure = "A sidecar cannot see its callers' variables and files. Run tfpool in the same container as the CLI, " +
+			"set assume-own-context if every caller has tfpool's own"
 	}
 	return &protocol.Diagnostic{
 		Summary: "tfpool cannot serve this caller",

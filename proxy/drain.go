@@ -37,6 +37,9 @@ func (p *Proxy) noteEndLocked() {
 
 // underWayLocked reports a process that was admitted, or that a run under way has launched.
 func (p *Proxy) underWayLocked(r *run) bool {
+	if r.assumed { // it may be the next graph walk of any of them
+		return p.activeLocked()
+	}
 	for id := range p.admitted {
 		if r.descendsFrom(id) {
 			return true

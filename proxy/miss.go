@@ -41,7 +41,7 @@ func (s *session) partsOf(planned *seat) key.Parts {
 	config := planned.config
 	parts := s.proxy.hasher.Parts(planned.in, config.request, config.method.Config(config.request))
 	parts[key.Part{Kind: key.Package}] = s.build.Digest
-	parts[key.Part{Kind: key.Command}] = fmt.Sprint(planned.tenancy, planned.tenancy != shared && s.run.command.OnlyReads())
+	parts[key.Part{Kind: key.Command}] = fmt.Sprint(planned.tenancy, planned.tenancy != shared && s.run.onlyReads())
 	return parts
 }
 

@@ -34,9 +34,9 @@ func (s *session) firstPlacement() placement {
 	switch {
 	case s.sharesNothing():
 		return placement{key.Pinned, private}
-	case s.profile.TokenLifetime > 0 && !s.run.command.OnlyReads(): // a long apply needs the whole of a token's life
+	case s.profile.TokenLifetime > 0 && !s.run.onlyReads(): // a long apply needs the whole of a token's life
 		return placement{key.Pinned, private}
-	case s.proxy.config.Share == ShareAll || s.run.command.OnlyReads():
+	case s.proxy.config.Share == ShareAll || s.run.onlyReads():
 		return placement{key.Portable, shared}
 	default:
 		return placement{key.Pinned, exclusive}
@@ -69,7 +69,7 @@ func (s *session) hasherFor(t tenancy) key.Hasher {
 		return s.hasher.Within(s.id)
 	case t == shared:
 		return s.hasher
-	case s.run.command.OnlyReads():
+	case s.run.onlyReads():
 		return s.hasher.Within("exclusive read")
 	default:
 		return s.hasher.Within("exclusive write")

@@ -114,7 +114,7 @@ func (pr *provider) probe(ctx context.Context, env environ.Environ) error {
 }
 
 func (pr *provider) entry() reattach.Entry {
-	return reattach.NewEntry(pr.protocol.Version, pr.proxy.anchor.Pid, pr.socket)
+	return reattach.NewEntry(pr.protocol.Version, cmp.Or(pr.proxy.config.AdvertisedPid, pr.proxy.anchor.Pid), pr.socket)
 }
 
 // withdraw closes the address. Its backends end when they have been idle for long enough.

@@ -9,6 +9,7 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -44,6 +45,8 @@ type Proxy struct {
 	end     context.CancelFunc
 	tasks   sync.WaitGroup
 	closing sync.Once
+	// connections numbers the runs whose process is not known.
+	connections atomic.Uint64
 
 	mu        sync.Mutex
 	providers []*provider

@@ -24,14 +24,15 @@ import (
 // run is one CLI process. It lasts as long as any of its connections, and the
 // CLI keeps them all open until it exits.
 type run struct {
-	id       caller.ID
-	caller   *caller.Caller
-	command  command.Command
-	owner    *pool.Owner
-	admitted bool
-	ctx      context.Context
-	end      context.CancelFunc
-	span     trace.Span
+	id      caller.ID
+	caller  *caller.Caller
+	command command.Command
+	owner   *pool.Owner
+	// admitted is set if Admit has checked its workspace, and assumed if that cannot be seen.
+	admitted, assumed bool
+	ctx               context.Context
+	end               context.CancelFunc
+	span              trace.Span
 	// log is nil unless the run wants provider logs.
 	log *providerlog.Sink
 
@@ -64,6 +65,9 @@ type use struct {
 
 // joinRun counts a new connection towards its run, which it begins if need be.
 func (p *Proxy) joinRun(who caller.Peer) (*run, error) {
+	if p.config.AssumeOwnContext {
+		return p.joinAssumedRun(who)
+	}
 	id, err := caller.Identify(who)
 	if err != nil {
 		return nil, refusalOf(err)

@@ -71,6 +71,8 @@ func cureOfWhole(whole error) string {
 	switch {
 	case errors.Is(whole, errNotPulled):
 		return noCure
+	case errors.Is(whole, errAssumed):
+		return "run tfpool in the CLI's own container, without assume-own-context"
 	case errors.Is(whole, schema.ErrUnknownType):
 		return "correct the type's name, or use a version of the provider that has it"
 	case errors.Is(whole, typescan.ErrWrittenLate):

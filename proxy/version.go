@@ -16,7 +16,7 @@ import (
 // upgrade a state for good.
 func (r *run) providerFor(pr *provider) (*provider, error) {
 	catalog := pr.proxy.catalog
-	if !r.admitted || !r.entryFor(pr).ForOneRun {
+	if checked := r.admitted && r.entryFor(pr).ForOneRun; !checked && !r.assumed {
 		chosen, err := r.selection()
 		if err != nil {
 			return nil, wrongVersion(pr, err)

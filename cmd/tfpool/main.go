@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tfpool/tfpool/internal/cliprogram"
+	"github.com/tfpool/tfpool/internal/daemon"
 	"github.com/tfpool/tfpool/internal/settings"
 	"github.com/tfpool/tfpool/internal/shim"
 	"github.com/tfpool/tfpool/internal/version"
@@ -18,7 +19,7 @@ const (
 	exitFailed    = 1
 	exitUsage     = 2
 	exitDifferent = 3
-	exitNoCLI     = 127
+	exitNoProgram = 127
 )
 
 func main() {
@@ -56,7 +57,7 @@ func rootCommand(config *settings.Settings, accepted func()) *cobra.Command {
 		}
 		root.AddCommand(command)
 	}
-	root.AddCommand(runCommand(config), launchCommand(), &cobra.Command{
+	root.AddCommand(runCommand(config), installCommand(accepted), launchCommand(), &cobra.Command{
 		Use: "version", Short: "Print the version", Example: "  tfpool version", Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			_, err := fmt.Fprintln(command.OutOrStdout(), "tfpool version", version.String())
@@ -71,10 +72,13 @@ func rootCommand(config *settings.Settings, accepted func()) *cobra.Command {
 }
 
 func exit(err error, code int) {
+	if controllers, ok := errors.AsType[daemon.ExitCode](err); ok {
+		os.Exit(int(controllers))
+	}
 	fmt.Fprintln(os.Stderr, "tfpool:", err)
 	switch {
-	case errors.Is(err, shim.ErrNoCLI):
-		code = exitNoCLI
+	case errors.Is(err, shim.ErrNoCLI), errors.Is(err, daemon.ErrNoController):
+		code = exitNoProgram
 	case errors.Is(err, errPlansDiffer):
 		code = exitDifferent
 	}

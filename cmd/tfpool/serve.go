@@ -1,9 +1,8 @@
 package main
 
 import (
+	"fmt"
 	"os"
-	"os/signal"
-	"syscall"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -17,24 +16,31 @@ import (
 func serveCommand(config *settings.Settings) *cobra.Command {
 	var onDemand bool
 	command := &cobra.Command{
-		Use:     "serve",
-		Short:   "Run the daemon, in the foreground",
-		Example: "  tfpool serve --provider hashicorp/aws=/path/to/terraform-provider-aws &",
-		Args:    cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error {
-			signals := make(chan os.Signal, 2)
-			signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT)
-			if !signal.Ignored(syscall.SIGHUP) { // as under nohup
-				signal.Notify(signals, syscall.SIGHUP)
+		Use:   "serve [flags] [-- COMMAND ARGS...]",
+		Short: "Run the daemon in the foreground, or around a command as an image's entrypoint",
+		Example: "  tfpool serve --provider hashicorp/aws=/path/to/terraform-provider-aws &\n" +
+			"  tfpool serve --max-memory 2GiB -- crossplane-terraform-provider --debug",
+		Args: func(command *cobra.Command, args []string) error {
+			if len(args) > 0 && command.ArgsLenAtDash() != 0 {
+				return fmt.Errorf("%q is not a flag: put -- before a command to run", args[0])
 			}
-			// A log reader that goes away must not take running applies with it.
-			signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-			autostart.KeepDescriptors()
-			options := daemon.Options{Log: config.Logger(os.Stderr), Signals: signals, OnDemand: onDemand}
+			return nil
+		},
+		RunE: func(_ *cobra.Command, args []string) error {
+			options := daemon.Options{Log: config.Logger(os.Stderr), Signals: daemon.Notify(len(args) > 0), OnDemand: onDemand}
+			if len(args) > 0 {
+				options.Controller = args
+			}
 			if onDemand {
 				log := logfile.In(config.Proxy.Dir)
 				options.Log, options.Ready = config.Logger(log), func() { autostart.Ready(log) }
 			}
+			if found, err := config.AddUpjetProvider(); err != nil {
+				return err
+			} else if found {
+				_ = os.Unsetenv(settings.UpjetPathVariable) // or the controller would bypass the pool
+			}
+			autostart.KeepDescriptors()
 			return daemon.Serve(config, options)
 		},
 	}

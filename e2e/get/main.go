@@ -1,19 +1,20 @@
-// Command get installs what the tests need. With "linter", it prints the linter's path instead.
+// Command get installs what the tests need. With "linter" or "buildah", it prints that program's path instead.
 package main
 
 import (
 	"fmt"
 	"log"
 	"os"
-	"slices"
 
 	"github.com/tfpool/tfpool/e2e/internal/tools"
 )
 
+var named = map[string]tools.Tool{"linter": tools.Linter, "buildah": tools.Buildah}
+
 func main() {
 	log.SetFlags(0)
-	if slices.Contains(os.Args[1:], "linter") {
-		fmt.Println(pathOf(tools.Linter))
+	if tool, ok := named[os.Args[len(os.Args)-1]]; ok {
+		fmt.Println(pathOf(tool))
 		return
 	}
 	for _, tool := range tools.ForTests {

@@ -50,6 +50,16 @@ func Identify(peer Peer) (ID, error) {
 	return ID{Pid: peer.Pid, Started: stat.Starttime}, nil
 }
 
+// SharesPids reports whether a pid means the same to the peer as to this process.
+func SharesPids(peer Peer) bool {
+	proc, err := procfs.NewProc(peer.Pid)
+	if err != nil {
+		return false
+	}
+	status, err := proc.NewStatus()
+	return err == nil && len(status.NSpids) <= 1
+}
+
 // Running reports whether the process has not exited yet.
 func (id ID) Running() bool {
 	stat, err := statOf(id.Pid)

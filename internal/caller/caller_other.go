@@ -18,3 +18,6 @@ func (ID) Running() bool { return false }
 
 // Read fails.
 func Read(ID) (*Caller, error) { return nil, errors.ErrUnsupported }
+
+// SharesPids reports false.
+func SharesPids(Peer) bool { return false }

@@ -67,7 +67,7 @@ func (d *daemon) admit(w http.ResponseWriter, r *http.Request) {
 }
 
 func (d *daemon) noteFallback(pid int, reason string) {
-	d.log.Warn(FallbackMessage, "pid", pid, "reason", reason)
+	d.Log.Warn(FallbackMessage, "pid", pid, "reason", reason)
 	d.fallbackCounter.Add(context.Background(), 1)
 	d.mu.Lock()
 	defer d.mu.Unlock()

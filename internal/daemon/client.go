@@ -79,10 +79,15 @@ func (c Client) Stop(force bool) error {
 	if err != nil && !errors.Is(err, ErrHungUp) {
 		return err
 	}
-	for id.Running() {
+	for id.Running() || id.Pid == 0 && c.listening() {
 		time.Sleep(pollInterval)
 	}
 	return nil
+}
+
+func (c Client) listening() bool {
+	conn, err := c.dial()
+	return err == nil && conn.Close() == nil
 }
 
 // ErrHungUp reports a daemon that is gone.
@@ -98,7 +103,7 @@ func (c Client) request(method, path string, payload []byte) (body []byte, id ca
 	if err == nil {
 		id, err = caller.Identify(peer)
 	}
-	if err == nil {
+	if err == nil || errors.Is(err, caller.ErrOtherNamespace) { // a sidecar
 		body, err = exchange(conn, method, path, payload, cmp.Or(c.Alertness, answerTimeout))
 	}
 	if errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE) {

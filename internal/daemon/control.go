@@ -64,7 +64,7 @@ func (d *daemon) controlServer() *http.Server {
 type peerKey struct{}
 
 func (d *daemon) newServer(mux *http.ServeMux) *http.Server {
-	return &http.Server{Handler: mux, ReadHeaderTimeout: time.Minute, IdleTimeout: 2 * time.Minute, ErrorLog: slog.NewLogLogger(d.log.Handler(), slog.LevelWarn)}
+	return &http.Server{Handler: mux, ReadHeaderTimeout: time.Minute, IdleTimeout: 2 * time.Minute, ErrorLog: slog.NewLogLogger(d.Log.Handler(), slog.LevelWarn)}
 }
 
 // ownUserOnly hangs up on other users. File modes alone would let root in.

@@ -28,111 +28,119 @@ type Options struct {
 	Ready func()
 	// OnDemand makes the daemon exit when it has been idle for long.
 	OnDemand bool
+	// Controller, if set, is a command that gets the signals, and that the daemon outlasts.
+	Controller []string
 }
 
 type daemon struct {
+	Options
 	config *settings.Settings
 	proxy  *proxy.Proxy
-	log    *slog.Logger
-	// leaving is set if the daemon stops for want of work, so that a late caller starts another.
-	leaving         atomic.Bool
-	ready           atomic.Bool
-	metricsAddress  string
-	fallbackCounter metric.Int64Counter
-	// stopping ends when new runs are to be refused, and forced when the rest are to be failed.
+	tasks  sync.WaitGroup
+
+	// stopping ends when the daemon is to wind up, and forced when it is to fail the runs that are left.
 	stopping, forced context.Context
 	stop, force      context.CancelFunc
+	ready            atomic.Bool
+	// leaving is set if the daemon stops for want of work, so that a late caller starts another.
+	leaving    atomic.Bool
+	controller atomic.Pointer[os.Process]
 
-	mu        sync.Mutex
-	fallbacks Fallbacks
+	metricsAddress  string
+	fallbackCounter metric.Int64Counter
+	mu              sync.Mutex
+	fallbacks       Fallbacks
 }
 
-// Serve runs until it is told to stop, and returns when nothing is left.
+// Serve runs until it is told to stop, and returns when nothing is left. If the
+// controller fails, the error is an ExitCode.
 func Serve(config *settings.Settings, options Options) error {
-	log := options.Log
-	config.Proxy.Logger = log
 	reaping, stopReaping := context.WithCancel(context.Background())
 	var reaper sync.WaitGroup
 	defer reaper.Wait()
 	defer stopReaping()
 	reaper.Go(func() { orphans.Reap(reaping) })
 
-	exporters, err := telemetry.Start(log, config.MetricsAddress != "")
+	exporters, err := telemetry.Start(options.Log, config.MetricsAddress != "")
 	defer exporters.Close()
 	if err != nil && !options.OnDemand {
 		return err
 	} else if err != nil { // nobody is there to correct it, and runs must not pay for it
-		log.Warn("telemetry is off", "error", err)
+		options.Log.Warn("telemetry is off", "error", err)
 	}
-	config.Proxy.TracerProvider, config.Proxy.MeterProvider = exporters.Traces, exporters.Metrics
+	config.Proxy.Logger, config.Proxy.TracerProvider, config.Proxy.MeterProvider = options.Log, exporters.Traces, exporters.Metrics
 	p, err := proxy.New(config.Proxy)
 	if err != nil {
 		return err
 	}
 	defer p.Close()
-	d := &daemon{config: config, proxy: p, log: log, fallbacks: Fallbacks{Reasons: []string{}}}
+
+	d := &daemon{Options: options, config: config, proxy: p, fallbacks: Fallbacks{Reasons: []string{}}}
 	d.forced, d.force = context.WithCancel(context.Background())
 	d.stopping, d.stop = context.WithCancel(d.forced)
-	var tasks sync.WaitGroup
-	defer tasks.Wait()
+	defer d.tasks.Wait()
 	defer d.force()
-	tasks.Go(func() { d.watch(options.Signals) })
-
+	d.tasks.Go(d.watchSignals)
 	if err := d.countFallbacks(exporters.Metrics); err != nil {
 		return err
 	}
-	stopEndpoints, err := d.serveEndpoints(exporters.Scrape, &tasks)
+	stopEndpoints, err := d.serveEndpoints(exporters.Scrape)
 	if err != nil {
 		return err
 	}
 	defer stopEndpoints()
+	return d.serve()
+}
 
+func (d *daemon) serve() error {
 	// Bound before the providers are ready, so that an early command waits its turn.
-	listener, err := rundir.Listen(rundir.ControlSocket(p.Status().Dir))
+	dir := d.proxy.Status().Dir
+	listener, err := rundir.Listen(rundir.ControlSocket(dir))
 	if err != nil {
 		return err
 	}
 	defer func() { _ = listener.Close() }()
-	if err := d.addProviders(config.Providers()); err != nil {
+	if err := d.addProviders(); err != nil || d.stopping.Err() != nil {
 		return err
 	}
 	server := d.controlServer()
 	defer func() { _ = server.Close() }()
-	tasks.Go(func() { _ = server.Serve(ownUserOnly{listener}) })
-	tasks.Go(d.returnMemoryWhenIdle)
-	if options.OnDemand {
-		tasks.Go(d.leaveWhenIdle)
+	d.tasks.Go(func() { _ = server.Serve(ownUserOnly{listener}) })
+	d.tasks.Go(d.returnMemoryWhenIdle)
+	if d.OnDemand {
+		d.tasks.Go(d.leaveWhenIdle)
 	}
 	d.ready.Store(true)
-	log.Info("ready", "dir", p.Status().Dir)
-	if options.Ready != nil {
-		options.Ready()
+	d.Log.Info("ready", "dir", dir)
+	if d.Ready != nil {
+		d.Ready()
 	}
 
+	if d.Controller != nil {
+		err = d.supervise(dir)
+		d.stop()
+	}
 	<-d.stopping.Done()
-	log.Info("stopping", "runs", p.Status().Runs)
-	ctx, cancel := context.WithTimeout(d.forced, config.DrainTimeout)
+	d.drain()
+	return err
+}
+
+func (d *daemon) drain() {
+	d.Log.Info("stopping", "runs", d.proxy.Status().Runs)
+	ctx, cancel := context.WithTimeout(d.forced, d.config.DrainTimeout)
 	defer cancel()
-	if p.Drain(ctx) != nil && p.Status().Runs > 0 {
-		log.Warn("failing the runs that are left", "runs", p.Status().Runs)
+	if d.Controller != nil {
+		awaitOrphanedCLIs(ctx)
 	}
-	return nil
-}
-
-func (d *daemon) watch(signals <-chan os.Signal) {
-	for _, next := range []func(){d.stop, d.force} {
-		select {
-		case <-signals:
-			next()
-		case <-d.forced.Done():
-		}
+	if d.proxy.Drain(ctx) != nil && d.proxy.Status().Runs > 0 {
+		d.Log.Warn("failing the runs that are left", "runs", d.proxy.Status().Runs)
 	}
 }
 
-func (d *daemon) addProviders(providers []proxy.Provider) error {
+func (d *daemon) addProviders() error {
 	group, ctx := errgroup.WithContext(d.stopping)
 	group.SetLimit(runtime.GOMAXPROCS(0))
-	for _, provider := range providers {
+	for _, provider := range d.config.Providers() {
 		group.Go(func() error { return d.proxy.Add(ctx, provider) })
 	}
 	if err := group.Wait(); d.stopping.Err() == nil {

@@ -8,12 +8,11 @@ import (
 	"net/http"
 	"net/http/pprof"
 	"os"
-	"sync"
 )
 
 // serveEndpoints answers Prometheus and probes. It begins before the providers
 // are ready, so that a slow start is not taken for a dead one.
-func (d *daemon) serveEndpoints(scrape http.Handler, tasks *sync.WaitGroup) (stop func(), err error) {
+func (d *daemon) serveEndpoints(scrape http.Handler) (stop func(), err error) {
 	if d.config.MetricsAddress == "" {
 		return func() {}, nil
 	}
@@ -44,6 +43,6 @@ func (d *daemon) serveEndpoints(scrape http.Handler, tasks *sync.WaitGroup) (sto
 		mux.HandleFunc("GET /debug/pprof/trace", pprof.Trace)
 	}
 	server := d.newServer(mux)
-	tasks.Go(func() { _ = server.Serve(listener) })
+	d.tasks.Go(func() { _ = server.Serve(listener) })
 	return func() { _ = server.Close() }, nil
 }

@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"time"
 
@@ -33,12 +34,13 @@ type Settings struct {
 	// Disable and Strict are the shim's.
 	Disable, Strict bool
 
-	file      string
-	logFormat string
-	logLevel  string
-	maxAge    time.Duration
-	providers providerList
-	versions  map[reattach.Source]string
+	file          string
+	advertisedPid pidValue
+	logFormat     string
+	logLevel      string
+	maxAge        time.Duration
+	providers     providerList
+	versions      map[reattach.Source]string
 	// overrides change profiles, in the file's order.
 	overrides map[reattach.Source][]func(*profile.Profile)
 	written   map[reattach.Source][]string
@@ -81,6 +83,8 @@ func New() *Settings {
 	s.Serve.Var((*durationValue)(&s.DrainTimeout), "drain-timeout", "on stop, wait this long for runs under way")
 	s.Serve.StringVar(&s.Proxy.PackageDir, "package-dir", "", "`directory` for copies of provider packages (default: dir if it is on disk, else a temp directory)")
 	s.Serve.Var((*addressValue)(&s.MetricsAddress), "metrics-address", "serve /metrics, /healthz and /readyz here; a port alone means loopback")
+	addSwitch(s.Serve, &s.Proxy.AssumeOwnContext, "assume-own-context", "for a sidecar: take every caller to have the daemon's variables, directory and files")
+	s.Serve.Var(&s.advertisedPid, "advertised-pid", `with assume-own-context, a process that callers can signal, or "own" (default 1)`)
 	addSwitch(s.Serve, &s.Pprof, "pprof", "serve /debug/pprof/ at metrics-address too")
 	s.Serve.Var(choice{&s.logFormat, "a log format", []string{"text", "json"}}, "log-format", "text or json")
 	s.Serve.Var(choice{&s.logLevel, "a log level", []string{"info", "warn", "error"}}, "log-level", "info, warn or error")
@@ -109,11 +113,19 @@ func (s *Settings) Load() error {
 	if err == nil && s.file != "" {
 		err = s.loadFile()
 	}
-	if err == nil && s.Pprof && s.MetricsAddress == "" {
-		err = errors.New("pprof is served at metrics-address: set that too")
-	}
 	s.Proxy.Dir = cmp.Or(s.Proxy.Dir, rundir.Default())
-	return err
+	if s.Proxy.AssumeOwnContext {
+		s.Proxy.AdvertisedPid, _ = strconv.Atoi(cmp.Or(string(s.advertisedPid), "1")) // "own" is 0
+	}
+	switch {
+	case err != nil:
+		return err
+	case s.Pprof && s.MetricsAddress == "":
+		return errors.New("pprof is served at metrics-address: set that too")
+	case s.advertisedPid != "" && !s.Proxy.AssumeOwnContext:
+		return errors.New("advertised-pid is for a sidecar: remove it, or set assume-own-context too")
+	}
+	return nil
 }
 
 func loadVariable(flag *pflag.Flag) error {

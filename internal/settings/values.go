@@ -68,6 +68,19 @@ func (v *switchValue) Set(text string) error {
 	return nil
 }
 
+type pidValue string
+
+func (v *pidValue) Type() string   { return "pid" }
+func (v *pidValue) String() string { return string(*v) }
+
+func (v *pidValue) Set(text string) error {
+	if pid, err := strconv.ParseInt(text, 10, 32); text != "own" && (err != nil || pid < 1) {
+		return errors.New(`not a process id: use a number such as 1, or "own"`)
+	}
+	*v = pidValue(text)
+	return nil
+}
+
 type countValue int
 
 func (v *countValue) Type() string   { return "count" }

@@ -20,12 +20,9 @@ type Programs struct {
 func Build(dir string, race bool) (Programs, error) {
 	p := Programs{Dir: dir}
 	provider := filepath.Join(dir, "testprovider")
-	for _, args := range [][]string{
-		{"build", fmt.Sprintf("-race=%t", race), "-o", p.Tfpool(), "github.com/tfpool/tfpool/cmd/tfpool"},
-		{"build", "-o", provider, "github.com/tfpool/tfpool/e2e/testprovider"},
-	} {
-		if output, err := exec.Command("go", args...).CombinedOutput(); err != nil {
-			return p, fmt.Errorf("go build: %w\n%s", err, output)
+	for _, args := range [][]string{{p.Tfpool(), "cmd/tfpool"}, {provider, "e2e/testprovider"}} {
+		if err := GoBuild(args[0], args[1], race && args[0] == p.Tfpool()); err != nil {
+			return p, err
 		}
 	}
 	for _, host := range []string{"registry.terraform.io", "registry.opentofu.org"} {
@@ -42,6 +39,18 @@ func Build(dir string, race bool) (Programs, error) {
 	return p, nil
 }
 
+// GoBuild compiles one of this module's commands: as a release is, or with the race detector.
+func GoBuild(output, dir string, race bool) error {
+	build := exec.Command("go", "build", "-race", "-o", output, "github.com/tfpool/tfpool/"+dir)
+	if !race {
+		build.Args[2], build.Env = "-trimpath", append(os.Environ(), "CGO_ENABLED=0")
+	}
+	if text, err := build.CombinedOutput(); err != nil {
+		return fmt.Errorf("go build: %w\n%s", err, text)
+	}
+	return nil
+}
+
 // Tfpool returns the path of the tfpool command.
 func (p Programs) Tfpool() string { return filepath.Join(p.Dir, "tfpool") }
 
@@ -50,9 +59,10 @@ func (p Programs) TestProvider(protocol int) string {
 	return p.testProviderAt("registry.terraform.io", protocol)
 }
 
-func (p Programs) mirror() string { return filepath.Join(p.Dir, "mirror") }
+// Mirror returns the file system mirror that holds the test provider.
+func (p Programs) Mirror() string { return filepath.Join(p.Dir, "mirror") }
 
 func (p Programs) testProviderAt(host string, protocol int) string {
 	version := fmt.Sprintf("%d.0.0", protocol)
-	return filepath.Join(p.mirror(), host, TestSource, version, "linux_"+runtime.GOARCH, "terraform-provider-test_v"+version)
+	return filepath.Join(p.Mirror(), host, TestSource, version, "linux_"+runtime.GOARCH, "terraform-provider-test_v"+version)
 }

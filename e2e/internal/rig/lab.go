@@ -38,7 +38,7 @@ func NewLab(t T, programs Programs, providers ...tools.Tool) *Lab {
 	t.Cleanup(func() { _ = os.RemoveAll(root) })
 	l.Home, l.Temp = l.NewDir("home"), l.NewDir("tmp")
 
-	mirrors := []string{programs.mirror()}
+	mirrors := []string{programs.Mirror()}
 	for _, provider := range providers {
 		l.Tool(provider)
 		mirrors = append(mirrors, provider.Mirror())

@@ -4,6 +4,7 @@ package tools
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -32,7 +33,7 @@ var (
 	Terragrunt   = Tool{Package: "terragrunt", Version: "1.0.6", Program: "terragrunt", Series: "version v1.0."}
 	VaultServer  = Tool{Package: "vault", Version: "2.0.1", Program: "vault", Series: "Vault v2.0."}
 	Promtool     = Tool{Package: "prometheus", Version: "debian", Program: "promtool"}
-	Buildah      = Tool{Package: "buildah", Version: "1.43.0", Program: "buildah", with: []string{}}
+	Buildah      = Tool{Package: "buildah", Version: "1.43.0", Program: "buildah", with: []string{"netavark"}}
 	Etcd         = Tool{Package: "etcd", Version: "3.4.16", Program: "etcd", Series: "Version: 3."}
 	APIServer    = Tool{Package: "kubernetes-server", Version: "1.34.3", Program: "kube-apiserver", Series: "v1.34."}
 	Linter       = Tool{Package: "golangci-lint", Version: "2.12.2", Program: "golangci-lint", Series: "version 2.12."}
@@ -147,7 +148,21 @@ func (t Tool) install() error {
 	if output, err := exec.Command("micromamba", args...).CombinedOutput(); err != nil {
 		return fmt.Errorf("micromamba could not install %s %s: %w\n%s", t.Package, t.Version, err, output)
 	}
+	if t.Package == Buildah.Package {
+		if err := t.wrapBuildah(); err != nil {
+			return err
+		}
+	}
 	return os.WriteFile(complete, nil, 0o644)
+}
+
+// wrapBuildah tells this build where its network helper is. It insists on one even if nothing is run.
+func (t Tool) wrapBuildah() error {
+	program, config := filepath.Join(t.prefix(), "bin", t.Program), filepath.Join(t.prefix(), "containers.conf")
+	return errors.Join(
+		os.WriteFile(config, fmt.Appendf(nil, "[engine]\nhelper_binaries_dir = [%q]\n", filepath.Join(t.prefix(), "lib", "podman")), 0o644),
+		os.Rename(program, program+".real"),
+		os.WriteFile(program, []byte("#!/bin/sh\nCONTAINERS_CONF=\"${0%/*}/../containers.conf\" exec \"$0.real\" \"$@\"\n"), 0o755))
 }
 
 // unpackDebians gets a program that micromamba cannot. It installs nothing, and needs no root.

@@ -1,0 +1,189 @@
+package e2e
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/tfpool/tfpool/e2e/internal/rig"
+	"github.com/tfpool/tfpool/e2e/internal/tools"
+)
+
+// standIn is as bare as an image can be, with each recipe's controller and upjet's variables.
+const standIn = `FROM scratch
+COPY terraform controller /bin/
+COPY mirror /terraform/provider-mirror
+COPY cli.tfrc /terraform/
+COPY empty /proc/
+COPY empty /tmp/
+COPY cli.tfrc /dev/null
+ENV PATH=/bin TF_CLI_CONFIG_FILE=/terraform/cli.tfrc CHECKPOINT_DISABLE=1 TF_CLI_ARGS=-no-color
+`
+
+func labelled(label string) string { return fmt.Sprintf("provider \"test\" { label = %q }\n", label) }
+
+type image struct {
+	root                 string
+	Entrypoint, Cmd, Env []string
+}
+
+// buildImage applies one of the recipes in deploy to the stand-in.
+func (l lab) buildImage(recipe, controller, env string) image {
+	l.Helper()
+	context := l.NewDir("context")
+	l.Check(rig.GoBuild(filepath.Join(context, controller), "e2e/controller", false))
+	l.Write(context+"/Dockerfile", strings.Replace(standIn, "controller", controller, 1)+env)
+	l.Write(context+"/empty/.keep", "")
+	l.Write(context+"/policy.json", `{"default": [{"type": "insecureAcceptAnything"}]}`)
+	l.Write(context+"/cli.tfrc", "provider_installation {\n filesystem_mirror { path = \"/terraform/provider-mirror\" }\n}")
+	recipe, err := filepath.Abs("../deploy/" + recipe)
+	l.Check(err)
+	l.build(context, `cp "$2" terraform; mkdir mirror; cp -r "$3/registry.terraform.io" mirror
+buildah=("$1" --root "$PWD.root" --runroot "$PWD.run" --storage-driver vfs)
+build=("${buildah[@]}" build --isolation chroot --signature-policy policy.json)
+"${build[@]}" --tag base .
+"${build[@]}" --tag whole --file "$4" --build-arg BASE_IMAGE=localhost/base --build-arg "TFPOOL_IMAGE=oci-archive:$5" --output type=local,dest=root empty
+"${buildah[@]}" inspect --type image whole >image.json; chmod 755 root`,
+		l.Tool(tools.Buildah), l.Tool(tools.Terraform157), programs.Mirror(), recipe, l.release("..")+"/"+releaseName+".oci.tar")
+	var inspected struct{ OCIv1 struct{ Config image } }
+	l.Check(json.Unmarshal([]byte(l.Read(context+"/image.json")), &inspected))
+	inspected.OCIv1.Config.root = context + "/root"
+	return inspected.OCIv1.Config
+}
+
+// run starts the entrypoint as pid 1 and uid 2000, with a read-only root and nothing writable but /tmp.
+func (i image) run(l lab, writable string, env, args []string) *rig.Job {
+	const script = `root=$0 writable=$1; shift
+mount --bind "$root" "$root"; mount -t proc proc "$root/proc"; mount --bind /dev/null "$root/dev/null"; mount --bind "$writable" "$root/tmp"
+mount -o remount,ro,bind "$root"; exec env -i "$@"`
+	chroot, err := exec.LookPath("chroot")
+	l.Check(err)
+	return l.Start(exec.Command("unshare", slices.Concat([]string{"--pid", "--mount", "--fork", "--kill-child", "sh", "-ec", script, i.root, writable},
+		i.Env, env, []string{chroot, "--userspec=2000:2000", "--groups=", i.root}, i.Entrypoint, args)...))
+}
+
+func TestAnImageLosesNoStateOnSIGTERM(t *testing.T) {
+	needsRoot(t)
+	upjets := "ENV TERRAFORM_PROVIDER_SOURCE=tfpool/test TERRAFORM_NATIVE_PROVIDER_PATH=/terraform/provider-mirror/registry.terraform.io/tfpool/test/6.0.0/linux_" +
+		runtime.GOARCH + "/terraform-provider-test_v6.0.0"
+	for recipe, test := range map[string]struct{ controller, env, abandon, label string }{
+		"upjet.Dockerfile":              {"provider", upjets, "1", "slow"},
+		"provider-terraform.Dockerfile": {"crossplane-terraform-provider", "", "", "partial"},
+		"atlantis.Dockerfile":           {"docker-entrypoint.sh", "", "1", "slow"},
+	} {
+		t.Run(recipe, func(t *testing.T) {
+			l := newLab(t)
+			built, gate := l.buildImage(recipe, test.controller, test.env), gate{l, l.Temp + "/gate"}
+			var dirs []string
+			for i := range 13 {
+				config := labelled(fmt.Sprint(i%2)) + thing("test_thing", "a", "")
+				if i == 12 {
+					config = labelled("slow") + thing("test_thing", "a", strings.ReplaceAll(gate.script(), l.Temp, "/tmp"))
+				}
+				l.Write(fmt.Sprintf("%s/%d/main.tf", l.Temp, i), rig.RequireTest(6)+config)
+				dirs = append(dirs, fmt.Sprint("/tmp/", i))
+			}
+			l.Write(l.Temp+"/tfpool.hcl", portableTest)
+			l.Check(os.Mkdir(gate.dir, 0o755))
+			l.build(l.Temp, "chown -R 2000:2000 .")
+
+			pod := built.run(l, l.Temp, []string{"ABANDON=" + test.abandon, "TFPOOL_STRICT=1", "TFPOOL_CONFIG=/tmp/tfpool.hcl"}, dirs)
+			l.Await("the slow apply writes", func() bool { return len(gate.arrivals()) > 0 || !pod.Running() })
+			first, _ := l.ChildrenOf(pod.Pid())
+			if len(first) != 1 {
+				t.Fatal(pod.Output())
+			}
+			copies, _ := filepath.Glob(l.Temp + "/*/tfpool-packages-*")
+			same(t, "copies of a package in the image", len(copies), 0)
+			l.Check(syscall.Kill(first[0], syscall.SIGTERM))
+			l.Await("the controller exits", func() bool { return strings.Contains(pod.Output(), "the controller exits") })
+			gate.open()
+
+			same(t, "exit code", pod.Wait().Code, 42)
+			contains(t, pod.Output(), `uid=2000 parent=1 home=false writable=false native=""`, "tfpool (pid 1) is serving", "Schemas:   36 trimmed, 0 whole")
+			for i := range 13 {
+				label := fmt.Sprint(i % 2)
+				if i == 12 {
+					label = test.label
+				}
+				contains(t, l.Read(fmt.Sprintf("%s/%d/terraform.tfstate", l.Temp, i)), fmt.Sprintf(`"label": %q`, label))
+			}
+		})
+	}
+}
+
+func TestAnEntrypointPassesOnSignalsAndExitCodes(t *testing.T) {
+	l := newLab(t)
+	serve := func(args ...string) *rig.Job {
+		return l.Tfpool(append([]string{"serve", "--dir", l.Root + "/pool", testProviderFlag(6)}, args...)...)
+	}
+	contains(t, serve("--", "sh", "-c", `echo "$TF_REATTACH_PROVIDERS"; "$0" status`, programs.Tfpool()).Succeed().Stdout, "registry.opentofu.org/tfpool/test", "is serving")
+	same(t, "exit code after a signal", serve("--", "sh", "-c", "kill -KILL $$").Wait().Code, 137)
+	same(t, "exit code with no such command", serve("--", "missing").Fail("cannot run the command", "entrypoint").Code, 127)
+	serve("sh").Fail("put -- before")
+
+	job := serve("--", "sh", "-c", `trap "echo heard" USR1 HUP; trap "exit 7" TERM; echo listening; while sleep 0.05; do :; done`)
+	l.Await("it listens", func() bool { return strings.Contains(job.Output(), "listening") })
+	for i, signal := range []syscall.Signal{syscall.SIGUSR1, syscall.SIGHUP} {
+		job.Signal(signal)
+		l.Await("it hears", func() bool { return strings.Count(job.Output(), "heard") > i })
+	}
+	l.Tfpool("stop", "--dir", l.Root+"/pool").Succeed()
+	same(t, "exit code after stop", job.Wait().Code, 7)
+}
+
+// contained runs a command in pid and mount namespaces of its own, under a shell as pid 1.
+func contained(cmd *exec.Cmd) *exec.Cmd {
+	inside := exec.Command("unshare", append([]string{
+		"--map-current-user", "--pid", "--fork", "--kill-child", "--mount-proc", "sh", "-c", `"$@"; exit $?`, "sh",
+	}, cmd.Args...)...)
+	inside.Dir, inside.Env = cmd.Dir, cmd.Env
+	return inside
+}
+
+func TestASidecarServesOnlyIfToldThatContextsAreEqual(t *testing.T) {
+	for name, test := range map[string]struct{ flags, refusal []string }{
+		"unasked":          {nil, []string{"A sidecar cannot see", "assume-own-context"}},
+		"with its own Pid": {[]string{"--assume-own-context", "--advertised-pid=own"}, []string{"cannot signal the Pid", "advertised-pid"}},
+		"asked":            {[]string{"--assume-own-context"}, nil},
+	} {
+		t.Run(name, func(t *testing.T) {
+			l := newLab(t)
+			tfpool := func(args ...string) *rig.Job {
+				return l.Start(contained(exec.Command(programs.Tfpool(), append(args, "--dir", l.Root+"/pool")...)))
+			}
+			sidecar := tfpool(append([]string{"serve", testProviderFlag(6)}, test.flags...)...)
+			l.Await("the sidecar is there", func() bool { return !sidecar.Running() || strings.Contains(sidecar.Output(), "ready") })
+			variable := strings.NewReplacer("export ", "", "'", "", "\n", "").Replace(tfpool("env").Succeed().Stdout)
+			run := func(config string, args ...string) (rig.Workspace, *rig.Job) {
+				w := l.workspace(&rig.Daemon{Reattach: variable}, config).With("CALLER=" + l.NewDir("differs"))
+				return w, l.Start(contained(w.Command(append(args, "-auto-approve")...)))
+			}
+			w, slow := run(labelled("slow")+thing("test_thing", "a", `script = "sleep 4s"`), "apply")
+			if test.refusal != nil {
+				slow.Fail(test.refusal...)
+				return
+			}
+			var pids []int
+			for _, label := range []string{"a", "a", "b"} {
+				reader, job := run(reporting(`label = "`+label+`"`, ""), "apply", "-refresh-only")
+				job.Succeed()
+				same(t, "label", reportOf(reader, "report").Label, label)
+				pids = append(pids, reportOf(reader, "report").Pid)
+			}
+			same(t, "which share a backend", []bool{pids[0] == pids[1], pids[1] == pids[2]}, []bool{true, false})
+			slow.Succeed()
+			contains(t, l.Read(w.Path("terraform.tfstate")), `"label": "slow"`)
+			contains(t, tfpool("status").Succeed().Stdout, "0 trimmed", "assume-own-context is set")
+			tfpool("stop").Succeed()
+			sidecar.Succeed()
+		})
+	}
+}
