@@ -20,7 +20,7 @@ lint: go
 	linter=$$(go run ./e2e/get linter) && "$$linter" run
 
 bench: go
-	@go run ./e2e/bench
+	@go run ./e2e/bench $(FLAGS)
 
 soak: go
 	@go run ./e2e/soak

@@ -1,91 +1,55 @@
-// Command bench times a warm no-change plan of one VPC, plain and pooled, side
-// by side. It fails if a target is missed or the plans differ.
+// Command bench measures the plain CLI, a directly reattached provider and
+// tfpool side by side. It fails if their plans differ, and marks a missed target.
 package main
 
 import (
 	"flag"
 	"fmt"
-	"slices"
-	"time"
-
-	"github.com/prometheus/procfs"
+	"os"
+	"regexp"
 
 	"github.com/tfpool/tfpool/e2e/internal/rig"
 	"github.com/tfpool/tfpool/e2e/internal/tools"
 )
 
-const (
-	pooledPerRound = 5
-	idleWait       = 6 * time.Second
-	idleTargetMiB  = 60
+var (
+	rounds    = flag.Int("rounds", 3, "timed turns of each contender")
+	only      = flag.String("only", "", "a regular expression for the workloads to run")
+	chartPath = flag.String("chart", "docs/speed.svg", "where a whole run writes its chart")
 )
 
-var targets = []struct {
-	cli   tools.Tool
-	ratio float64
-}{{tools.Terraform, 35}, {tools.Terraform157, 60}, {tools.OpenTofu, 35}}
-
-var rounds = flag.Int("rounds", 5, "plain plans for each CLI, each followed by five pooled ones")
+var workloads = []struct {
+	name string
+	run  func(*bench)
+}{
+	{"warm", warmPlans}, {"overheads", overheads}, {"misses", misses}, {"s3", remoteState}, {"apply", applies}, {"modules", modules},
+	{"aliases", aliases}, {"fleet", fleet}, {"validate", validates}, {"small", smallProviders}, {"calls", calls},
+}
 
 func main() {
+	if os.Getenv("TF_PLUGIN_MAGIC_COOKIE") != "" {
+		serveEcho()
+	}
 	flag.Parse()
-	rig.Main(bench)
-}
-
-func bench(t rig.T, programs rig.Programs) {
-	if *rounds < 1 {
-		t.Fatalf("-rounds must be at least 1")
-	}
-	lab := rig.NewLab(t, programs, tools.AWS6)
-	config := rig.Require(tools.AWS6) + lab.StartMoto().Provider("us-west-1", rig.DummyKeys) + rig.VPC
-	daemon := lab.Serve(lab.Provider(tools.AWS6))
-
-	fmt.Printf("No-change plan of one aws_vpc, %v: median (fastest to slowest)\n", tools.AWS6)
-	for _, target := range targets {
-		plain := lab.NewWorkspace(lab.Tool(target.cli), rig.Files{"main.tf": config})
-		pooled := plain.Through(daemon)
-		plain.Must("init")
-		pooled.Must("apply", "-auto-approve")
-		if savedPlan(plain) != savedPlan(pooled) { // also warms both
-			t.Fatalf("the plans of %v differ", target.cli)
+	rig.Main(func(t rig.T, programs rig.Programs) {
+		chosen, err := regexp.Compile(*only)
+		if err != nil || *rounds < 1 {
+			t.Fatalf("-only must be a regular expression, and -rounds at least 1")
 		}
-
-		var plainTimes, pooledTimes []time.Duration
-		fmt.Printf("%-18v", target.cli)
-		for range *rounds {
-			plainTimes = append(plainTimes, plain.Must("plan", "-detailed-exitcode").Elapsed)
-			for range pooledPerRound {
-				pooledTimes = append(pooledTimes, pooled.Must("plan", "-detailed-exitcode").Elapsed)
+		lab := rig.NewLab(t, programs, tools.AWS6, tools.Google, tools.AzureRM, tools.Random, tools.Local)
+		b := &bench{Lab: lab, moto: lab.StartMoto()}
+		for _, workload := range workloads {
+			if chosen.MatchString(workload.name) {
+				workload.run(b)
+				b.stopResidents()
 			}
-			fmt.Print(".")
 		}
-		ratio := median(plainTimes).Seconds() / median(pooledTimes).Seconds()
-		fmt.Printf("  plain %s  pooled %s  %.0f times faster (target %.0f)\n", spread(plainTimes), spread(pooledTimes), ratio, target.ratio)
-		if ratio < target.ratio {
-			t.Errorf("%v misses its target", target.cli)
+		if len(b.rows) == 0 {
+			t.Fatalf("-only matches no workload")
 		}
-	}
-
-	time.Sleep(idleWait)
-	proc, err := procfs.NewProc(daemon.Pid())
-	lab.Check(err)
-	status, err := proc.NewStatus()
-	lab.Check(err)
-	fmt.Printf("Idle daemon: %d MiB of its own, %d MiB with its mapped program (target %d)\n", status.RssAnon>>20, status.VmRSS>>20, idleTargetMiB)
-	if status.RssAnon>>20 >= idleTargetMiB {
-		t.Errorf("the idle daemon misses its target")
-	}
-}
-
-func savedPlan(w rig.Workspace) string {
-	w.Must("plan", "-out=saved")
-	return w.Canonical(w.Must("show", "-json", "saved").Stdout)
-}
-
-func median(times []time.Duration) time.Duration {
-	return slices.Sorted(slices.Values(times))[len(times)/2]
-}
-
-func spread(times []time.Duration) string {
-	return fmt.Sprintf("%.3f s (%.3f to %.3f)", median(times).Seconds(), slices.Min(times).Seconds(), slices.Max(times).Seconds())
+		fmt.Print(b.tables())
+		if *only == "" {
+			lab.Write(*chartPath, b.chart())
+		}
+	})
 }

@@ -30,6 +30,9 @@ func (f *Frame) Bytes() []byte {
 	return f.flat
 }
 
+// Len returns the size of a message that has not been freed.
+func (f *Frame) Len() int { return f.buffers.Len() }
+
 // Free gives the buffers back to gRPC. A second call does nothing.
 func (f *Frame) Free() {
 	f.buffers.Free()

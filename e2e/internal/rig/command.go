@@ -19,7 +19,8 @@ type Result struct {
 	Args           []string
 	Code           int
 	Stdout, Stderr string
-	Elapsed        time.Duration
+	// CPU includes the children that it waited for.
+	Elapsed, CPU time.Duration
 }
 
 // Text returns both outputs, without the CLI's line wrapping.
@@ -120,7 +121,11 @@ func (j *Job) Wait() Result {
 	case <-time.After(commandTimeout):
 		j.lab.Fatalf("%q hangs:\n%s", j.cmd.Args, j.Output())
 	}
-	return Result{Args: j.cmd.Args, Code: j.cmd.ProcessState.ExitCode(), Stdout: j.stdout.String(), Stderr: j.stderr.String(), Elapsed: j.elapsed}
+	state := j.cmd.ProcessState
+	return Result{
+		Args: j.cmd.Args, Code: state.ExitCode(), Stdout: j.stdout.String(), Stderr: j.stderr.String(),
+		Elapsed: j.elapsed, CPU: state.UserTime() + state.SystemTime(),
+	}
 }
 
 // Succeed waits, and stops unless the exit code is 0.

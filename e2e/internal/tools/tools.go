@@ -43,6 +43,8 @@ var (
 var (
 	AWS6     = provider("aws", "6.46.0")
 	AWS4     = provider("aws", "4.35.0")
+	AzureRM  = provider("azurerm", "4.74.0")
+	Google   = provider("google", "7.33.0")
 	External = provider("external", "2.4.0")
 	Local    = provider("local", "2.9.0")
 	Null     = provider("null", "3.3.0")

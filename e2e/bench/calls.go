@@ -1,0 +1,84 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"log"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/vmihailenco/msgpack/v5"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
+
+	"github.com/tfpool/tfpool/internal/forward"
+	"github.com/tfpool/tfpool/internal/reattach"
+	"github.com/tfpool/tfpool/internal/wire"
+)
+
+// serveEcho makes this program a provider that does no work, so that only the transport is timed.
+func serveEcho() {
+	socket := filepath.Join(os.TempDir(), fmt.Sprint("plugin", os.Getpid()))
+	listener, err := net.Listen("unix", socket)
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Printf("1|5|unix|%s|grpc|\n", socket)
+	log.Fatal(grpc.NewServer(forward.ServerOptions(func(stream grpc.ServerStream) error {
+		if method, _ := grpc.MethodFromServerStream(stream); strings.HasSuffix(method, "/Shutdown") {
+			os.Exit(0)
+		}
+		var frame forward.Frame
+		defer frame.Free()
+		if err := stream.RecvMsg(&frame); err != nil {
+			return err
+		}
+		return stream.SendMsg(&frame)
+	})...).Serve(listener))
+}
+
+// calls takes the proxy's costliest path: a portable backend, for which it looks at every string.
+func calls(b *bench) {
+	const source = "example.com/bench/echo"
+	self, err := os.Executable()
+	b.Check(err)
+	settings := filepath.Join(b.Home, "echo.hcl")
+	b.Write(settings, fmt.Sprintf("share = \"all\"\nprovider %q {\n path = %q\n portable = true\n}", source, self))
+	d := b.serve(b.Lab, "--config="+settings)
+	directly, pid := b.launch(source, self)
+
+	for _, test := range []struct {
+		name          string
+		size, repeats int
+	}{{"A call of 1 KiB", 1 << 10, 2000}, {"A call of 16 MiB", 16 << 20, 20}} {
+		state, err := msgpack.Marshal(map[string]string{"content": strings.Repeat("x", test.size)})
+		b.Check(err)
+		const typeField, stateField, msgpackField = 1, 2, 1
+		request := wire.AppendBytes(wire.AppendBytes(nil, typeField, []byte("echo")), stateField, wire.AppendBytes(nil, msgpackField, state))
+		calling := func(name, variable string, resident int) contender {
+			socket := reattach.Parse(strings.TrimPrefix(variable, reattach.Variable+"="))[source].Addr.String
+			conn, err := grpc.NewClient("unix://"+socket, grpc.WithTransportCredentials(insecure.NewCredentials()))
+			b.Check(err)
+			b.stops = append([]func(){func() { _ = conn.Close() }}, b.stops...)
+			call := func(method string, request []byte) {
+				reply, err := forward.Unary(context.Background(), conn, "/tfplugin5.Provider/"+method, forward.NewFrame(request))
+				b.Check(err)
+				if reply.Len() != len(request) {
+					b.Fatalf("%s was not echoed: %q", method, reply.Bytes())
+				}
+				reply.Free()
+			}
+			call("Configure", nil)
+			return contender{name: name, residents: []int{resident}, repeats: test.repeats, once: func(*meter) []time.Duration {
+				began := time.Now()
+				call("ReadResource", request)
+				return []time.Duration{time.Since(began)}
+			}}
+		}
+		rows := b.race(test.name, calling(direct, directly, pid), calling(pooled, d.Reattach, d.Pid()))
+		b.atMost(test.name+": times a direct call", 1/rows[pooled].speedup(), 2.2)
+	}
+}
