@@ -45,6 +45,9 @@ spec:
             capabilities: {drop: [ALL]}
           volumeMounts:
             - {name: tmp, mountPath: /tmp}
+            - {name: work, mountPath: /tf} # where provider-terraform keeps its workspaces
+            - {name: cache, mountPath: /tf/plugin-cache}
       volumes:
-        - name: tmp
-          emptyDir: {}
+        - {name: tmp, emptyDir: {}}
+        - {name: work, emptyDir: {}}
+        - {name: cache, emptyDir: {}}

@@ -13,7 +13,7 @@ spec:
           initContainers:
             - name: tfpool
               image: example.com/tfpool:VERSION
-              args: [install, /opt/tfpool]
+              args: [install, --as, terraform, /opt/tfpool]
               volumeMounts:
                 - {name: tfpool, mountPath: /opt/tfpool}
           containers:

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -109,6 +110,7 @@ func TestAnImageLosesNoStateOnSIGTERM(t *testing.T) {
 			same(t, "exit code", pod.Wait().Code, 42)
 			contains(t, pod.Output(), `uid=2000 parent=1 home=false writable=false native=""`, "tfpool (pid 1) is serving", "Schemas:   36 trimmed, 0 whole")
 			for i := range 13 {
+				contains(t, l.Read(fmt.Sprintf("%s/%d/.terraform.lock.hcl", l.Temp, i)), "h1:")
 				label := fmt.Sprint(i % 2)
 				if i == 12 {
 					label = test.label
@@ -186,4 +188,23 @@ func TestASidecarServesOnlyIfToldThatContextsAreEqual(t *testing.T) {
 			sidecar.Succeed()
 		})
 	}
+}
+
+func TestAnApplyOutlivesAControllerThatCrashes(t *testing.T) {
+	l := newLab(t)
+	gate := l.newGate()
+	// The output is more than a pipe holds.
+	w := l.installed(tools.Terraform, slowCreate(gate)+`output "long" { value = [for i in range(1000) : format("%0200d", i)] }`)
+	cli := w.CLI
+	w.CLI = programs.Tfpool()
+	job := w.Go("serve", "--dir", l.Root+"/pool", testProviderFlag(6), "--", "bash", "-c",
+		`exec 3< <("$0" apply -auto-approve 2>&1); echo $$ >controller; while read -r <&3; do :; done`, cli)
+	gate.await(1)
+	controller, err := strconv.Atoi(strings.TrimSpace(l.Read(w.Path("controller"))))
+	l.Check(err)
+	l.Check(syscall.Kill(controller, syscall.SIGKILL))
+	l.Await("the daemon is stopping", func() bool { return strings.Contains(job.Output(), "msg=stopping") })
+	gate.open()
+	same(t, "exit code", job.Wait().Code, 137)
+	contains(t, l.Read(w.Path("terraform.tfstate")), `"name": "slow"`)
 }

@@ -176,7 +176,8 @@ func TestABackendGetsOnlyWhatWasHashed(t *testing.T) {
 	}
 	portable := []string{
 		"AWS_EC2_METADATA_DISABLED", "CHECKPOINT_DISABLE", "GORACE", "HOME", "HTTPS_PROXY", "HTTP_PROXY", "MINE", "PATH", "PLUGIN_MAX_PORT",
-		"PLUGIN_MIN_PORT", "PLUGIN_PROTOCOL_VERSIONS", "PLUGIN_UNIX_SOCKET_DIR", "TF_PLUGIN_MAGIC_COOKIE", "TMPDIR",
+		"PLUGIN_MIN_PORT", "PLUGIN_PROTOCOL_VERSIONS", "PLUGIN_UNIX_SOCKET_DIR", "TF_LOG_PROVIDER_PROVIDER", "TF_LOG_PROVIDER_TEST",
+		"TF_LOG_SDK", "TF_LOG_SDK_FRAMEWORK", "TF_LOG_SDK_HELPER_SCHEMA", "TF_LOG_SDK_MUX", "TF_LOG_SDK_PROTO", "TF_PLUGIN_MAGIC_COOKIE", "TMPDIR",
 	}
 	same(t, "a portable backend's variables", names(observe(w).Env), portable)
 	same(t, "a pinned backend's variables", names(apply(w).Env),

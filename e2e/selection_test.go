@@ -175,3 +175,24 @@ func TestNoNamedFileMakesARunHang(t *testing.T) {
 	l.Check(os.Link(l.Home+"/huge", filepath.Join(filepath.Dir(ownCopy(w)), "extra")))
 	w.Go("plan").Fail("over the size limit")
 }
+
+func TestAWrapperThatChangesDirectoryIsCheckedThere(t *testing.T) {
+	l := newLab(t)
+	elsewhere, w := l.installed(tools.Terraform, reporting("", "")), l.installed(tools.Terraform, reporting("", ""))
+	elsewhere.Put(rig.Files{"versions.tf": rig.RequireTest(5)})
+	wrapper := l.NewDir("bin") + "/terraform"
+	l.Check(os.WriteFile(wrapper, fmt.Appendf(nil, "#!/bin/sh\ncd %s && exec %s \"$@\"", elsewhere.Dir, w.CLI), 0o755))
+	w.CLI = wrapper
+	w.Shimmed(l.OnDemand()).Go("plan").Fail("does not meet the configuration's constraints")
+}
+
+func TestServeRefusesAChangedPackage(t *testing.T) {
+	l := newLab(t)
+	w := l.installed(tools.Terraform, reporting("", ""))
+	w.Env = append(w.Env, "TF_DATA_DIR="+w.Path(".terraform"))
+	program := ownCopy(w)
+	l.Write(program, l.Read(program)+"x")
+	d := l.Serve("--provider=tfpool/test=" + program)
+	w.Through(d).Go("plan").Fail("matches none of the lock file's hashes")
+	contains(t, d.Output(), "the package in $TF_DATA_DIR/providers/")
+}

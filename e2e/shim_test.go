@@ -257,3 +257,31 @@ func TestVerifyComparesPlansAndChangesNothing(t *testing.T) {
 	w.Put(rig.Files{"main.tf": "", "versions.tf": "terraform {}", ".terraform.lock.hcl": ""})
 	w.Go("verify", "--", cli, "plan").Fail("nothing to compare")
 }
+
+func TestNoCallerInheritsTheSettingsOfWhoeverStartedTheDaemon(t *testing.T) {
+	l := newLab(t)
+	for _, variable := range []string{"TFPOOL_SHARE=all", "TFPOOL_MAX_AGE=9h", l.portable()} {
+		w := l.installed(tools.Terraform, reporting("", "")).Shimmed(l.OnDemand())
+		w.With(variable).Must("plan")
+		w.Go("plan").Fail("the daemon was started with")
+	}
+}
+
+func TestTheShimReplacesTheEntriesOfADaemonThatIsGone(t *testing.T) {
+	l := newLab(t)
+	gone, d := l.servePortable(), l.OnDemand()
+	gone.Stop()
+	d.Dir = gone.Dir
+	same(t, "pooled", pooledBy(d, l.installed(tools.Terraform, reporting("", "")).Through(gone).Shimmed(d)), true)
+}
+
+func TestADaemonWhoseDirectoryWasRemovedSparesItsSuccessor(t *testing.T) {
+	l := newLab(t)
+	old := l.servePortable()
+	l.Check(os.RemoveAll(old.Dir))
+	w := l.workspace(l.ServeIn(old.Dir, testProviderFlag(6)), reporting("", ""))
+	before := observe(w).Pid
+	old.Signal(syscall.SIGTERM)
+	old.Succeed()
+	same(t, "backend", observe(w).Pid, before)
+}

@@ -46,8 +46,7 @@ type backend[P Process] struct {
 
 	program *program
 	memory  int64
-	// grown is set once a lease has ended, before which its memory says little.
-	grown bool
+	growth
 
 	key, group             string
 	maxAge, idleTimeout    time.Duration
@@ -146,7 +145,8 @@ func (p *Pool[P]) assignLocked(b *backend[P], w *waiter[P]) {
 		b.idleTimeout = w.IdleTimeout
 	}
 	b.starter, w.started = w, b
-	b.firstOwner, b.reused, b.grown = w.Owner, false, false
+	b.firstOwner, b.reused = w.Owner, p.regulars.Contains(w.Key)
+	b.growth = growth{prepared: w.Prepare != nil, rose: b.born}
 	if w.Exclusive {
 		b.exclusiveTo = w.Owner
 	}

@@ -24,7 +24,10 @@ func (p *Pool[P]) lendLocked(b *backend[P], w *waiter[P]) {
 	b.leases = append(b.leases, lease)
 	b.lent = time.Now()
 	b.askForMeasure()
-	b.reused = b.reused || w.Owner != b.firstOwner
+	if w.Owner != b.firstOwner {
+		b.reused = true
+		p.regulars.Add(b.key, struct{}{})
+	}
 	if w.Exclusive {
 		b.exclusiveTo = w.Owner
 	}
@@ -103,7 +106,7 @@ func (l *Lease[P]) change(edit func()) {
 			return
 		}
 		b.leases = slices.Delete(b.leases, i, i+1)
-		b.noteGrown()
+		b.served = true
 		b.askForMeasure()
 		if l.kept > 0 {
 			b.retire(reasonRetired)

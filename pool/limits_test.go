@@ -61,7 +61,7 @@ func TestGrowthEvictsTheIdleAndThenRetiresTheLargest(t *testing.T) {
 func TestABurstIsLaunchedAFewAtATimeInOrder(t *testing.T) {
 	inWorld(t, pool.Options{MaxLaunches: 2}, func(w *world, expect func(bool, string)) {
 		var burst []*attempt
-		for i := range 10 {
+		for i := range 10 { // each is another program
 			burst = append(burst, w.try(w.request(fmt.Sprint(i), w.newOwner())))
 		}
 		expect(w.Snapshot().Counts.Started == 2, "two launches")
@@ -109,5 +109,55 @@ func TestRecycleSparesWhatIsHeld(t *testing.T) {
 		idle, held := w.use("a"), w.hold("b")
 		w.Recycle()
 		expect(exited(idle) && held.Begin() && w.use("b") != held.Process(), "the idle one is gone, and the held one is lent no more")
+	})
+}
+
+func TestOneGiantDoesNotKeepItsProgramOut(t *testing.T) {
+	inWorld(t, pool.Options{MaxMemory: 10 * size, QueueTimeout: time.Minute}, func(w *world, expect func(bool, string)) {
+		slow, giant := w.hold("a1"), w.hold("a2")
+		giant.Process().memory.Store(19 * size / 2)
+		time.Sleep(time.Second)
+		finish(giant)
+		next := w.try(w.request("a3", w.newOwner()))
+		time.Sleep(10 * time.Second)
+		expect(!next.waiting() && next.err == nil && !ended(slow.Process()), "admitted beside a slow call")
+	})
+}
+
+func TestAColdBurstWaitsUntilASizeIsKnown(t *testing.T) {
+	inWorld(t, pool.Options{MaxMemory: 10 * size, MaxLaunches: 2}, func(w *world, expect func(bool, string)) {
+		var burst []*attempt
+		for i := range 8 {
+			burst = append(burst, w.try(w.request(fmt.Sprint("a", i), w.newOwner())))
+		}
+		time.Sleep(time.Second)
+		for _, first := range burst[:2] {
+			first.wait().Process().memory.Store(4 * size)
+		}
+		time.Sleep(time.Minute)
+		expect(w.Snapshot().Counts.Started == 2, "no third is admitted at the size of a newborn")
+	})
+}
+
+func TestARegularKeyIsSparedAfterItsBackendIsReplaced(t *testing.T) {
+	inWorld(t, pool.Options{MaxBackends: 2}, func(w *world, expect func(bool, string)) {
+		w.use("regular")
+		w.use("regular")
+		w.Recycle()
+		replacement := w.use("regular")
+		for i := range 5 {
+			w.use(fmt.Sprint("once", i))
+		}
+		expect(!ended(replacement), "still there")
+	})
+}
+
+func TestOwnersWithoutAPidCannotDeadlock(t *testing.T) {
+	inWorld(t, pool.Options{MaxBackends: 1}, func(w *world, expect func(bool, string)) {
+		keeper := w.try(w.request("a", &pool.Owner{})).wait()
+		keeper.Keep()
+		keeper.End()
+		w.try(w.request("b", &pool.Owner{})).wait()
+		expect(w.Snapshot().Counts.OverCap == 1, "one over the cap")
 	})
 }

@@ -11,14 +11,14 @@ const (
 	gaugeIdle  = 5 * time.Second
 )
 
+const steadyAfter = 2 * time.Second
+
 // gauge follows a backend's memory until it is told to end.
 func (p *Pool[P]) gauge(ctx context.Context, b *backend[P], process P) {
 	for {
 		memory, pause := process.Memory(), gaugeInUse
 		p.change(func() {
-			if b.memory = memory; !b.grown {
-				b.program.peak = max(b.program.peak, memory)
-			}
+			b.noteMemory(memory)
 			if b.state == Idle {
 				pause = gaugeIdle
 			}
@@ -39,11 +39,43 @@ func (b *backend[P]) askForMeasure() {
 	}
 }
 
-// noteGrown lets the peak sink slowly, so that one small backend does not hide the large ones.
-func (b *backend[P]) noteGrown() {
-	if !b.grown {
-		b.grown, b.program.peak = true, max(b.memory, b.program.peak-b.program.peak/8)
+// growth follows a new backend until its size says something: a lease has
+// ended, or it has stopped growing. Later growth is a leak.
+type growth struct {
+	prepared, served, grown bool
+	level                   int64
+	rose                    time.Time
+}
+
+func (b *backend[P]) noteMemory(memory int64) {
+	if b.memory = memory; b.grown {
+		return
 	}
+	if memory > b.level+b.level/20 {
+		b.level, b.rose = memory, time.Now()
+	}
+	b.grown = b.served || time.Since(b.rose) >= steadyAfter
+	program := b.program
+	if b.grown && b.prepared { // it sinks slowly, so that one small backend does not hide the large ones
+		program.peak, program.measured = program.peak-program.peak/8, true
+	}
+	program.peak = max(program.peak, memory)
+}
+
+// reserveLocked is capped, or one giant would keep all others of its program out.
+func (p *Pool[P]) reserveLocked(g *program) int64 {
+	return min(g.peak, p.options.MaxBackendMemory, p.options.MaxMemory/2)
+}
+
+// unmeasuredLocked holds a burst back until the pool knows what to reserve for it.
+func (p *Pool[P]) unmeasuredLocked(g *program, clock *alarm) bool {
+	growing := 0
+	for _, b := range p.backends {
+		if b.program == g && !b.grown && !g.measured && !clock.due(b.born, launchPatience) {
+			growing++
+		}
+	}
+	return growing >= p.options.MaxLaunches
 }
 
 // load is what some backends take, or would.
@@ -62,7 +94,7 @@ func (p *Pool[P]) fitsLocked(more load, counts func(*backend[P]) bool) bool {
 		case b.grown:
 			more = more.plus(b.memory)
 		default:
-			more = more.plus(max(b.memory, b.program.peak))
+			more = more.plus(max(b.memory, p.reserveLocked(b.program)))
 		}
 	}
 	return more.slots <= p.options.MaxBackends && more.memory <= p.options.MaxMemory

@@ -32,11 +32,11 @@ type holding struct {
 
 type model struct {
 	*world
-	limit     int
-	maxMemory int64
-	owners    []*pool.Owner
-	waiting   []*attempt
-	holdings  []*holding
+	limit, maxLaunches int
+	maxMemory          int64
+	owners             []*pool.Owner
+	waiting            []*attempt
+	holdings           []*holding
 }
 
 func TestPoolModel(t *testing.T) {
@@ -44,9 +44,10 @@ func TestPoolModel(t *testing.T) {
 		rapid.SyncTest(t, func(t *rapid.T) {
 			m := &model{limit: rapid.IntRange(1, 4).Draw(t, "limit")}
 			m.maxMemory = rapid.SampledFrom([]int64{0, 0, size / 2, 3 * size}).Draw(t, "max memory")
+			m.maxLaunches = rapid.SampledFrom([]int{0, 0, 1, 2}).Draw(t, "max launches")
 			m.world = newWorld(pool.Options{
 				MaxBackends: m.limit, IdleTimeout: time.Minute, MaxMemory: m.maxMemory, MaxBackendMemory: 2 * size,
-				MaxLaunches: rapid.IntRange(0, 2).Draw(t, "max launches"),
+				MaxLaunches: m.maxLaunches,
 			})
 			defer m.Close()
 			for range 4 {
@@ -153,7 +154,7 @@ func (m *model) check(t *rapid.T) {
 	hasRoom := live < m.limit || slices.ContainsFunc(snapshot.Backends, func(b pool.Backend[*process]) bool { return b.State == pool.Idle })
 	// Only the keys that begin with "un" fail, and are backed off.
 	held := slices.ContainsFunc(m.waiting, func(a *attempt) bool { return a.Program != "u" })
-	if held && hasRoom && !inTransit && m.maxMemory == 0 {
+	if held && hasRoom && !inTransit && m.maxMemory == 0 && m.maxLaunches == 0 {
 		t.Fatalf("somebody waits while there is room: %+v", snapshot)
 	}
 	var lendable int64

@@ -25,6 +25,8 @@ var (
 	ErrQueueTimeout = errors.New("timed out waiting for a backend")
 )
 
+const rememberedKeys = 1024
+
 // Process is what the pool keeps.
 type Process interface {
 	Pid() int
@@ -53,6 +55,7 @@ type Options struct {
 
 // Owner is a party that holds leases. Owners are told apart by address. The
 // process ids let the pool see that one owner waits on another's behalf.
+// Owners without one may all be the same party.
 type Owner struct {
 	Pid       int
 	Ancestors []int
@@ -100,8 +103,10 @@ type Pool[P Process] struct {
 	waiters  []*waiter[P] // in order of arrival
 	// Idle backends, split so that a stream of one-off keys evicts only its own kind.
 	neverReused, reused *simplelru.LRU[*backend[P], struct{}]
-	timer               *time.Timer
-	programs            map[string]*program
+	// regulars are keys whose backends were reused, so that a replacement is spared as well.
+	regulars *simplelru.LRU[string, struct{}]
+	timer    *time.Timer
+	programs map[string]*program
 	// relieved is when a busy backend was last retired for a waiter's sake.
 	relieved time.Time
 	counts   Counts
@@ -122,6 +127,7 @@ func New[P Process](options Options) *Pool[P] {
 	// The pool does the evicting, and only a size below one is an error.
 	p.neverReused, _ = simplelru.NewLRU[*backend[P], struct{}](math.MaxInt32, nil)
 	p.reused, _ = simplelru.NewLRU[*backend[P], struct{}](math.MaxInt32, nil)
+	p.regulars, _ = simplelru.NewLRU[string, struct{}](rememberedKeys, nil)
 	return p
 }
 

@@ -14,10 +14,11 @@ const launchPatience = 10 * time.Second
 
 // program is what the pool has learnt of one Request.Program.
 type program struct {
-	// peak is how far its recent backends grew in their first lease. Later growth is a leak.
-	peak    int64
-	backoff time.Duration
-	crashed time.Time
+	// peak is how far its recent backends grew when new.
+	peak     int64
+	measured bool
+	backoff  time.Duration
+	crashed  time.Time
 }
 
 func (p *Pool[P]) programLocked(name string) *program {

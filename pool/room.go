@@ -50,7 +50,7 @@ func (p *Pool[P]) relieveLocked(w *waiter[P], clock *alarm) {
 		return
 	}
 	if b := p.findLocked(func(b *backend[P]) bool {
-		return b.state == Leased && b.exclusiveTo == nil && b.retired == "" && b.lent.After(w.since)
+		return b.state == Leased && b.retired == "" && b.lent.After(w.since)
 	}); b != nil {
 		b.retire(reasonRoom)
 		p.relieved = clock.now
@@ -100,7 +100,7 @@ func (p *Pool[P]) heldUpLocked(owner *Owner) bool {
 // waitsForLocked reports whether owner cannot finish before w is served: w is
 // its own, or was launched by it or by a backend that it is calling.
 func (p *Pool[P]) waitsForLocked(owner *Owner, w *waiter[P]) bool {
-	if owner == w.Owner || slices.Contains(w.Owner.Ancestors, owner.Pid) {
+	if owner == w.Owner || owner.Pid == 0 && w.Owner.Pid == 0 || slices.Contains(w.Owner.Ancestors, owner.Pid) {
 		return true
 	}
 	return slices.ContainsFunc(p.backends, func(b *backend[P]) bool {

@@ -114,10 +114,10 @@ func (p *Pool[P]) admitLocked(clock *alarm) {
 			continue
 		}
 		program := p.programLocked(w.Program)
-		if full || program.backedOff(clock) {
+		if full || program.backedOff(clock) || p.unmeasuredLocked(program, clock) {
 			continue
 		}
-		with := wanted.plus(program.peak)
+		with := wanted.plus(p.reserveLocked(program))
 		next := len(promised) == 0 && len(p.backends) < p.options.MaxBackends && p.mayLaunchLocked(clock)
 		switch {
 		case next && p.fitsLocked(with, (*backend[P]).exists):

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"sync"
 	"time"
 
@@ -39,11 +40,18 @@ type Admission struct {
 	RunsCommands bool `json:"runs_commands"`
 }
 
+// standpoint is what a choice of packages depends on. A wrapper may change it after the admission.
+type standpoint struct{ dir, dataDir, cliConfig string }
+
+func standpointOf(c *caller.Caller) standpoint {
+	return standpoint{c.Dir, c.Env.Get("TF_DATA_DIR"), c.Env.Get("TF_CLI_CONFIG_FILE")}
+}
+
 // Admit serves the providers that a workspace has installed, after the checks
 // that the CLI leaves out for a reattached one. On an error, run the CLI plain.
 func (p *Proxy) Admit(ctx context.Context, launch Launch) (admission Admission, err error) {
 	if p.config.AssumeOwnContext {
-		return admission, errAssumed
+		return Admission{Reattach: reattach.Entries{}.String()}, nil // the caller has its entries, or runs plain
 	}
 	id, err := caller.Identify(caller.Peer{Pid: launch.Pid, UID: os.Geteuid()})
 	var held []*provider
@@ -70,7 +78,7 @@ func (p *Proxy) register(id caller.ID, ended func()) error {
 	if p.drained != nil || p.life.Err() != nil {
 		return ErrStopping
 	}
-	p.admitted[id] = true
+	p.admitted[id] = standpoint{}
 	p.tasks.Go(func() {
 		for p.life.Err() == nil && id.Running() {
 			time.Sleep(exitPollInterval)
@@ -78,7 +86,7 @@ func (p *Proxy) register(id caller.ID, ended func()) error {
 		ended()
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		if p.admitted[id] { // a wrapper can bring one process here twice
+		if _, live := p.admitted[id]; live { // a wrapper can bring one process here twice
 			delete(p.admitted, id)
 			p.noteEndLocked()
 		}
@@ -102,10 +110,17 @@ func (p *Proxy) resolve(ctx context.Context, id caller.ID, launch Launch) (admis
 	}
 	chosen, err := selection.Read(started, from, cliprogram.FlavourOf(launch.CLI), cmd)
 	if err != nil {
-		return admission, nil, err
+		return admission, nil, errors.New(started.Env.Conceal(err.Error()))
 	}
+	p.mu.Lock()
+	if _, live := p.admitted[id]; live {
+		p.admitted[id] = standpointOf(from)
+	}
+	p.mu.Unlock()
 
-	own := reattach.Parse(reattach.WithoutForOneRun(started.Env.Get(reattach.Variable)))
+	own := reattach.Parse(reattach.Rewrite(started.Env.Get(reattach.Variable), func(entry reattach.Entry) bool {
+		return entry.ForOneRun || filepath.Dir(entry.Addr.String) == p.dir.Path && !p.lasts(entry.Pid)
+	}, ""))
 	found, problems := make([]*provider, len(chosen.Providers)), make([]error, len(chosen.Providers))
 	var lookups sync.WaitGroup
 	for i, wanted := range chosen.Providers {
@@ -123,7 +138,7 @@ func (p *Proxy) resolve(ctx context.Context, id caller.ID, launch Launch) (admis
 	entries := reattach.Entries{}
 	for i, wanted := range chosen.Providers {
 		if problems[i] != nil {
-			admission.Fallbacks = append(admission.Fallbacks, fmt.Sprintf("provider %s: %v", wanted.Source, problems[i]))
+			admission.Fallbacks = append(admission.Fallbacks, started.Env.Conceal(fmt.Sprintf("provider %s: %v", wanted.Source, problems[i])))
 		} else if found[i] != nil {
 			entry := found[i].entry()
 			entry.ForOneRun = true

@@ -48,15 +48,17 @@ func (s *session) acquire(c *call, in *key.Context, request pool.Request[*backen
 	span, began := s.startSpan(c.span, "wait"), time.Now()
 	stopClock := sync.OnceFunc(func() { s.proxy.meters.waits.Record(context.Background(), time.Since(began).Seconds()) })
 	request.Owner, request.Program, request.MaxAge = s.run.owner, s.program(), in.MaxAge()
-	request.Start = func(ctx context.Context) (*backend, error) {
+	request.Start = func(ctx context.Context) (_ *backend, err error) {
+		defer s.proxy.survive(&err)
 		stopClock()
 		return s.start(ctx, in, span)
 	}
 	if prepare := request.Prepare; prepare != nil {
-		request.Prepare = func(ctx context.Context, b *backend) (bool, error) {
+		request.Prepare = func(ctx context.Context, b *backend) (shareable bool, err error) {
+			defer s.proxy.survive(&err)
 			stopClock()
 			configuring := s.startSpan(span, "configure", trace.WithAttributes(backendPidKey.Int(b.Pid())))
-			shareable, err := prepare(ctx, b)
+			shareable, err = prepare(ctx, b)
 			endSpan(configuring, err)
 			return shareable, err
 		}
@@ -75,7 +77,7 @@ func (s *session) start(ctx context.Context, in *key.Context, parent trace.Span)
 	defer func() { endSpan(span, err) }()
 	spec := in.Spec(pr.binary.Path)
 	if spec.FreezeTimeout = pr.proxy.config.FreezeTimeout; s.run.log != nil {
-		spec.Logger = providerlog.NewLogger(s.run.caller.Env, s.run.log)
+		spec.Logger = providerlog.NewLogger(s.run.caller.Env, s.run.log.Until(ctx))
 	} else {
 		spec.Env = providerlog.Silenced(spec.Env, path.Base(string(pr.source)))
 	}

@@ -53,7 +53,7 @@ func (s *session) remembered(c *call, in *key.Context) outcome {
 	store, replyKey := s.proxy.replies, s.hasher.Reply(in, c.method.Name, c.request.Bytes())
 	recall := func(kept replies.Reply) outcome {
 		c.span.SetAttributes(rememberedKey.Bool(true))
-		return outcome{reply: &forward.Reply{Frame: *forward.NewFrame(kept.Message)}, err: kept.Err}
+		return outcome{reply: &forward.Reply{Frame: *forward.NewFrame(c.method.WithPreparedConfig(kept.Message, c.request.Bytes()))}, err: kept.Err}
 	}
 	if kept, ok := store.Get(replyKey); ok {
 		return recall(kept)
@@ -67,7 +67,7 @@ func (s *session) remembered(c *call, in *key.Context) outcome {
 			case c.failed(o) || in.Touched():
 				return nil
 			}
-			return &replies.Reply{Message: o.reply.Bytes()}
+			return &replies.Reply{Message: c.method.WithoutPreparedConfig(o.reply.Bytes())}
 		})
 		if ok {
 			return recall(kept)

@@ -10,6 +10,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/tfpool/tfpool/internal/forward"
+	"github.com/tfpool/tfpool/internal/key"
 	"github.com/tfpool/tfpool/internal/protocol"
 	"github.com/tfpool/tfpool/internal/values"
 	"github.com/tfpool/tfpool/pool"
@@ -41,7 +42,23 @@ func (c *call) strings() (found []values.String, complete bool) {
 	return found, err == nil
 }
 
-func (c *call) typeName() string { return c.method.TypeName(c.request.Bytes()) }
+func (c *call) typeName() (name string) {
+	c.request.Peek(func(request []byte) { name = c.method.TypeName(request) })
+	return name
+}
+
+// needsDirectory runs for nearly every call of a plan, so it keeps nothing of the request.
+func (c *call) needsDirectory(in *key.Context) (needs bool) {
+	if c.request == nil {
+		return true
+	}
+	c.request.Peek(func(request []byte) {
+		needs = in.NeedsDirectory(c.method.TypeName(request), nil)
+		unreadable := c.method.Strings(request, func(s values.String) { needs = needs || in.MayBeInDirectory(s) })
+		needs = needs || unreadable != nil
+	})
+	return needs
+}
 
 // outcome is a backend's answer, which has not reached the CLI yet unless it was a stream.
 type outcome struct {

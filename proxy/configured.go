@@ -31,11 +31,6 @@ func (at *seat) mayBeBystander() bool {
 func (s *session) sendFrom(c *call, at *seat) outcome {
 	defer at.lease.End()
 	kind := c.method.Kind
-	opensState := kind == protocol.OpenEphemeral || kind == protocol.StateStore || kind == protocol.Unknown
-	if opensState {
-		at.lease.Keep()
-	}
-
 	o := c.send(at.lease)
 	if o.err == nil {
 		at.answered.Store(true)
@@ -43,7 +38,7 @@ func (s *session) sendFrom(c *call, at *seat) outcome {
 	_, lost := errors.AsType[fault](o.err)
 	refused := status.Code(o.err) == codes.Unimplemented
 	switch {
-	case opensState && (refused || lost), kind == protocol.OpenEphemeral && o.err == nil && c.failed(o):
+	case c.opensState() && (refused || lost), kind == protocol.OpenEphemeral && o.err == nil && c.failed(o):
 		at.lease.Drop()
 	case kind == protocol.CloseEphemeral && o.err == nil:
 		at.lease.Drop()
@@ -51,6 +46,11 @@ func (s *session) sendFrom(c *call, at *seat) outcome {
 		s.afterWrite(c, at, o)
 	}
 	return o
+}
+
+func (c *call) opensState() bool {
+	kind := c.method.Kind
+	return kind == protocol.OpenEphemeral || kind == protocol.StateStore || kind == protocol.Unknown
 }
 
 // afterWrite runs before the CLI hears of the write, so that whatever it starts next sees it.

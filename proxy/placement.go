@@ -49,14 +49,14 @@ func (s *session) placementFor(c *call, at *seat) placement {
 		return placement{key.Portable, exclusive}
 	}
 	switch kind := c.method.Kind; {
-	case kind == protocol.StateStore, c.request != nil && environ.Matches(s.profile.PrivateTypes, c.typeName()):
+	case kind == protocol.OpenEphemeral && len(s.profile.PrivateTypes) > 0: // it could not move later
+		return placement{key.Pinned, private}
+	case kind == protocol.StateStore, c.request != nil && len(s.profile.PrivateTypes) > 0 && environ.Matches(s.profile.PrivateTypes, c.typeName()):
 		return placement{key.Pinned, private}
 	case kind == protocol.OpenEphemeral, kind == protocol.Unknown, kind == protocol.Write && s.proxy.config.Share != ShareAll:
 		return placement{key.Pinned, exclusive}
-	case at.width == key.Portable:
-		if arguments, complete := c.strings(); !complete || at.in.NeedsDirectory(c.typeName(), arguments) {
-			return placement{key.Pinned, shared}
-		}
+	case at.width == key.Portable && c.needsDirectory(at.in):
+		return placement{key.Pinned, shared}
 	}
 	return placement{key.Portable, shared}
 }

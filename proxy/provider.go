@@ -139,7 +139,7 @@ func (p *Proxy) listen(served *provider) error {
 	if err != nil {
 		return err
 	}
-	served.server = grpc.NewServer(append(forward.ServerOptions(served.handle),
+	served.server = grpc.NewServer(append(slices.Concat(forward.ServerOptions(served.handle), forward.LocalServerOptions()),
 		grpc.Creds(peerCredentials{}), grpc.StatsHandler(connections{served}), grpc.WaitForHandlers(true))...)
 	p.providers = append(p.providers, served)
 	p.tasks.Go(func() {

@@ -51,7 +51,7 @@ type Proxy struct {
 	mu        sync.Mutex
 	providers []*provider
 	runs      map[caller.ID]*run
-	admitted  map[caller.ID]bool
+	admitted  map[caller.ID]standpoint
 	// lastActive is when a run or an admission last ended.
 	lastActive time.Time
 	sessions   SessionStatus
@@ -78,7 +78,7 @@ func New(config Config) (*Proxy, error) {
 	}
 	p := &Proxy{
 		config: config, log: log, dir: dir, anchor: anchor, hasher: key.NewHasher(), replies: replies.New(maxRememberedBytes),
-		runs: map[caller.ID]*run{}, admitted: map[caller.ID]bool{}, lastActive: time.Now(),
+		runs: map[caller.ID]*run{}, admitted: map[caller.ID]standpoint{}, lastActive: time.Now(),
 		pool: pool.New[*backend](pool.Options{
 			MaxBackends: config.MaxBackends, IdleTimeout: config.IdleTimeout, QueueTimeout: config.QueueTimeout, Logger: log,
 			MaxMemory: config.MaxMemory, MaxBackendMemory: config.MaxBackendMemory, MaxLaunches: 2 * runtime.GOMAXPROCS(0),

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"runtime/debug"
+	"slices"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -52,15 +53,18 @@ func methodOf(path string) *protocol.Method {
 const stdioPath = "/plugin.GRPCStdio/StreamStdio"
 
 // sendLog has the CLI log what tfpool cannot write to its log directly.
-func sendLog(chunks <-chan []byte, stream grpc.ServerStream) error {
+func sendLog(lines <-chan []byte, stream grpc.ServerStream) error {
 	const channelField, dataField, stderrChannel = 1, 2, 2
+	const mostLogged = 1 << 10 // of one message
 	for {
 		select {
 		case <-stream.Context().Done():
 			return nil
-		case chunk := <-chunks:
-			if err := stream.SendMsg(forward.NewFrame(wire.AppendBytes(wire.AppendVarint(nil, channelField, stderrChannel), dataField, chunk))); err != nil {
-				return err
+		case line := <-lines:
+			for chunk := range slices.Chunk(line, mostLogged) {
+				if err := stream.SendMsg(forward.NewFrame(wire.AppendBytes(wire.AppendVarint(nil, channelField, stderrChannel), dataField, chunk))); err != nil {
+					return err
+				}
 			}
 		}
 	}
@@ -72,7 +76,7 @@ func handlePluginService(path string, stream grpc.ServerStream) error {
 	switch path {
 	case "/plugin.GRPCBroker/StartStream", stdioPath:
 		if r := sessionOf(stream.Context()).run; r != nil && r.log != nil && path == stdioPath {
-			return sendLog(r.log.Chunks, stream)
+			return sendLog(r.log.ForTheCLI(), stream)
 		}
 		// With no call open, the CLI drops a connection after 30 minutes, and
 		// comes back on a new one without Configure.
@@ -84,13 +88,16 @@ func handlePluginService(path string, stream grpc.ServerStream) error {
 	return status.Errorf(codes.Unimplemented, "tfpool serves only the provider protocol, not %q", path)
 }
 
+// survive is deferred, so that a bug which one run meets does not end the others' applies.
+func (p *Proxy) survive(err *error) {
+	if recover() != nil {
+		p.log.Error("panic in a call", "stack", string(debug.Stack()))
+		*err = errInternal
+	}
+}
+
 func (c *call) route(path string) (err error) {
-	defer func() { // a bug that one run meets must not end the others' applies
-		if recover() != nil {
-			c.session.proxy.log.Error("panic in a call", "method", c.method.Name, "stack", string(debug.Stack()))
-			err = errInternal
-		}
-	}()
+	defer c.session.proxy.survive(&err)
 	s, kind := c.session, c.method.Kind
 	switch {
 	case s.refusal != nil:

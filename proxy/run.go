@@ -122,7 +122,7 @@ func (p *Proxy) join(id caller.ID, fresh *run) (*run, error) {
 		return nil, errStopping
 	default:
 		r, p.runs[id] = fresh, fresh
-		r.admitted = p.admitted[id]
+		r.admitted = p.admitted[id] == standpointOf(r.caller)
 		r.ctx, r.end = context.WithCancel(p.life)
 		r.startSpan(p.tracer)
 	}

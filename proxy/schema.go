@@ -53,7 +53,7 @@ func (s *session) noteSchema(c *call, whole error) {
 	c.span.SetAttributes(trimmedKey.Bool(whole == nil))
 	var why WholeSchema
 	if whole != nil {
-		why = WholeSchema{Provider: string(s.source), Reason: whole.Error(), Cure: cureOfWhole(whole)}
+		why = WholeSchema{Provider: string(s.source), Reason: s.run.caller.Env.Conceal(whole.Error()), Cure: cureOfWhole(whole)}
 		c.span.SetAttributes(text(detailKey, why.Reason), cureKey.String(why.Cure))
 		p.log.Info("whole schema", "provider", s.source, "pid", s.run.id.Pid, "reason", why.Reason, "cure", why.Cure)
 	}

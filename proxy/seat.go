@@ -180,6 +180,14 @@ func (s *session) beginCall(c *call) (*seat, error) {
 		return nil, err
 	}
 	defer s.turn.yield()
+	at, err := s.seatThatSuits(c)
+	if err == nil && c.opensState() { // within the turn, or another call could move the session first
+		at.lease.Keep()
+	}
+	return at, err
+}
+
+func (s *session) seatThatSuits(c *call) (*seat, error) {
 	at := s.currentSeat()
 	if at == nil {
 		return nil, notConfigured(c.method)
@@ -187,6 +195,9 @@ func (s *session) beginCall(c *call) (*seat, error) {
 	want := at.narrowed(s.placementFor(c, at))
 	kept := at.lease.Kept()
 	if (want == at.placement || kept) && at.lease.Begin() {
+		if want != at.placement { // it cannot move, so nobody may follow it here
+			at.lease.Retire()
+		}
 		return at, nil
 	}
 	if kept {

@@ -49,7 +49,11 @@ func (pr *provider) openSession(who caller.Peer) *session {
 		from, s.refusal = s.located()
 	}
 	if s.refusal != nil {
-		pr.proxy.log.Warn("refused a connection", "provider", pr.source, "pid", who.Pid, "reason", s.refusal)
+		reason := s.refusal.Error()
+		if s.run != nil {
+			reason = s.run.caller.Env.Conceal(reason)
+		}
+		pr.proxy.log.Warn("refused a connection", "provider", pr.source, "pid", who.Pid, "reason", reason)
 		return s
 	}
 	s.provider, s.build = s.use.provider, s.use.build

@@ -187,3 +187,12 @@ func TestCloseLeavesNoDescriptorOrFile(t *testing.T) {
 		t.Errorf("left %v, and %d descriptors more", left, descriptors()-before)
 	}
 }
+
+func TestARememberedValidationHoldsNoDefaultOfAnotherRun(t *testing.T) {
+	s := serve(t, 5, proxy.Config{})
+	request := wire.AppendBytes(nil, 1, message("as written"))
+	s.dial().call("PrepareProviderConfig", request, "reply-bin", string(wire.AppendBytes(nil, 1, message("with a secret default"))))
+	if again := s.dial().call("PrepareProviderConfig", request); string(again.Messages[0]) != string(request) || s.Status().Replies.Hits != 1 {
+		t.Errorf("%q", again.Messages)
+	}
+}

@@ -118,8 +118,12 @@ type watchedStream struct {
 }
 
 func (w *watchedStream) SendMsg(message any) error {
-	if frame, ok := message.(*forward.Frame); ok && w.call.method.ReportsError(frame.Bytes()) {
-		w.errorType = errorDiagnostic
+	if frame, ok := message.(*forward.Frame); ok {
+		frame.Peek(func(reply []byte) {
+			if w.call.method.ReportsError(reply) {
+				w.errorType = errorDiagnostic
+			}
+		})
 	}
 	return w.ServerStream.SendMsg(message)
 }

@@ -66,14 +66,19 @@ func (r *run) checkConstraints(chosen *selection.Selection, source reattach.Sour
 	return nil
 }
 
-// checkIs compares versions or, if the served program has none, contents.
+// checkIs compares versions or, if the served program has none, contents. It also checks an installed package.
 func (pr *provider) checkIs(locked selection.Provider) error {
 	differs := pr.version != "" && pr.version != locked.Version
-	if program, err := locked.Executable(); pr.version == "" && err == nil {
+	program, notInstalled := locked.Executable()
+	if pr.version == "" && notInstalled == nil {
 		differs = pr.binary.DiffersFrom(filepath.Join(locked.Dir, program))
 	}
 	if differs {
 		return fmt.Errorf("its lock file pins version %s", locked.Version)
 	}
-	return nil
+	if notInstalled != nil {
+		return nil
+	}
+	_, err := pr.proxy.catalog.hasher.Verify(locked.Dir, locked.Hashes)
+	return err
 }

@@ -35,10 +35,8 @@ func serveCommand(config *settings.Settings) *cobra.Command {
 				log := logfile.In(config.Proxy.Dir)
 				options.Log, options.Ready = config.Logger(log), func() { autostart.Ready(log) }
 			}
-			if found, err := config.AddUpjetProvider(); err != nil {
-				return err
-			} else if found {
-				_ = os.Unsetenv(settings.UpjetPathVariable) // or the controller would bypass the pool
+			if err := config.AddUpjetProvider(); err != nil { // an image may work without, and never have noticed
+				options.Log.Warn("not serving the image's provider", "error", err)
 			}
 			autostart.KeepDescriptors()
 			return daemon.Serve(config, options)

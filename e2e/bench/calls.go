@@ -19,25 +19,42 @@ import (
 	"github.com/tfpool/tfpool/internal/wire"
 )
 
+// relayVariable makes serveEcho pass its calls on to a socket, and do nothing else. No proxy on gRPC can cost less.
+const relayVariable = "BENCH_RELAY_TO"
+
+func dial(socket string, options ...grpc.DialOption) (*grpc.ClientConn, error) {
+	return grpc.NewClient("unix://"+socket, append(options, grpc.WithTransportCredentials(insecure.NewCredentials()))...)
+}
+
 // serveEcho makes this program a provider that does no work, so that only the transport is timed.
 func serveEcho() {
-	socket := filepath.Join(os.TempDir(), fmt.Sprint("plugin", os.Getpid()))
-	listener, err := net.Listen("unix", socket)
-	if err != nil {
-		log.Fatal(err)
+	socket, target := filepath.Join(os.TempDir(), fmt.Sprint("plugin", os.Getpid())), os.Getenv(relayVariable)
+	listener, listenErr := net.Listen("unix", socket)
+	next, dialErr := dial(target, forward.LocalDialOptions()...)
+	if listenErr != nil || target != "" && dialErr != nil {
+		log.Fatal(listenErr, dialErr)
 	}
-	fmt.Printf("1|5|unix|%s|grpc|\n", socket)
-	log.Fatal(grpc.NewServer(forward.ServerOptions(func(stream grpc.ServerStream) error {
-		if method, _ := grpc.MethodFromServerStream(stream); strings.HasSuffix(method, "/Shutdown") {
+	options := forward.ServerOptions(func(stream grpc.ServerStream) error {
+		method, _ := grpc.MethodFromServerStream(stream)
+		if strings.HasSuffix(method, "/Shutdown") {
 			os.Exit(0)
 		}
 		var frame forward.Frame
 		defer frame.Free()
 		if err := stream.RecvMsg(&frame); err != nil {
 			return err
+		} else if target == "" {
+			return stream.SendMsg(&frame)
 		}
-		return stream.SendMsg(&frame)
-	})...).Serve(listener))
+		reply, err := forward.Unary(stream.Context(), next, method, &frame)
+		defer reply.Free()
+		return reply.Send(stream, err)
+	})
+	if target != "" {
+		options = append(options, forward.LocalServerOptions()...)
+	}
+	fmt.Printf("1|5|unix|%s|grpc|\n", socket)
+	log.Fatal(grpc.NewServer(options...).Serve(listener))
 }
 
 // calls takes the proxy's costliest path: a portable backend, for which it looks at every string.
@@ -48,7 +65,11 @@ func calls(b *bench) {
 	settings := filepath.Join(b.Home, "echo.hcl")
 	b.Write(settings, fmt.Sprintf("share = \"all\"\nprovider %q {\n path = %q\n portable = true\n}", source, self))
 	d := b.serve(b.Lab, "--config="+settings)
+	socketOf := func(variable string) string {
+		return reattach.Parse(strings.TrimPrefix(variable, reattach.Variable+"="))[source].Addr.String
+	}
 	directly, pid := b.launch(source, self)
+	relayed, relay := b.launch(source, self, relayVariable+"="+socketOf(directly))
 
 	for _, test := range []struct {
 		name          string
@@ -58,9 +79,8 @@ func calls(b *bench) {
 		b.Check(err)
 		const typeField, stateField, msgpackField = 1, 2, 1
 		request := wire.AppendBytes(wire.AppendBytes(nil, typeField, []byte("echo")), stateField, wire.AppendBytes(nil, msgpackField, state))
-		calling := func(name, variable string, resident int) contender {
-			socket := reattach.Parse(strings.TrimPrefix(variable, reattach.Variable+"="))[source].Addr.String
-			conn, err := grpc.NewClient("unix://"+socket, grpc.WithTransportCredentials(insecure.NewCredentials()))
+		calling := func(name, variable string, residents ...int) contender {
+			conn, err := dial(socketOf(variable))
 			b.Check(err)
 			b.stops = append([]func(){func() { _ = conn.Close() }}, b.stops...)
 			call := func(method string, request []byte) {
@@ -72,13 +92,13 @@ func calls(b *bench) {
 				reply.Free()
 			}
 			call("Configure", nil)
-			return contender{name: name, residents: []int{resident}, repeats: test.repeats, once: func(*meter) []time.Duration {
+			return contender{name: name, residents: residents, repeats: test.repeats, once: func(*meter) []time.Duration {
 				began := time.Now()
 				call("ReadResource", request)
 				return []time.Duration{time.Since(began)}
 			}}
 		}
-		rows := b.race(test.name, calling(direct, directly, pid), calling(pooled, d.Reattach, d.Pid()))
+		rows := b.race(test.name, calling(direct, directly, pid), calling("a bare gRPC relay", relayed, relay, pid), calling(pooled, d.Reattach, d.Pid()))
 		b.atMost(test.name+": times a direct call", 1/rows[pooled].speedup(), 2.2)
 	}
 }

@@ -24,9 +24,9 @@ func (b *bench) serve(lab *rig.Lab, flags ...string) *rig.Daemon {
 }
 
 // launch starts a provider as upjet's scheduler does, and returns its variable and its pid.
-func (b *bench) launch(source, path string) (string, int) {
+func (b *bench) launch(source, path string, env ...string) (string, int) {
 	cmd := exec.Command("sh", "-c", `exec "$0" 2>/dev/null`, path)
-	cmd.Env = []string{"TF_PLUGIN_MAGIC_COOKIE=d602bf8f470bc67ca7faa0386276bbdd4330efaf76d1a219cb4d6991ca9872b2", "PLUGIN_PROTOCOL_VERSIONS=5"}
+	cmd.Env = append(env, "TF_PLUGIN_MAGIC_COOKIE=d602bf8f470bc67ca7faa0386276bbdd4330efaf76d1a219cb4d6991ca9872b2", "PLUGIN_PROTOCOL_VERSIONS=5")
 	job := b.Start(cmd)
 	b.stops = append(b.stops, job.Kill)
 	b.Await("the provider listens", func() bool { return strings.Contains(job.Output(), "|grpc") })

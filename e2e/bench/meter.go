@@ -3,7 +3,6 @@ package main
 import (
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/procfs"
@@ -76,22 +75,12 @@ func (m *meter) cpu() time.Duration {
 }
 
 // peakDuring samples proportional memory, which takes time from what is measured.
-func (m *meter) peakDuring(interval time.Duration, work func()) int64 {
-	var peak atomic.Int64
+func (m *meter) peakDuring(interval time.Duration, work func()) (peak int64) {
 	done := make(chan struct{})
 	var sampler sync.WaitGroup
-	defer sampler.Wait()
-	defer close(done)
 	sampler.Go(func() {
 		for {
-			var total int64
-			for _, stat := range m.family() {
-				if proc, err := procfs.NewProc(stat.PID); err == nil {
-					rollup, _ := proc.ProcSMapsRollup()
-					total += int64(rollup.Pss)
-				}
-			}
-			peak.Store(max(peak.Load(), total))
+			peak = max(peak, m.memory())
 			select {
 			case <-done:
 				return
@@ -99,6 +88,20 @@ func (m *meter) peakDuring(interval time.Duration, work func()) int64 {
 			}
 		}
 	})
-	work()
-	return peak.Load()
+	func() {
+		defer close(done)
+		work()
+	}()
+	sampler.Wait()
+	return peak
+}
+
+func (m *meter) memory() (total int64) {
+	for _, stat := range m.family() {
+		if proc, err := procfs.NewProc(stat.PID); err == nil {
+			rollup, _ := proc.ProcSMapsRollup()
+			total += int64(rollup.Pss)
+		}
+	}
+	return total
 }

@@ -7,6 +7,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"io"
 	"log"
 	"os"
 	"os/exec"
@@ -41,6 +42,7 @@ func main() {
 	check(command("/", "tfpool", "status").Run())
 
 	apply := command(slow, "terraform", "apply", "-auto-approve")
+	apply.Stdout, apply.Stderr = io.Discard, io.Discard // through pipes, as real ones read it
 	check(apply.Start())
 	<-terminated
 	if os.Getenv("ABANDON") == "" {

@@ -24,7 +24,8 @@ import (
 const MaxSize = 1 << 20
 
 // DevOverrides maps source addresses, as written, to directories. The CLI reads
-// its configuration before -chdir, so c is the caller as it started.
+// its configuration before -chdir, so c is the caller as it started. Only some
+// CLIs expand variables in a directory, so such a one is not found, and is left to the CLI.
 func DevOverrides(c *caller.Caller, flavour cliprogram.Flavour) (map[string]string, error) {
 	overrides := map[string]string{}
 	for _, path := range filesOf(c, flavour) {
@@ -42,7 +43,7 @@ func DevOverrides(c *caller.Caller, flavour cliprogram.Flavour) (map[string]stri
 		}
 		// The parser's message could quote a registry token.
 		file, err := hcl1.ParseBytes(source)
-		if err != nil || !collect(file, nil, func(address, dir string) { overrides[address] = os.Expand(dir, c.Env.Get) }) {
+		if err != nil || !collect(file, nil, func(address, dir string) { overrides[address] = dir }) {
 			return nil, fmt.Errorf("the dev_overrides in %s cannot be read", path)
 		}
 	}

@@ -47,7 +47,7 @@ func FlavourOfName(path string) Flavour {
 	switch name := filepath.Base(path); {
 	case strings.HasPrefix(name, "tofu"), strings.HasPrefix(name, "opentofu"):
 		return OpenTofu
-	case strings.HasPrefix(name, "terraform"):
+	case strings.HasPrefix(name, "terraform") && !strings.HasPrefix(name, "terraform-provi"): // as the kernel cuts it
 		return Terraform
 	}
 	return Other

@@ -51,7 +51,7 @@ func (d *daemon) admit(w http.ResponseWriter, r *http.Request) {
 	// The header shows that the daemon is alive. Checking a new package takes longer.
 	_ = http.NewResponseController(w).Flush()
 	var verdict Verdict
-	err := d.config.Meet(application.Demands)
+	err := d.config.Meet(application.Demands, !d.OnDemand)
 	if err == nil {
 		verdict.Admission, err = d.proxy.Admit(r.Context(), application.Launch)
 	}

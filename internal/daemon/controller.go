@@ -6,17 +6,12 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"slices"
 	"syscall"
-	"time"
 
-	"github.com/tfpool/tfpool/internal/cliprogram"
 	"github.com/tfpool/tfpool/internal/orphans"
 	"github.com/tfpool/tfpool/internal/reattach"
 	"github.com/tfpool/tfpool/internal/settings"
 )
-
-const orphanPollInterval = 100 * time.Millisecond
 
 // ErrNoController reports a command that cannot be started.
 var ErrNoController = errors.New("cannot run the command")
@@ -40,7 +35,7 @@ func (d *daemon) supervise(dir string) error {
 	}
 	d.controller.Store(cmd.Process)
 	defer d.controller.Store(nil)
-	defer context.AfterFunc(d.stopping, func() { _ = cmd.Process.Signal(syscall.SIGTERM) })()
+	defer context.AfterFunc(d.stopping, func() { d.passOn(cmd.Process, syscall.SIGTERM) })()
 	defer context.AfterFunc(d.forced, func() { _ = cmd.Process.Kill() })()
 
 	if err := orphans.Wait(cmd); err == nil || cmd.ProcessState == nil {
@@ -52,14 +47,10 @@ func (d *daemon) supervise(dir string) error {
 	return ExitCode(cmd.ProcessState.ExitCode())
 }
 
-// awaitOrphanedCLIs covers those that the controller has left and the proxy
-// does not know: they have yet to connect, or run plain. The exit of pid 1 would kill them.
-func awaitOrphanedCLIs(ctx context.Context) {
-	isCLI := func(pid int) bool {
-		flavour := cliprogram.FlavourOf(fmt.Sprintf("/proc/%d/exe", pid))
-		return flavour == cliprogram.Terraform || flavour == cliprogram.OpenTofu
+// passOn sends a signal that may be the controller's end.
+func (d *daemon) passOn(controller *os.Process, signal os.Signal) {
+	if signal == syscall.SIGTERM || signal == syscall.SIGINT {
+		d.guardian.Hold()
 	}
-	for ctx.Err() == nil && slices.ContainsFunc(orphans.Adopted(), isCLI) {
-		time.Sleep(orphanPollInterval)
-	}
+	_ = controller.Signal(signal)
 }

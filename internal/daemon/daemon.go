@@ -12,6 +12,7 @@ import (
 	"go.opentelemetry.io/otel/metric"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/tfpool/tfpool/internal/guardian"
 	"github.com/tfpool/tfpool/internal/orphans"
 	"github.com/tfpool/tfpool/internal/rundir"
 	"github.com/tfpool/tfpool/internal/settings"
@@ -45,6 +46,7 @@ type daemon struct {
 	// leaving is set if the daemon stops for want of work, so that a late caller starts another.
 	leaving    atomic.Bool
 	controller atomic.Pointer[os.Process]
+	guardian   guardian.Guardian
 
 	metricsAddress  string
 	fallbackCounter metric.Int64Counter
@@ -118,6 +120,7 @@ func (d *daemon) serve() error {
 
 	if d.Controller != nil {
 		err = d.supervise(dir)
+		d.guardian.Hold() // at once, in case it crashed
 		d.stop()
 	}
 	<-d.stopping.Done()
@@ -130,7 +133,7 @@ func (d *daemon) drain() {
 	ctx, cancel := context.WithTimeout(d.forced, d.config.DrainTimeout)
 	defer cancel()
 	if d.Controller != nil {
-		awaitOrphanedCLIs(ctx)
+		d.guardian.Outlast(ctx)
 	}
 	if d.proxy.Drain(ctx) != nil && d.proxy.Status().Runs > 0 {
 		d.Log.Warn("failing the runs that are left", "runs", d.proxy.Status().Runs)

@@ -37,7 +37,7 @@ func (d *daemon) watchSignals() {
 		case controller != nil:
 			// A terminal sends its Ctrl-C to both, and a CLI takes a second one for "abandon".
 			if received != syscall.SIGINT || !isatty.IsTerminal(os.Stdin.Fd()) {
-				_ = controller.Signal(received)
+				d.passOn(controller, received)
 			}
 			ends = ends && received != syscall.SIGHUP
 		case ends && asked:

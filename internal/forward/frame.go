@@ -3,6 +3,8 @@ package forward
 
 import (
 	"fmt"
+	"slices"
+	"sync"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/mem"
@@ -10,6 +12,12 @@ import (
 
 // MaxMessageSize is the limit that providers themselves have, in each direction.
 const MaxMessageSize = 256 << 20
+
+// window is fixed, which saves the pings that would measure it. Both ends are on one machine.
+const window = 16 << 20
+
+// bufferSize saves system calls on large messages.
+const bufferSize = 256 << 10
 
 // Frame is one undecoded message. Whoever receives into a Frame frees it.
 type Frame struct {
@@ -24,10 +32,25 @@ func NewFrame(data []byte) *Frame {
 
 // Bytes returns the message in memory that outlives Free.
 func (f *Frame) Bytes() []byte {
-	if f.flat == nil {
+	if f.flat == nil && f.buffers.Len() > 0 {
 		f.flat = f.buffers.Materialize()
 	}
 	return f.flat
+}
+
+var scratch = sync.Pool{New: func() any { return new([]byte) }}
+
+// Peek shows the message to look, which must keep none of it. That saves allocating a copy.
+func (f *Frame) Peek(look func([]byte)) {
+	if f.flat != nil {
+		look(f.flat)
+		return
+	}
+	joined, _ := scratch.Get().(*[]byte)
+	defer scratch.Put(joined)
+	*joined = slices.Grow((*joined)[:0], f.Len())[:f.Len()]
+	f.buffers.CopyTo(*joined)
+	look(*joined)
 }
 
 // Len returns the size of a message that has not been freed.
@@ -72,6 +95,21 @@ func ServerOptions(handler func(grpc.ServerStream) error) []grpc.ServerOption {
 		grpc.UnknownServiceHandler(func(_ any, stream grpc.ServerStream) error { return handler(stream) }),
 		grpc.MaxRecvMsgSize(MaxMessageSize),
 		grpc.MaxSendMsgSize(MaxMessageSize),
+	}
+}
+
+// LocalServerOptions tune a server for callers on the same machine.
+func LocalServerOptions() []grpc.ServerOption {
+	return []grpc.ServerOption{
+		grpc.StaticStreamWindowSize(window), grpc.StaticConnWindowSize(window), grpc.ReadBufferSize(bufferSize), grpc.WriteBufferSize(bufferSize),
+	}
+}
+
+// LocalDialOptions do the same for a connection to a provider, which must never be dropped as idle.
+func LocalDialOptions() []grpc.DialOption {
+	return []grpc.DialOption{
+		grpc.WithStaticStreamWindowSize(window), grpc.WithStaticConnWindowSize(window), grpc.WithReadBufferSize(bufferSize), grpc.WithWriteBufferSize(bufferSize),
+		grpc.WithIdleTimeout(0),
 	}
 }
 

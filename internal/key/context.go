@@ -143,7 +143,7 @@ func (c *Context) addVariable(entry string) {
 	}
 	c.inherited = c.addNamed(c.inherited, value, environ.Matches(r.profile.RotatingVariables, variable))
 	// Lists such as KUBECONFIG. The directories on PATH are no identity.
-	if list := filepath.SplitList(value); len(list) > 1 {
+	if list := filepath.SplitList(value); len(list) > 1 && variable != "PATH" {
 		for _, name := range list {
 			if name = r.expand(name); name != "" && r.look(name).regular() {
 				c.inherited = c.addIdentity(c.inherited, name, false)
@@ -193,16 +193,16 @@ func (c *Context) mentionsLeftOut(text string) bool {
 
 // NeedsDirectory reports whether a call might use the caller's directory.
 func (c *Context) NeedsDirectory(typeName string, arguments []values.String) bool {
-	if environ.Matches(c.reader.profile.DirectoryTypes, typeName) {
-		return true
+	return environ.Matches(c.reader.profile.DirectoryTypes, typeName) || slices.ContainsFunc(arguments, c.MayBeInDirectory)
+}
+
+// MayBeInDirectory reports a string that looks like a path there, other than an identity file.
+func (c *Context) MayBeInDirectory(s values.String) bool {
+	if !mayName(s) {
+		return false
 	}
-	return slices.ContainsFunc(arguments, func(s values.String) bool {
-		if !mayName(s) {
-			return false
-		}
-		name := string(s.Text)
-		return c.reader.looksLocal(name) && !slices.ContainsFunc(c.copies(), func(f file) bool { return f.name == name })
-	})
+	name := string(s.Text)
+	return c.reader.looksLocal(name) && !slices.ContainsFunc(c.copies(), func(f file) bool { return f.name == name })
 }
 
 func (c *Context) files() []file { return slices.Concat(c.inherited, c.requested) }

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+
 	"github.com/tfpool/tfpool/internal/caller"
 	"github.com/tfpool/tfpool/internal/environ"
 	"github.com/tfpool/tfpool/internal/safefile"
@@ -81,7 +83,8 @@ func (r *Reader) look(name string) file {
 	default:
 		f.kind, f.stamp = largeFile, safefile.StampOf(info)
 		if contents, err := safefile.Read(path, MaxSmallFile); err == nil {
-			f.kind, f.digest, f.helper = smallFile, sha256.Sum256(contents), r.showsHelper(contents)
+			f.kind, f.digest = smallFile, sha256.Sum256(contents)
+			f.helper = r.fileShowsHelper(f.digest, contents)
 			if !filepath.IsAbs(name) {
 				f.contents = contents
 			}
@@ -91,6 +94,24 @@ func (r *Reader) look(name string) file {
 		r.seen[name] = f
 	}
 	return f
+}
+
+type search struct {
+	digest [sha256.Size]byte
+	signs  string
+}
+
+// searched saves going through a bundle of certificates several times in each run.
+var searched, _ = lru.New[search, bool](1024) // only a size below one is an error
+
+func (r *Reader) fileShowsHelper(digest [sha256.Size]byte, contents []byte) bool {
+	key := search{digest, strings.Join(r.profile.HelperSigns, "\x00")}
+	found, known := searched.Get(key)
+	if !known {
+		found = r.showsHelper(contents)
+		searched.Add(key, found)
+	}
+	return found
 }
 
 func (r *Reader) showsHelper(contents []byte) bool {

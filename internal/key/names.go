@@ -9,7 +9,10 @@ import (
 	"github.com/tfpool/tfpool/internal/values"
 )
 
-const maxPathLength = 4096
+const (
+	maxPathLength = 4096
+	maxNameLength = 255
+)
 
 // mayName reports whether a string could be a file name. Attribute names are
 // passed over, or a directory called "policy" would pin every run beside it.
@@ -78,7 +81,7 @@ func (r *Reader) matching(pattern string) (names []string) {
 // looksLocal reports whether a name looks like a path in the caller's directory.
 func (r *Reader) looksLocal(name string) bool {
 	first, _, _ := strings.Cut(name, "/")
-	if first == "" {
+	if first == "" || len(first) > maxNameLength {
 		return false
 	}
 	_, err := os.Lstat(r.caller.Path(first))

@@ -4,11 +4,9 @@ import (
 	"context"
 	"os"
 	"os/signal"
-	"slices"
 	"time"
 	"unsafe"
 
-	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
 )
 
@@ -61,17 +59,4 @@ func reapUnclaimed(pid int) bool {
 	}
 	_, _ = unix.Wait4(pid, nil, unix.WNOHANG, nil)
 	return true
-}
-
-// Adopted lists the live children that did not come from Start.
-func Adopted() (pids []int) {
-	all, _ := procfs.AllProcs()
-	for _, proc := range all {
-		if stat, err := proc.Stat(); err == nil && stat.PPID == os.Getpid() && stat.State != "Z" {
-			pids = append(pids, proc.PID)
-		}
-	}
-	mu.Lock()
-	defer mu.Unlock()
-	return slices.DeleteFunc(pids, func(pid int) bool { return claimed[pid] != nil })
 }

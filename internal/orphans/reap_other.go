@@ -6,6 +6,3 @@ import "context"
 
 // Reap does nothing.
 func Reap(context.Context) {}
-
-// Adopted lists none.
-func Adopted() []int { return nil }

@@ -22,6 +22,7 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/tfpool/tfpool/internal/environ"
+	"github.com/tfpool/tfpool/internal/forward"
 	"github.com/tfpool/tfpool/internal/rundir"
 )
 
@@ -116,7 +117,7 @@ func (p *Process) launch(ctx context.Context, spec Spec) (err error) {
 		UnixSocketConfig: &plugin.UnixSocketConfig{TempDir: p.scratch.Path},
 		Logger:           cmp.Or(spec.Logger, hclog.New(&hclog.LoggerOptions{Level: hclog.Off, Output: io.Discard})),
 		Stderr:           &p.panics,
-		GRPCDialOptions:  []grpc.DialOption{grpc.WithIdleTimeout(0)},
+		GRPCDialOptions:  forward.LocalDialOptions(),
 		RunnerFunc: func(_ hclog.Logger, launch *exec.Cmd, _ string) (runner.Runner, error) {
 			cmd := &exec.Cmd{Path: spec.Path, Args: []string{spec.Path}, Dir: spec.Dir}
 			// The last entry counts, and go-plugin's own socket directory has a longer name.

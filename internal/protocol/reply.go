@@ -91,6 +91,28 @@ func reportsError(descriptor protoreflect.MessageDescriptor, msg []byte) (found 
 	return found
 }
 
+// WithoutPreparedConfig drops a field that providers fill from their environment, secrets included.
+func (m *Method) WithoutPreparedConfig(reply []byte) (rest []byte) {
+	field := m.rpc.Output().Fields().ByName("prepared_config")
+	if field == nil {
+		return reply
+	}
+	_ = wire.Walk(reply, func(f wire.Field) {
+		if f.Number != field.Number() {
+			rest = append(rest, f.Raw...)
+		}
+	})
+	return rest
+}
+
+// WithPreparedConfig puts the request's own block there, which is what the CLI goes on with.
+func (m *Method) WithPreparedConfig(reply, request []byte) []byte {
+	if field := m.rpc.Output().Fields().ByName("prepared_config"); field != nil && m.Config(request) != nil {
+		return append(wire.AppendBytes(nil, field.Number(), m.Config(request)), reply...)
+	}
+	return reply
+}
+
 // SchemaOptional reports whether a schema reply says that the provider works
 // without having been asked for its schema.
 func (m *Method) SchemaOptional(reply []byte) bool {

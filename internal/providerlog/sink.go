@@ -2,27 +2,26 @@ package providerlog
 
 import (
 	"bytes"
+	"context"
+	"io"
 	"os"
 	"path/filepath"
-	"slices"
+	"sync"
 
 	"github.com/tfpool/tfpool/internal/caller"
 )
 
-// maxChunk is as much as the CLI logs of one message on its stdio stream.
-const maxChunk = 1 << 10
-
 // Sink is where one run's log goes.
 type Sink struct {
-	file *os.File
-	// Chunks carries the log if the CLI has to write it itself.
-	Chunks chan []byte
-	closed chan struct{}
+	file    *os.File // nil if the CLI has to write the log itself
+	lines   chan []byte
+	closed  chan struct{}
+	copying sync.WaitGroup
 }
 
 // Open finds the CLI's log file or its standard error.
 func Open(pid int, c *caller.Caller, changedDir bool) *Sink {
-	s := &Sink{closed: make(chan struct{})}
+	s := &Sink{lines: make(chan []byte), closed: make(chan struct{})}
 	if path := c.Env.Get("TF_LOG_PATH"); path == "" {
 		s.file = openStderr(pid)
 	} else if changedDir && !filepath.IsAbs(path) { // the CLI opened it before -chdir
@@ -30,23 +29,44 @@ func Open(pid int, c *caller.Caller, changedDir bool) *Sink {
 	} else if !caller.OfEachProcess(path) {
 		s.file = openToAppend(c.Path(path))
 	}
-	if s.file == nil {
-		s.Chunks = make(chan []byte)
+	if s.file != nil {
+		s.copying.Go(s.copyToFile)
 	}
 	return s
 }
 
-// Write never fails, since a provider must not stall on a log that is gone.
-func (s *Sink) Write(line []byte) (int, error) {
-	if s.file != nil {
-		_, _ = s.file.Write(line)
-		return len(line), nil
-	}
-	for chunk := range slices.Chunk(bytes.Clone(line), maxChunk) {
+func (s *Sink) copyToFile() {
+	for {
 		select {
-		case s.Chunks <- chunk:
+		case line := <-s.lines:
+			_, _ = s.file.Write(line) // a provider must not fail for a log that is gone
 		case <-s.closed:
+			return
 		}
+	}
+}
+
+// ForTheCLI returns the lines that the Sink cannot write itself.
+func (s *Sink) ForTheCLI() <-chan []byte {
+	if s.file != nil {
+		return nil
+	}
+	return s.lines
+}
+
+// Until returns a writer that stops waiting when ctx ends, so that a stalled reader cannot hold up a teardown.
+func (s *Sink) Until(ctx context.Context) io.Writer { return writer{s, ctx.Done()} }
+
+type writer struct {
+	sink *Sink
+	done <-chan struct{}
+}
+
+func (w writer) Write(line []byte) (int, error) {
+	select {
+	case w.sink.lines <- bytes.Clone(line):
+	case <-w.sink.closed:
+	case <-w.done:
 	}
 	return len(line), nil
 }
@@ -57,4 +77,5 @@ func (s *Sink) Close() {
 	if s.file != nil {
 		_ = s.file.Close()
 	}
+	s.copying.Wait()
 }

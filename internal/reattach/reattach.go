@@ -65,11 +65,6 @@ func (e Entries) Cover(address string) bool {
 	return false
 }
 
-// WithoutForOneRun returns value without the entries that were made for another run.
-func WithoutForOneRun(value string) string {
-	return Rewrite(value, func(entry Entry) bool { return entry.ForOneRun }, "")
-}
-
 // Rewrite returns value without the entries that drop matches, and with those
 // of extra. It keeps the others as they are, and a malformed value whole.
 func Rewrite(value string, drop func(Entry) bool, extra string) string {

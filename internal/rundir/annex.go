@@ -13,6 +13,7 @@ import (
 // Annex is where a daemon keeps large programs. Its own directory is often in
 // memory, or on a mount that runs none.
 type Annex struct {
+	dir     *Dir
 	name    string
 	parents []string // best first
 }
@@ -20,7 +21,7 @@ type Annex struct {
 // Annex returns an empty Annex: in parent, if that is set.
 func (d *Dir) Annex(parent string) *Annex {
 	sum := sha256.Sum256([]byte(d.Path))
-	a := &Annex{name: fmt.Sprintf("tfpool-packages-%x", sum[:6]), parents: []string{parent}}
+	a := &Annex{dir: d, name: fmt.Sprintf("tfpool-packages-%x", sum[:6]), parents: []string{parent}}
 	if parent == "" {
 		var onDisk, inMemory []string
 		for _, candidate := range []string{d.Path, "/var/tmp", os.TempDir()} {
@@ -55,8 +56,10 @@ func (a *Annex) NewDir() (string, error) {
 // Remove deletes the Annex and all in it.
 func (a *Annex) Remove() {
 	for _, parent := range a.parents {
-		if path := filepath.Join(parent, a.name); isPrivateDir(path) {
+		if path := filepath.Join(parent, a.name); isPrivateDir(path) && a.dir.stillOurs() {
 			removeTree(path)
+		} else {
+			_ = os.Remove(path) // if it is empty
 		}
 	}
 }

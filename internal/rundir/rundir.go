@@ -141,19 +141,42 @@ func (d *Dir) ProviderSocket(name string) string {
 
 // Listen opens a socket that only this user can reach. Closing it removes it.
 func Listen(path string) (net.Listener, error) {
-	listener, err := net.Listen("unix", path)
+	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: path, Net: "unix"})
 	if err != nil {
 		return nil, err
 	}
-	if err := os.Chmod(path, 0o600); err != nil {
+	info, err := os.Stat(path)
+	if err := errors.Join(err, os.Chmod(path, 0o600)); err != nil {
 		_ = listener.Close()
 		return nil, err
 	}
-	return listener, nil
+	return ownSocket{listener, path, info}, nil
+}
+
+// ownSocket spares a successor's socket, should the directory have been removed and made again.
+type ownSocket struct {
+	*net.UnixListener
+	path string
+	info fs.FileInfo
+}
+
+func (s ownSocket) Close() error {
+	now, _ := os.Stat(s.path)
+	s.SetUnlinkOnClose(os.SameFile(now, s.info))
+	return s.UnixListener.Close()
+}
+
+// stillOurs is false if the directory was removed. Another daemon may have its path now.
+func (d *Dir) stillOurs() bool {
+	locked, _ := d.lock.Stat()
+	now, _ := os.Stat(d.Path)
+	return os.SameFile(locked, now)
 }
 
 // Close removes what tfpool put into the directory, and unlocks it.
 func (d *Dir) Close() {
-	_, _ = d.sweep()
+	if d.stillOurs() {
+		_, _ = d.sweep()
+	}
 	_ = d.lock.Close()
 }

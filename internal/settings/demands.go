@@ -1,11 +1,13 @@
 package settings
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/spf13/pflag"
 
@@ -16,33 +18,43 @@ import (
 // Demands are the settings of a caller that decide who shares with whom. A
 // daemon that was started with others must not serve it.
 type Demands struct {
+	// Each is empty unless the user has set it.
 	Share    proxy.Share                `json:"share,omitempty"`
+	MaxAge   time.Duration              `json:"max_age,omitempty"`
 	Profiles map[reattach.Source]string `json:"profiles,omitempty"`
 }
 
-// Demands returns those of these settings that the user has set.
+// Demands returns those of these settings.
 func (s *Settings) Demands() Demands {
-	demands := Demands{Profiles: map[reattach.Source]string{}}
+	demands := Demands{MaxAge: s.maxAge, Profiles: map[reattach.Source]string{}}
 	if s.Serve.Changed("share") {
 		demands.Share = s.Proxy.Share
 	}
-	for source, changes := range s.overrides {
-		if len(changes) > 0 {
-			demands.Profiles[source] = s.digestOf(source)
-		}
+	for source := range s.written {
+		demands.Profiles[source] = s.digestOf(source)
 	}
 	return demands
 }
 
-// Meet returns an error unless these settings agree with a caller's.
-func (s *Settings) Meet(demands Demands) error {
+// Meet returns an error unless these settings agree with a caller's. What the
+// caller leaves unset is an operator's to choose, but not that of whoever happened to start the daemon.
+func (s *Settings) Meet(demands Demands, byOperator bool) error {
 	const cure = `run "tfpool stop" to have it started anew, or use another dir`
-	if demands.Share != "" && demands.Share != s.Proxy.Share {
+	own := s.Demands()
+	if byOperator {
+		demands.Share, demands.MaxAge, own.Profiles = cmp.Or(demands.Share, own.Share), cmp.Or(demands.MaxAge, own.MaxAge), nil
+	}
+	if cmp.Or(demands.Share, proxy.DefaultShare) != s.Proxy.Share {
 		return fmt.Errorf("the daemon was started with share = %s: %s", s.Proxy.Share, cure)
 	}
-	for source, digest := range demands.Profiles {
-		if digest != s.digestOf(source) {
-			return fmt.Errorf("the daemon was started with other settings for %q: %s", source, cure)
+	if demands.MaxAge != own.MaxAge {
+		return fmt.Errorf("the daemon was started with another max-age: %s", cure)
+	}
+	for _, profiles := range []map[reattach.Source]string{demands.Profiles, own.Profiles} {
+		for source := range profiles {
+			if demands.Profiles[source] != s.digestOf(source) {
+				return fmt.Errorf("the daemon was started with other settings for %q: %s", source, cure)
+			}
 		}
 	}
 	return nil

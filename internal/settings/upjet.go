@@ -1,35 +1,34 @@
 package settings
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 
+	"github.com/tfpool/tfpool/internal/binary"
 	"github.com/tfpool/tfpool/internal/reattach"
 )
 
 // What upjet's images export. While it has the path, upjet shares a provider process of its own.
 const (
-	UpjetPathVariable    = "TERRAFORM_NATIVE_PROVIDER_PATH"
+	upjetPathVariable    = "TERRAFORM_NATIVE_PROVIDER_PATH"
 	upjetSourceVariable  = "TERRAFORM_PROVIDER_SOURCE"
 	upjetVersionVariable = "TERRAFORM_PROVIDER_VERSION"
 )
 
-// AddUpjetProvider serves an upjet image's provider, unless a setting names
-// it, and reports whether there is one.
-func (s *Settings) AddUpjetProvider() (bool, error) {
-	path, address := os.Getenv(UpjetPathVariable), os.Getenv(upjetSourceVariable)
+// AddUpjetProvider serves an upjet image's provider, unless a setting names it.
+func (s *Settings) AddUpjetProvider() error {
+	path, address := os.Getenv(upjetPathVariable), os.Getenv(upjetSourceVariable)
 	if path == "" || address == "" {
-		return false, nil
+		return nil
 	}
-	source, err := reattach.ParseSource(address)
-	if err != nil {
-		return false, fmt.Errorf("%s is not a source address: write it as in required_providers, such as hashicorp/aws", upjetSourceVariable)
+	source, sourceErr := reattach.ParseSource(address)
+	if _, err := binary.Open(path); err != nil || sourceErr != nil {
+		return fmt.Errorf("%s and %s name no provider program: correct them, or put the shim on PATH", upjetPathVariable, upjetSourceVariable)
 	}
 	if !s.providers.has(source) {
 		s.providers = append(s.providers, namedProvider{source, path})
-		if s.versions[source] == "" {
-			s.versions[source] = os.Getenv(upjetVersionVariable)
-		}
+		s.versions[source] = cmp.Or(s.versions[source], os.Getenv(upjetVersionVariable))
 	}
-	return true, nil
+	return os.Unsetenv(upjetPathVariable) // or the controller would bypass the pool
 }

@@ -40,7 +40,9 @@ func Admit(config *settings.Settings, cli string, args []string) (proxy.Admissio
 			time.Sleep(retryInterval)
 		case errors.Is(err, daemon.ErrNotRunning):
 			// One that is on its way in or out holds the directory for a moment.
-			if err := start(config, client, deadline); err != nil && !strings.Contains(err.Error(), rundir.ErrInUse.Error()) {
+			if err := start(config, client, deadline); err != nil && strings.Contains(err.Error(), rundir.ErrInUse.Error()) {
+				time.Sleep(10 * retryInterval)
+			} else if err != nil {
 				return proxy.Admission{}, err
 			}
 		default:

@@ -42,7 +42,9 @@ func Run(config *settings.Settings, badSettings error, name string, args []strin
 		}
 	}
 
-	env := Environment(config, admission.Reattach)
+	// Through a pool, init would install and lock nothing.
+	plain := config.Disable || cmd.Name == "init" || admission.Reattach == "" && len(admission.Fallbacks) > 0
+	env := Environment(config, admission.Reattach, plain)
 	if admission.Reattach != "" && providerlog.Wanted(environ.New(env)) {
 		providerlog.ShareStderr()
 	}
@@ -53,11 +55,12 @@ func Run(config *settings.Settings, badSettings error, name string, args []strin
 }
 
 // Environment returns this process's, with the entries of this run in place of
-// those of a run around it. The user's own stay, unless they lead to a pool that is switched off.
-func Environment(config *settings.Settings, entries string) []string {
+// those of a run around it. The user's own stay, but for those of this pool
+// if the run is to be plain, or their daemon is gone.
+func Environment(config *settings.Settings, entries string, plain bool) []string {
 	inherited := os.Getenv(reattach.Variable)
 	value := reattach.Rewrite(inherited, func(entry reattach.Entry) bool {
-		return entry.ForOneRun || config.Disable && config.Serves(entry)
+		return entry.ForOneRun || config.Serves(entry) && (plain || !reattach.Alive(entry.Pid))
 	}, entries)
 	if value == inherited {
 		return os.Environ()

@@ -118,7 +118,7 @@ func (v verifier) pooledProviders() (sources []string, err error) {
 	if err != nil {
 		return nil, err
 	}
-	for address, entry := range reattach.Parse(environ.New(shim.Environment(v.config, admission.Reattach)).Get(reattach.Variable)) {
+	for address, entry := range reattach.Parse(environ.New(shim.Environment(v.config, admission.Reattach, false)).Get(reattach.Variable)) {
 		if source, err := reattach.ParseSource(address); err == nil && v.config.Serves(entry) {
 			sources = append(sources, string(source))
 		}

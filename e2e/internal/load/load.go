@@ -99,10 +99,13 @@ func newLoad(lab *rig.Lab, seed uint64, settings string) *load {
 	lab.Write(file, settings+"\nprovider \"tfpool/test\" {\n portable = true\n caches-no-reads = true\n}")
 	lab.Write(l.journal, "")
 	l.daemon = lab.Serve("--config=" + file)
+	shimmed := lab.NewWorkspace(lab.Tool(tools.Terraform157), nil).Shimmed(l.daemon).With("TF_VAR_journal=" + l.journal)
 	for i := range uint64(atOnce) {
-		w := lab.NewWorkspace(lab.Tool(tools.Terraform157), rig.Files{"versions.tf": rig.RequireTest(6), "main.tf": configuration})
+		w := shimmed
+		w.Dir = lab.NewDir("ws")
+		w.Put(rig.Files{"versions.tf": rig.RequireTest(6), "main.tf": configuration})
 		w.Must("init")
-		l.workers = append(l.workers, &worker{Workspace: w.Shimmed(l.daemon).With("TF_VAR_journal=" + l.journal), random: rand.New(rand.NewPCG(seed, i))})
+		l.workers = append(l.workers, &worker{Workspace: w, random: rand.New(rand.NewPCG(seed, i))})
 	}
 	l.workers[0].With("TF_VAR_key=", "TF_VAR_run=").Must("plan") // the package is served from here on
 	l.resting = l.footprintAtRest()

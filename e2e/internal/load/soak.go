@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	maxMemory      = 512 << 20
+	maxMemory      = 384 << 20
 	sampleInterval = 100 * time.Millisecond
 	// tolerance is for medians under load, which follow the number of backends. At rest the figures must be equal.
 	tolerance = 0.15

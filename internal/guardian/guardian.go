@@ -1,0 +1,37 @@
+// Package guardian sees a controller's CLIs through after the controller has
+// exited. Each would die at its next line of output, with its state unsaved,
+// since nothing reads its pipe any more.
+package guardian
+
+import (
+	"context"
+	"os"
+	"sync"
+	"time"
+)
+
+const pollInterval = 50 * time.Millisecond
+
+// Guardian is safe for concurrent use. The zero value is ready.
+type Guardian struct {
+	mu    sync.Mutex
+	pipes []*os.File
+}
+
+// Outlast returns when this process has no CLI among its descendants, or ctx
+// has ended. That includes those that run plain, or have yet to connect.
+func (g *Guardian) Outlast(ctx context.Context) {
+	for ctx.Err() == nil && g.Hold() > 0 {
+		g.each(discardBacklog)
+		time.Sleep(pollInterval)
+	}
+	g.each(func(pipe *os.File) { _ = pipe.Close() })
+}
+
+func (g *Guardian) each(act func(*os.File)) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for _, pipe := range g.pipes {
+		act(pipe)
+	}
+}

@@ -1,0 +1,68 @@
+package guardian
+
+import (
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/prometheus/procfs"
+	"golang.org/x/sys/unix"
+
+	"github.com/tfpool/tfpool/internal/cliprogram"
+)
+
+// Hold becomes one more reader of each CLI's pipes, without reading, and counts the CLIs.
+func (g *Guardian) Hold() int {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	clis := descendantCLIs()
+	for _, pid := range clis {
+		for _, descriptor := range []int{unix.Stdout, unix.Stderr} {
+			path := fmt.Sprintf("/proc/%d/fd/%d", pid, descriptor)
+			info, err := os.Stat(path)
+			isIt := func(file *os.File) bool {
+				known, _ := file.Stat()
+				return os.SameFile(known, info)
+			}
+			if err != nil || info.Mode().Type() != fs.ModeNamedPipe || isIt(os.Stdout) || isIt(os.Stderr) || slices.ContainsFunc(g.pipes, isIt) {
+				continue
+			}
+			if pipe, err := os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK, 0); err == nil {
+				g.pipes = append(g.pipes, pipe)
+			}
+		}
+	}
+	return len(clis)
+}
+
+func descendantCLIs() (clis []int) {
+	all, _ := procfs.AllProcs()
+	children := map[int][]procfs.ProcStat{}
+	for _, proc := range all {
+		if stat, err := proc.Stat(); err == nil && stat.State != "Z" {
+			children[stat.PPID] = append(children[stat.PPID], stat)
+		}
+	}
+	for family := children[os.Getpid()]; len(family) > 0; family = append(family[1:], children[family[0].PID]...) {
+		if cliprogram.FlavourOfName(family[0].Comm) != cliprogram.Other {
+			clis = append(clis, family[0].PID)
+		}
+	}
+	return clis
+}
+
+// discardBacklog reads only a pipe that is filling up, since one that is not may still have a reader.
+func discardBacklog(pipe *os.File) {
+	const fillingUp = 8 << 10
+	raw, err := pipe.SyscallConn()
+	if err != nil {
+		return
+	}
+	backlog := 0
+	_ = raw.Control(func(descriptor uintptr) { backlog, _ = unix.IoctlGetInt(int(descriptor), unix.TIOCINQ) })
+	if backlog >= fillingUp && pipe.SetReadDeadline(time.Now().Add(pollInterval)) == nil {
+		_, _ = pipe.Read(make([]byte, backlog))
+	}
+}
