@@ -40,7 +40,7 @@ func (h Hasher) Parts(c *Context, request, block []byte) Parts {
 		return sums[part]
 	}
 	in(Block, "").bytes(block)
-	in(CLI, "").strings(strings.Replace(string(request), string(block), "", 1))
+	in(CLI, "version or capabilities").strings(strings.Replace(string(request), string(block), "", 1))
 	for _, s := range c.config {
 		// Deeper names may be a map's keys, which are the user's data.
 		if attribute, _, _ := strings.Cut(s.Attribute(), "."); attribute != "" {

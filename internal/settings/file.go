@@ -30,7 +30,8 @@ func (s *Settings) loadFile() error {
 	if !utf8.Valid(source) || bytes.IndexByte(source, 0) >= 0 {
 		return fmt.Errorf("%s: not UTF-8 text: save it as UTF-8", s.file)
 	}
-	parsed, err := hclfile.Parse(s.file, source)
+	// With only carriage returns, a first comment would swallow the whole file.
+	parsed, err := hclfile.Parse(s.file, []byte(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(source))))
 	if err != nil {
 		return err
 	}

@@ -61,6 +61,7 @@ func TestAProviderBlockChangesOnlyWhatItNames(t *testing.T) {
 func TestErrorsGiveTheLineAndTheCure(t *testing.T) {
 	for file, want := range map[string]string{
 		"\nshare = \"some\"":                     "tfpool.hcl:2: share: not a share mode: use reads",
+		"# comment\rshare = 1":                   "tfpool.hcl:2: share: not a share mode",
 		"share = all":                            "tfpool.hcl:1: share: not a constant: put text in double quotes",
 		"max-backends = 1.5":                     "tfpool.hcl:1: max-backends: not a count",
 		"max-memory = 512":                       "tfpool.hcl:1: max-memory: not a size",

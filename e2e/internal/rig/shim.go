@@ -32,6 +32,10 @@ func (l *Lab) Link(target, name string) string {
 func (w Workspace) Shimmed(d *Daemon) Workspace {
 	w.Helper()
 	cli := w.CLI
-	w.CLI = w.Link(w.Programs.Tfpool(), filepath.Base(cli))
+	w.CLI = filepath.Join(w.Root, "shims", filepath.Base(cli)) // the same for all, since PATH is part of every key
+	w.Check(os.MkdirAll(filepath.Dir(w.CLI), 0o755))
+	if err := os.Symlink(w.Programs.Tfpool(), w.CLI); !os.IsExist(err) {
+		w.Check(err)
+	}
 	return w.With("TFPOOL_DIR="+d.Dir, "TFPOOL_STRICT=1", "PATH="+filepath.Dir(w.CLI)+":"+filepath.Dir(cli)+":"+os.Getenv("PATH"))
 }
