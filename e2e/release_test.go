@@ -17,7 +17,7 @@ import (
 const releaseName = "tfpool_v0.0.1_linux_" + runtime.GOARCH
 
 // build runs a script with the developer's own variables, and so their Go caches.
-func (l lab) build(dir, script string, args ...string) string {
+func (l lab) build(dir, script string, args ...string) {
 	l.Helper()
 	cmd := exec.Command("bash", append([]string{"-euc", script, "bash"}, args...)...)
 	cmd.Dir = dir
@@ -25,7 +25,6 @@ func (l lab) build(dir, script string, args ...string) string {
 	if err != nil {
 		l.Fatalf("%s: %v\n%s", script, err, output)
 	}
-	return string(output)
 }
 
 // release builds the release of a checkout for this machine.

@@ -169,7 +169,8 @@ func TestNoNamedFileMakesARunHang(t *testing.T) {
 	l.Check(os.Truncate(l.Home+"/huge", 10<<30))
 	for name, shares := range map[string]bool{"/dev/zero": true, l.Home + "/huge": true, l.Home + "/fifo": false} {
 		named := w.With("CREDENTIALS=" + name)
-		same(t, name+" is shared", observe(named).Pid == observe(named).Pid, shares)
+		first := observe(named).Pid
+		same(t, name+" is shared", first == observe(named).Pid, shares)
 		w.With("TFPOOL_CONFIG=" + name).Go("plan").Fail("settings file")
 	}
 	l.Check(os.Link(l.Home+"/huge", filepath.Join(filepath.Dir(ownCopy(w)), "extra")))

@@ -35,13 +35,13 @@ func modules(b *bench) {
 
 // aliases has no direct contender, since one process would mix them.
 func aliases(b *bench) {
-	config := rig.Require(tools.AWS6)
+	config := []string{rig.Require(tools.AWS6)}
 	for i := range 20 {
-		config += b.moto.Provider(region, rig.DummyKeys, fmt.Sprintf("alias = \"a%d\"\n  default_tags { tags = { n = %[1]d } }", i)) +
-			fmt.Sprintf("resource \"aws_vpc\" \"a%d\" {\n  provider = aws.a%[1]d\n  cidr_block = \"10.0.0.0/16\"\n}\n", i)
+		config = append(config, b.moto.Provider(region, rig.DummyKeys, fmt.Sprintf("alias = \"a%d\"\n  default_tags { tags = { n = %[1]d } }", i))+
+			fmt.Sprintf("resource \"aws_vpc\" \"a%d\" {\n  provider = aws.a%[1]d\n  cidr_block = \"10.0.0.0/16\"\n}\n", i))
 	}
 	d := b.serve(b.Lab, "--max-backends=4")
-	w := b.NewWorkspace(b.Tool(tools.Terraform), rig.Files{"main.tf": config})
+	w := b.NewWorkspace(b.Tool(tools.Terraform), rig.Files{"main.tf": strings.Join(config, "")})
 	w.Must("init")
 	w.Shimmed(d).Must("plan")
 	warm := running(pooled, w.Shimmed(d), []string{"plan", "-out=pooled"}, d.Pid())

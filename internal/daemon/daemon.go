@@ -64,12 +64,13 @@ func Serve(config *settings.Settings, options Options) error {
 	reaper.Go(func() { orphans.Reap(reaping) })
 
 	exporters, err := telemetry.Start(options.Log, config.MetricsAddress != "")
-	defer exporters.Close()
 	if err != nil && !options.OnDemand {
+		exporters.Close()
 		return err
 	} else if err != nil { // nobody is there to correct it, and runs must not pay for it
 		options.Log.Warn("telemetry is off", "error", err)
 	}
+	defer exporters.Close()
 	config.Proxy.Logger, config.Proxy.TracerProvider, config.Proxy.MeterProvider = options.Log, exporters.Traces, exporters.Metrics
 	p, err := proxy.New(config.Proxy)
 	if err != nil {

@@ -10,17 +10,18 @@ import (
 )
 
 func TestTheManualHasEverySettingAndItsExamplesLoad(t *testing.T) {
-	manual := ""
+	var pages []string
 	for _, page := range []string{"settings", "providers"} {
 		text, err := os.ReadFile("../../docs/" + page + ".md")
 		if err != nil {
 			t.Fatal(err)
 		}
-		manual += string(text)
+		pages = append(pages, string(text))
 		if _, err := load(t, regexp.MustCompile("(?s)```hcl(.*?)```").FindStringSubmatch(string(text))[1]); err != nil {
 			t.Errorf("%s: %v", page, err)
 		}
 	}
+	manual := strings.Join(pages, "")
 	expect := func(name string) {
 		if !strings.Contains(manual, "| `"+name+"`") && !strings.Contains(manual, ", `"+name+"` |") {
 			t.Errorf("no row for %s", name)
