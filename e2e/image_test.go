@@ -12,6 +12,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/tfpool/tfpool/e2e/internal/rig"
 	"github.com/tfpool/tfpool/e2e/internal/tools"
@@ -50,7 +51,7 @@ func (l lab) buildImage(recipe, controller, env string) image {
 buildah=("$1" --root "$PWD.root" --runroot "$PWD.run" --storage-driver vfs)
 build=("${buildah[@]}" build --isolation chroot --signature-policy policy.json)
 "${build[@]}" --tag base .
-"${build[@]}" --tag whole --file "$4" --build-arg BASE_IMAGE=localhost/base --build-arg "TFPOOL_IMAGE=oci-archive:$5" --output type=local,dest=root empty
+"${build[@]}" --tag whole --file "$4" --build-arg BASE_IMAGE=localhost/base --build-arg TERRAFORM_VERSION=1.5.7 --build-arg "TFPOOL_IMAGE=oci-archive:$5" --output type=local,dest=root empty
 "${buildah[@]}" inspect --type image whole >image.json; chmod 755 root`,
 		l.Tool(tools.Buildah), l.Tool(tools.Terraform157), programs.Mirror(), recipe, l.release("..")+"/"+releaseName+".oci.tar")
 	var inspected struct{ OCIv1 struct{ Config image } }
@@ -197,14 +198,20 @@ func TestAnApplyOutlivesAControllerThatCrashes(t *testing.T) {
 	w := l.installed(tools.Terraform, slowCreate(gate)+`output "long" { value = [for i in range(1000) : format("%0200d", i)] }`)
 	cli := w.CLI
 	w.CLI = programs.Tfpool()
+	// The second CLI's reader lives on, but is slow.
+	piped := l.installed(tools.Terraform, `output "long" { value = [for i in range(1000) : format("%0200d", i)] }`)
+	piped.Must("apply", "-auto-approve")
 	job := w.Go("serve", "--dir", l.Root+"/pool", testProviderFlag(6), "--", "bash", "-c",
-		`exec 3< <("$0" apply -auto-approve 2>&1); echo $$ >controller; while read -r <&3; do :; done`, cli)
+		`"$0" -chdir="$1" output -json | { until test -e made; do sleep 0.1; done; cat >pulled; } &
+exec 3< <("$0" apply -auto-approve 2>&1); echo $$ >controller; while read -r <&3; do :; done`, cli, piped.Dir)
 	gate.await(1)
 	controller, err := strconv.Atoi(strings.TrimSpace(l.Read(w.Path("controller"))))
 	l.Check(err)
 	l.Check(syscall.Kill(controller, syscall.SIGKILL))
 	l.Await("the daemon is stopping", func() bool { return strings.Contains(job.Output(), "msg=stopping") })
+	time.Sleep(500 * time.Millisecond) // for tfpool to take what it must not
 	gate.open()
 	same(t, "exit code", job.Wait().Code, 137)
+	same(t, "bytes that reached the slow reader", len(l.Read(w.Path("pulled"))), len(piped.Must("output", "-json").Stdout))
 	contains(t, l.Read(w.Path("terraform.tfstate")), `"name": "slow"`)
 }

@@ -51,7 +51,7 @@ func standpointOf(c *caller.Caller) standpoint {
 // that the CLI leaves out for a reattached one. On an error, run the CLI plain.
 func (p *Proxy) Admit(ctx context.Context, launch Launch) (admission Admission, err error) {
 	if p.config.AssumeOwnContext {
-		return Admission{Reattach: reattach.Entries{}.String()}, nil // the caller has its entries, or runs plain
+		return admission, errAssumed
 	}
 	id, err := caller.Identify(caller.Peer{Pid: launch.Pid, UID: os.Geteuid()})
 	var held []*provider
@@ -138,7 +138,7 @@ func (p *Proxy) resolve(ctx context.Context, id caller.ID, launch Launch) (admis
 	entries := reattach.Entries{}
 	for i, wanted := range chosen.Providers {
 		if problems[i] != nil {
-			admission.Fallbacks = append(admission.Fallbacks, started.Env.Conceal(fmt.Sprintf("provider %s: %v", wanted.Source, problems[i])))
+			admission.Fallbacks = append(admission.Fallbacks, fmt.Sprintf("provider %s: %s", wanted.Source, started.Env.Conceal(problems[i].Error())))
 		} else if found[i] != nil {
 			entry := found[i].entry()
 			entry.ForOneRun = true

@@ -43,7 +43,7 @@ type fault struct{ error }
 
 func (f fault) Unwrap() error { return f.error }
 
-// acquire waits for a backend in a context. The request need not say how to start one.
+// acquire waits for a backend, which it starts in the surroundings that in describes.
 func (s *session) acquire(c *call, in *key.Context, request pool.Request[*backend]) (*lease, error) {
 	span, began := s.startSpan(c.span, "wait"), time.Now()
 	stopClock := sync.OnceFunc(func() { s.proxy.meters.waits.Record(context.Background(), time.Since(began).Seconds()) })

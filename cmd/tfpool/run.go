@@ -17,9 +17,11 @@ func runCommand(config *settings.Settings) *cobra.Command {
 		Long: "Run Terraform or OpenTofu with the workspace's providers pooled. The daemon is started if need be.\n" +
 			"tfpool does the same when it is linked or copied as terraform or tofu, ahead of the real one on PATH.",
 		Example: "  tfpool run -- terraform plan\n  tfpool run --strict -- tofu -chdir=network apply",
-		Args:    needsCLI,
 		// Bad settings are a reason to fall back, and exit code 2 would read as "changes present".
-		Run: func(_ *cobra.Command, args []string) {
+		Run: func(command *cobra.Command, args []string) {
+			if err := needsCLI(command, args); err != nil {
+				exit(err, exitFailed)
+			}
 			exit(shim.Run(config, config.Load(), args[0], args[1:]), exitFailed)
 		},
 	}

@@ -57,7 +57,8 @@ func serveEcho() {
 	log.Fatal(grpc.NewServer(options...).Serve(listener))
 }
 
-// calls takes the proxy's costliest path: a portable backend, for which it looks at every string.
+// calls uses a portable backend, for which the proxy asks of each short string whether it names a file.
+// A state has 20 of them, and one long one.
 func calls(b *bench) {
 	const source = "example.com/bench/echo"
 	self, err := os.Executable()
@@ -75,7 +76,11 @@ func calls(b *bench) {
 		name          string
 		size, repeats int
 	}{{"A call of 1 KiB", 1 << 10, 2000}, {"A call of 16 MiB", 16 << 20, 20}} {
-		state, err := msgpack.Marshal(map[string]string{"content": strings.Repeat("x", test.size)})
+		attributes := map[string]string{"content": strings.Repeat("x", test.size-600)}
+		for i := range 20 {
+			attributes[fmt.Sprint("attribute_", i)] = fmt.Sprintf("id-%012d", i)
+		}
+		state, err := msgpack.Marshal(attributes)
 		b.Check(err)
 		const typeField, stateField, msgpackField = 1, 2, 1
 		request := wire.AppendBytes(wire.AppendBytes(nil, typeField, []byte("echo")), stateField, wire.AppendBytes(nil, msgpackField, state))

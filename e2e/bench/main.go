@@ -1,5 +1,6 @@
 // Command bench measures the plain CLI, a directly reattached provider and
-// tfpool side by side. It fails if their plans differ, and marks a missed target.
+// tfpool side by side. It fails if a run does, or if the plans that it
+// compares differ. It only marks a missed target.
 package main
 
 import (

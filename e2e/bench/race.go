@@ -75,7 +75,7 @@ func (b *bench) race(workload string, contenders ...contender) map[string]*row {
 	return rows
 }
 
-// raceOnce is for long workloads: one turn each, in which memory is sampled too. Warm them first.
+// raceOnce is for long workloads: one turn each, in which memory is sampled too. Warm the pool first.
 func (b *bench) raceOnce(workload string, contenders ...contender) map[string]*row {
 	rows := b.newRows(workload, contenders)
 	for _, c := range contenders {

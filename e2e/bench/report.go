@@ -31,13 +31,13 @@ func seconds(s float64) string {
 // tables are in Markdown, as docs/performance.md has them.
 func (b *bench) tables() string {
 	var out strings.Builder
-	out.WriteString("\n| Workload | Way | Median | Fastest to slowest | CPU | Peak MiB | Times faster |\n|---|---|--:|--:|--:|--:|--:|\n")
+	out.WriteString("\n| Workload | Way | Runs | Median | Fastest to slowest | CPU | Peak MiB | Times faster |\n|---|---|--:|--:|--:|--:|--:|--:|\n")
 	for _, r := range b.rows {
 		workload, speedup := r.workload, ""
 		if r != r.baseline {
 			workload, speedup = "", fmt.Sprintf("%.3g", r.speedup())
 		}
-		fmt.Fprintf(&out, "| %s | %s | %s | %s to %s | %s | %d | %s |\n", workload, r.name, seconds(r.median()),
+		fmt.Fprintf(&out, "| %s | %s | %d | %s | %s to %s | %s | %d | %s |\n", workload, r.name, len(r.times), seconds(r.median()),
 			seconds(slices.Min(r.times).Seconds()), seconds(slices.Max(r.times).Seconds()), seconds(r.cpuEach()), r.peak>>20, speedup)
 	}
 	out.WriteString("\n| Target | Wanted | Measured |\n|---|--:|--:|\n")
@@ -61,7 +61,7 @@ func (b *bench) chart() string {
 			label = "One VPC, " + r.name
 		}
 		bar := func(offset, height int, share float64, colour string) {
-			fmt.Fprintf(&body, `<rect x="%g" y="%d" width="%.1f" height="%d" fill="%s"/>`, left, y+offset, max(full*min(share, 1), 1), height, colour)
+			fmt.Fprintf(&body, `<rect x="%g" y="%d" width="%.1f" height="%d" fill="%s"/>`, left, y+offset, max(full*share, 1), height, colour)
 		}
 		bar(0, 22, 1, "#d8dee4")
 		if i := slices.IndexFunc(b.rows, func(other *row) bool { return other.baseline == r.baseline && other.name == direct }); i >= 0 {

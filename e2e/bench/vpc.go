@@ -57,14 +57,14 @@ func overheads(b *bench) {
 	spans, _ := collector.Received()
 	b.atMost("The shim: added milliseconds", 1000*(rows[pooled].median()-rows["without the shim"].median()), 20)
 	b.atMost("Tracing: added per cent", 100*(rows["traced"].median()/rows[pooled].median()-1), 5)
-	own := providersOwnTime(spans)
-	b.atMost(fmt.Sprintf("One VPC: times the limit (no provider, plus %s in the provider)", seconds(own)),
+	own := forwardedTime(spans)
+	b.atMost(fmt.Sprintf("One VPC: times the limit (no provider, plus %s in forwarded calls)", seconds(own)),
 		rows[pooled].median()/(rows["no provider at all"].median()+own), 1.3)
 	b.atMost("The idle daemon: MiB of its own", float64(rig.OwnMemory(d.Pid())>>20), 60)
 }
 
-// providersOwnTime is the median, over runs, of the time in calls that reached a backend.
-func providersOwnTime(spans []*tracepb.Span) float64 {
+// forwardedTime is the median, over runs, of the time in calls that reached a backend.
+func forwardedTime(spans []*tracepb.Span) float64 {
 	byRun := map[string]time.Duration{}
 	for _, span := range spans {
 		if span.Kind == tracepb.Span_SPAN_KIND_SERVER && strings.Contains(fmt.Sprint(span.Attributes), "tfpool.backend.pid") {
@@ -80,7 +80,8 @@ func misses(b *bench) {
 	w := b.applied(tools.Terraform, d, awsConfig(b.moto, region, rig.VPC))
 	overrides := filepath.Join(b.Home, "unhashed.tfrc")
 	b.Write(overrides, fmt.Sprintf("provider_installation {\n dev_overrides { \"hashicorp/aws\" = %q }\n}", filepath.Dir(b.Tool(tools.AWS6))))
-	inEnvironment, inBlock := sibling(w).Shimmed(d), sibling(w).Shimmed(d)
+	other := b.serve(b.Lab)
+	inEnvironment, inBlock := sibling(w).Shimmed(d), sibling(w).Shimmed(other)
 	inEnvironment.Put(rig.Files{"main.tf": rig.Require(tools.AWS6) + b.moto.Provider(region) + rig.VPC})
 	each := func(name string, residents []int, once func(*meter) time.Duration) contender {
 		return contender{name: name, residents: residents, once: func(m *meter) []time.Duration { return []time.Duration{once(m)} }}
@@ -91,7 +92,7 @@ func misses(b *bench) {
 		each("new credentials in the environment", []int{d.Pid()}, func(m *meter) time.Duration {
 			return m.run(inEnvironment.With("AWS_ACCESS_KEY_ID=test", "AWS_SECRET_ACCESS_KEY="+rand.Text()), noChanges...)
 		}),
-		each("new credentials in the provider block", []int{d.Pid()}, func(m *meter) time.Duration {
+		each("new credentials in the provider block", []int{other.Pid()}, func(m *meter) time.Duration {
 			inBlock.Put(rig.Files{"main.tf": rig.Require(tools.AWS6) + b.moto.Provider(region, `access_key = "test"`, fmt.Sprintf("secret_key = %q", rand.Text())) + rig.VPC})
 			return m.run(inBlock, noChanges...)
 		}),

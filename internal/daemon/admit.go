@@ -30,6 +30,8 @@ type Fallbacks struct {
 type Application struct {
 	proxy.Launch
 	Demands settings.Demands `json:"demands"`
+	// HasEntries is set if the caller's variable leads to this daemon already.
+	HasEntries bool `json:"has_entries"`
 }
 
 // Verdict answers an Application.
@@ -52,7 +54,7 @@ func (d *daemon) admit(w http.ResponseWriter, r *http.Request) {
 	_ = http.NewResponseController(w).Flush()
 	var verdict Verdict
 	err := d.config.Meet(application.Demands, !d.OnDemand)
-	if err == nil {
+	if err == nil && (!application.HasEntries || !d.config.Proxy.AssumeOwnContext) { // a sidecar has nothing to add to them
 		verdict.Admission, err = d.proxy.Admit(r.Context(), application.Launch)
 	}
 	if err != nil {

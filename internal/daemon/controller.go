@@ -35,7 +35,10 @@ func (d *daemon) supervise(dir string) error {
 	}
 	d.controller.Store(cmd.Process)
 	defer d.controller.Store(nil)
-	defer context.AfterFunc(d.stopping, func() { d.passOn(cmd.Process, syscall.SIGTERM) })()
+	defer context.AfterFunc(d.stopping, func() {
+		d.guardian.Hold()
+		_ = cmd.Process.Signal(syscall.SIGTERM)
+	})()
 	defer context.AfterFunc(d.forced, func() { _ = cmd.Process.Kill() })()
 
 	if err := orphans.Wait(cmd); err == nil || cmd.ProcessState == nil {
@@ -45,12 +48,4 @@ func (d *daemon) supervise(dir string) error {
 		return ExitCode(128 + status.Signal())
 	}
 	return ExitCode(cmd.ProcessState.ExitCode())
-}
-
-// passOn sends a signal that may be the controller's end.
-func (d *daemon) passOn(controller *os.Process, signal os.Signal) {
-	if signal == syscall.SIGTERM || signal == syscall.SIGINT {
-		d.guardian.Hold()
-	}
-	_ = controller.Signal(signal)
 }

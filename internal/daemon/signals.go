@@ -35,11 +35,14 @@ func (d *daemon) watchSignals() {
 		ends := !slices.Contains(onlyPassedOn, received)
 		switch controller := d.controller.Load(); {
 		case controller != nil:
+			if ends {
+				d.guardian.Hold()
+			}
 			// A terminal sends its Ctrl-C to both, and a CLI takes a second one for "abandon".
 			if received != syscall.SIGINT || !isatty.IsTerminal(os.Stdin.Fd()) {
-				d.passOn(controller, received)
+				_ = controller.Signal(received)
 			}
-			ends = ends && received != syscall.SIGHUP
+			ends = ends && received != syscall.SIGHUP // many take it for "reload"
 		case ends && asked:
 			d.force()
 		case ends:

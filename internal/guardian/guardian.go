@@ -25,7 +25,16 @@ func (g *Guardian) Outlast(ctx context.Context) {
 		g.each(discardBacklog)
 		time.Sleep(pollInterval)
 	}
-	g.each(func(pipe *os.File) { _ = pipe.Close() })
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.releaseLocked()
+}
+
+func (g *Guardian) releaseLocked() {
+	for _, pipe := range g.pipes {
+		_ = pipe.Close()
+	}
+	g.pipes = nil
 }
 
 func (g *Guardian) each(act func(*os.File)) {

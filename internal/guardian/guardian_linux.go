@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -18,6 +19,9 @@ func (g *Guardian) Hold() int {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	clis := descendantCLIs()
+	if len(clis) == 0 {
+		g.releaseLocked()
+	}
 	for _, pid := range clis {
 		for _, descriptor := range []int{unix.Stdout, unix.Stderr} {
 			path := fmt.Sprintf("/proc/%d/fd/%d", pid, descriptor)
@@ -53,7 +57,7 @@ func descendantCLIs() (clis []int) {
 	return clis
 }
 
-// discardBacklog reads only a pipe that is filling up, since one that is not may still have a reader.
+// discardBacklog empties a pipe that is filling up, unless it has another reader.
 func discardBacklog(pipe *os.File) {
 	const fillingUp = 8 << 10
 	raw, err := pipe.SyscallConn()
@@ -62,7 +66,21 @@ func discardBacklog(pipe *os.File) {
 	}
 	backlog := 0
 	_ = raw.Control(func(descriptor uintptr) { backlog, _ = unix.IoctlGetInt(int(descriptor), unix.TIOCINQ) })
-	if backlog >= fillingUp && pipe.SetReadDeadline(time.Now().Add(pollInterval)) == nil {
+	if backlog >= fillingUp && readersOf(pipe) == 1 && pipe.SetReadDeadline(time.Now().Add(pollInterval)) == nil {
 		_, _ = pipe.Read(make([]byte, backlog))
 	}
+}
+
+func readersOf(pipe *os.File) (readers int) {
+	wanted, _ := pipe.Stat()
+	links, _ := filepath.Glob("/proc/[0-9]*/fd/*")
+	for _, link := range links {
+		// A link's own mode shows how its file was opened.
+		if own, err := os.Lstat(link); err == nil && own.Mode()&0o400 != 0 {
+			if info, _ := os.Stat(link); os.SameFile(info, wanted) {
+				readers++
+			}
+		}
+	}
+	return readers
 }

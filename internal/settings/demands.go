@@ -4,12 +4,8 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
-	"os"
-	"path/filepath"
 	"strings"
 	"time"
-
-	"github.com/spf13/pflag"
 
 	"github.com/tfpool/tfpool/internal/reattach"
 	"github.com/tfpool/tfpool/proxy"
@@ -24,7 +20,7 @@ type Demands struct {
 	Profiles map[reattach.Source]string `json:"profiles,omitempty"`
 }
 
-// Demands returns those of these settings.
+// Demands returns what a daemon must agree to before it serves this caller.
 func (s *Settings) Demands() Demands {
 	demands := Demands{MaxAge: s.maxAge, Profiles: map[reattach.Source]string{}}
 	if s.Serve.Changed("share") {
@@ -63,28 +59,4 @@ func (s *Settings) Meet(demands Demands, byOperator bool) error {
 // digestOf covers what the file's blocks say, and so suits a daemon of another version.
 func (s *Settings) digestOf(source reattach.Source) string {
 	return fmt.Sprintf("%x", sha256.Sum256([]byte(strings.Join(s.written[source], "\n"))))
-}
-
-// ForDaemon returns the only variables that a self-started daemon gets. Its
-// directory is "/", so paths are made absolute.
-func (s *Settings) ForDaemon() (env []string) {
-	s.eachFlag(func(flag *pflag.Flag) {
-		value := os.Getenv(Variable(flag.Name))
-		if path := flag.Value.String(); namesPath(flag.Name) && path != "" {
-			value, _ = filepath.Abs(path)
-		}
-		if value != "" && s.Run.Lookup(flag.Name) == nil {
-			env = append(env, Variable(flag.Name)+"="+value)
-		}
-	})
-	for _, entry := range os.Environ() {
-		if strings.HasPrefix(entry, "OTEL_") {
-			env = append(env, entry)
-		}
-	}
-	return env
-}
-
-func namesPath(setting string) bool {
-	return setting == "config" || setting == "dir" || setting == "package-dir"
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/tfpool/tfpool/internal/autostart"
 	"github.com/tfpool/tfpool/internal/daemon"
 	"github.com/tfpool/tfpool/internal/logfile"
+	"github.com/tfpool/tfpool/internal/reattach"
 	"github.com/tfpool/tfpool/internal/rundir"
 	"github.com/tfpool/tfpool/internal/settings"
 	"github.com/tfpool/tfpool/proxy"
@@ -31,6 +32,9 @@ func Admit(config *settings.Settings, cli string, args []string) (proxy.Admissio
 	}
 	client := daemon.Client{Dir: config.Proxy.Dir, Alertness: patience}
 	application := daemon.Application{Launch: proxy.Launch{CLI: cli, Args: args}, Demands: config.Demands()}
+	for _, entry := range reattach.Parse(os.Getenv(reattach.Variable)) {
+		application.HasEntries = application.HasEntries || config.Serves(entry)
+	}
 	for deadline := time.Now().Add(patience); ; {
 		verdict, err := client.Admit(application)
 		switch {

@@ -1,0 +1,24 @@
+package environ
+
+import (
+	"regexp"
+	"strings"
+	"unicode/utf8"
+)
+
+// inPaths are the variables whose values become parts of the paths in tfpool's messages.
+var inPaths = []string{"TF_DATA_DIR", "TF_WORKSPACE", "TF_CLI_CONFIG_FILE", "TERRAFORM_CONFIG", "XDG_CONFIG_HOME"}
+
+// Conceal writes "$NAME" where a message has a variable's value in a path.
+func (e Environ) Conceal(message string) string {
+	for _, name := range inPaths {
+		if value := strings.TrimRight(e.Get(name), "/"); value != "" && utf8.ValidString(value) {
+			before := "/"
+			if strings.HasPrefix(value, "/") {
+				before = ""
+			}
+			message = regexp.MustCompile(regexp.QuoteMeta(before+value)+`($|[/ :"])`).ReplaceAllString(message, before+"$$"+name+"$1")
+		}
+	}
+	return message
+}

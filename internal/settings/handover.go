@@ -1,0 +1,45 @@
+package settings
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/pflag"
+)
+
+// ForDaemon returns the only variables that a self-started daemon gets. Its
+// directory is "/", so paths are made absolute.
+func (s *Settings) ForDaemon() (env []string) {
+	s.eachFlag(func(flag *pflag.Flag) {
+		value := os.Getenv(Variable(flag.Name))
+		if path := flag.Value.String(); namesPath(flag.Name) && path != "" {
+			value, _ = filepath.Abs(path)
+		}
+		if flag.Name == "provider" && value != "" {
+			value = s.providers.absolute()
+		}
+		if value != "" && s.Run.Lookup(flag.Name) == nil {
+			env = append(env, Variable(flag.Name)+"="+value)
+		}
+	})
+	for _, entry := range os.Environ() {
+		if strings.HasPrefix(entry, "OTEL_") {
+			env = append(env, entry)
+		}
+	}
+	return env
+}
+
+func namesPath(setting string) bool {
+	return setting == "config" || setting == "dir" || setting == "package-dir"
+}
+
+func (l *providerList) absolute() string {
+	var items []string
+	for _, named := range *l {
+		path, _ := filepath.Abs(named.path)
+		items = append(items, string(named.source)+"="+path)
+	}
+	return strings.Join(items, ",")
+}
