@@ -14,6 +14,7 @@ import (
 )
 
 func TestTwentyDirectoriesUseOneBackend(t *testing.T) {
+	t.Parallel()
 	for name, planAll := range map[string]func([]rig.Workspace){
 		"at once": func(workspaces []rig.Workspace) { atOnce(workspaces, "plan") },
 		"in turn": func(workspaces []rig.Workspace) {
@@ -43,6 +44,7 @@ func TestTwentyDirectoriesUseOneBackend(t *testing.T) {
 }
 
 func TestLocalAndExternalUseEachRunsDirectory(t *testing.T) {
+	t.Parallel()
 	for _, share := range []string{"reads", "all"} {
 		t.Run(share, func(t *testing.T) {
 			l := newLab(t, tools.Local, tools.External)

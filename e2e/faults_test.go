@@ -30,6 +30,7 @@ var harms = map[string]struct {
 }{"killed": {syscall.SIGKILL, "ended with signal: killed"}, "frozen": {syscall.SIGSTOP, "was frozen for 3s"}}
 
 func TestALostBackendFailsItsWriteAndNoSharedRead(t *testing.T) {
+	t.Parallel()
 	for name, harm := range harms {
 		t.Run(name, func(t *testing.T) {
 			l := newLab(t)
@@ -123,6 +124,7 @@ func TestARunThatOutlivesItsDaemonFailsLoudly(t *testing.T) {
 
 // The first process of each namespace runs a script. "sleep" reaps nothing.
 func TestNoZombiesPileUp(t *testing.T) {
+	t.Parallel()
 	const runs = `eval "$("$0" env)"; for i in 1 2 3 4 5; do "$1" plan >/dev/null || exit; "$0" recycle; done; touch done; sleep 300`
 	for name, script := range map[string]string{
 		"as pid 1":                         `(` + runs + `) & exec "$0" serve "$2"`,

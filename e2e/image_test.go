@@ -37,7 +37,7 @@ type image struct {
 }
 
 // buildImage applies one of the recipes in deploy to the stand-in.
-func (l lab) buildImage(recipe, controller, env string) image {
+func (l lab) buildImage(recipe, controller, env, tfpoolImage string) image {
 	l.Helper()
 	context := l.NewDir("context")
 	l.Check(rig.GoBuild(filepath.Join(context, controller), "e2e/controller", false))
@@ -53,7 +53,7 @@ build=("${buildah[@]}" build --isolation chroot --signature-policy policy.json)
 "${build[@]}" --tag base .
 "${build[@]}" --tag whole --file "$4" --build-arg BASE_IMAGE=localhost/base --build-arg TERRAFORM_VERSION=1.5.7 --build-arg "TFPOOL_IMAGE=oci-archive:$5" --output type=local,dest=root empty
 "${buildah[@]}" inspect --type image whole >image.json; chmod 755 root`,
-		l.Tool(tools.Buildah), l.Tool(tools.Terraform157), programs.Mirror(), recipe, l.release("..")+"/"+releaseName+".oci.tar")
+		l.Tool(tools.Buildah), l.Tool(tools.Terraform157), programs.Mirror(), recipe, tfpoolImage)
 	var inspected struct{ OCIv1 struct{ Config image } }
 	l.Check(json.Unmarshal([]byte(l.Read(context+"/image.json")), &inspected))
 	inspected.OCIv1.Config.root = context + "/root"
@@ -73,6 +73,7 @@ mount -o remount,ro,bind "$root"; exec env -i "$@"`
 
 func TestAnImageLosesNoStateOnSIGTERM(t *testing.T) {
 	needsRoot(t)
+	tfpoolImage := newLab(t).release("..") + "/" + releaseName + ".oci.tar"
 	upjets := "ENV TERRAFORM_PROVIDER_SOURCE=tfpool/test TERRAFORM_NATIVE_PROVIDER_PATH=/terraform/provider-mirror/registry.terraform.io/tfpool/test/6.0.0/linux_" +
 		runtime.GOARCH + "/terraform-provider-test_v6.0.0"
 	for recipe, test := range map[string]struct{ controller, env, abandon, label string }{
@@ -82,7 +83,7 @@ func TestAnImageLosesNoStateOnSIGTERM(t *testing.T) {
 	} {
 		t.Run(recipe, func(t *testing.T) {
 			l := newLab(t)
-			built, gate := l.buildImage(recipe, test.controller, test.env), gate{l, l.Temp + "/gate"}
+			built, gate := l.buildImage(recipe, test.controller, test.env, tfpoolImage), gate{l, l.Temp + "/gate"}
 			var dirs []string
 			for i := range 13 {
 				config := labelled(fmt.Sprint(i%2)) + thing("test_thing", "a", "")
@@ -152,6 +153,7 @@ func contained(cmd *exec.Cmd) *exec.Cmd {
 }
 
 func TestASidecarServesOnlyIfToldThatContextsAreEqual(t *testing.T) {
+	t.Parallel()
 	for name, test := range map[string]struct{ flags, refusal []string }{
 		"unasked":          {nil, []string{"A sidecar cannot see", "assume-own-context"}},
 		"with its own Pid": {[]string{"--assume-own-context", "--advertised-pid=own"}, []string{"cannot signal the Pid", "advertised-pid"}},

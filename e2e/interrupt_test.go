@@ -18,6 +18,7 @@ func slowCreate(g gate) string {
 var shares = []string{"reads", "all", "none"}
 
 func TestCtrlCInterruptsTheRunsOwnCreateAsThePlainCLIDoes(t *testing.T) {
+	t.Parallel()
 	for _, share := range shares {
 		t.Run(share, func(t *testing.T) {
 			l := newLab(t)
@@ -40,6 +41,7 @@ func TestCtrlCInterruptsTheRunsOwnCreateAsThePlainCLIDoes(t *testing.T) {
 }
 
 func TestCtrlCSparesOtherRunsOnItsKey(t *testing.T) {
+	t.Parallel()
 	for _, share := range shares {
 		t.Run(share, func(t *testing.T) {
 			l := newLab(t)
@@ -79,6 +81,7 @@ func TestCtrlCOnASharedBackendLetsWritesFinish(t *testing.T) {
 }
 
 func TestAnAbandonedWriteDoesNotGoOn(t *testing.T) {
+	t.Parallel()
 	for _, share := range shares {
 		for name, signal := range map[string]syscall.Signal{"killed": syscall.SIGKILL, "interrupted twice": syscall.SIGINT} {
 			t.Run(share+" "+name, func(t *testing.T) {

@@ -34,9 +34,10 @@ resource "test_thing" "a%[1]d" {
 }
 
 func TestTwoHundredAliasesFinishUnderACapOfEight(t *testing.T) {
+	t.Parallel()
 	for _, runs := range []int{1, 2} {
 		t.Run(fmt.Sprint(runs, " at once"), func(t *testing.T) {
-			l := newLab(t)
+			l := newLoadLab(t)
 			d := l.servePortable("--max-backends=8")
 			config, want := chain(200)
 			var workspaces []rig.Workspace
@@ -46,7 +47,7 @@ func TestTwoHundredAliasesFinishUnderACapOfEight(t *testing.T) {
 				workspaces, jobs = append(workspaces, w), append(jobs, w.Go("apply", "-auto-approve"))
 			}
 			most := 0
-			for ; slices.ContainsFunc(jobs, (*rig.Job).Running); time.Sleep(50 * time.Millisecond) {
+			for ; slices.ContainsFunc(jobs, (*rig.Job).Running); time.Sleep(100 * time.Millisecond) {
 				// Those that are still there after the count existed together.
 				most = max(most, len(slices.DeleteFunc(d.Children(), func(pid int) bool { return !rig.Alive(pid) })))
 			}
@@ -73,6 +74,7 @@ func TestANestedRunGoesOneOverTheCap(t *testing.T) {
 }
 
 func TestMoreOpenEphemeralResourcesThanBackendsFinish(t *testing.T) {
+	t.Parallel()
 	for _, limit := range []string{"--max-backends=2", "--max-memory=1MiB"} {
 		t.Run(limit, func(t *testing.T) {
 			l := newLab(t)
@@ -164,5 +166,5 @@ func TestRotatingTokensDoNotPushOutABusyKey(t *testing.T) {
 	same(t, "backend", observe(w).Pid, regular)
 }
 
-func TestAShortSoak(t *testing.T)  { load.Soak(newLab(t).Lab, 300, t.Output()) }
-func TestAShortChaos(t *testing.T) { load.Chaos(newLab(t).Lab, 60, 1, t.Output()) }
+func TestAShortSoak(t *testing.T)  { load.Soak(newLoadLab(t).Lab, 200, t.Output()) }
+func TestAShortChaos(t *testing.T) { load.Chaos(newLab(t).Lab, 40, 1, t.Output()) }

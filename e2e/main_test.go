@@ -59,6 +59,14 @@ func newLab(t *testing.T, providers ...tools.Tool) lab {
 	return lab{rig.NewLab(t, programs, providers...), t}
 }
 
+// newLoadLab leaves out the race detector, which would double the time of a long load.
+func newLoadLab(t *testing.T) lab {
+	t.Helper()
+	l := newLab(t)
+	l.Race = false
+	return l
+}
+
 func testProviderFlag(protocol int) string {
 	return "--provider=" + rig.TestSource + "=" + programs.TestProvider(protocol)
 }

@@ -17,6 +17,7 @@ import (
 var regions = []string{"us-west-1", "eu-west-1"}
 
 func TestTenAppliesKeepTheirRegions(t *testing.T) {
+	t.Parallel()
 	for _, share := range []string{"reads", "all"} {
 		t.Run(share, func(t *testing.T) {
 			l := newLab(t, tools.AWS4)
@@ -82,6 +83,7 @@ func TestOneDirectlyReattachedProcessMixes(t *testing.T) {
 }
 
 func TestThePoolDoesNotMix(t *testing.T) {
+	t.Parallel()
 	for _, share := range []string{"reads", "all", "none"} {
 		t.Run(share, func(t *testing.T) {
 			l := newLab(t)

@@ -76,6 +76,7 @@ func thing(kind, name, arguments string) string {
 }
 
 func TestResultsEqualThePlainCLIs(t *testing.T) {
+	t.Parallel()
 	for _, cli := range clis {
 		for _, protocol := range []int{5, 6} {
 			t.Run(fmt.Sprintf("%v protocol %d", cli, protocol), func(t *testing.T) {
@@ -210,6 +211,7 @@ func restAPI(t *testing.T) string {
 }
 
 func TestRealProvidersEqualThePlainCLIs(t *testing.T) {
+	t.Parallel()
 	providers := []tools.Tool{tools.RestAPI, tools.Random, tools.Time, tools.TLS, tools.Null}
 	for _, cli := range clis {
 		t.Run(cli.String(), func(t *testing.T) {

@@ -48,6 +48,7 @@ func (l lab) httpBackend() string {
 }
 
 func TestATypeOnlyInARemoteStateSurvivesTrimming(t *testing.T) {
+	t.Parallel()
 	for _, cli := range clis {
 		t.Run(cli.String(), func(t *testing.T) {
 			l := newLab(t)

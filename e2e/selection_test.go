@@ -72,6 +72,7 @@ func TestProvidersAreFoundWhereTheCLIFindsThem(t *testing.T) {
 }
 
 func TestTheShimRefusesWhatThePlainCLIRefuses(t *testing.T) {
+	t.Parallel()
 	for _, cli := range clis {
 		t.Run(cli.String(), func(t *testing.T) {
 			l := newLab(t)

@@ -60,6 +60,7 @@ output "twin" { value = data.test_process.twin.report }`)
 }
 
 func TestAPlanAfterAnApplyReadsNoOlderCache(t *testing.T) {
+	t.Parallel()
 	for profile, want := range map[string]string{"": "old new", "caches-no-reads = true": "old"} {
 		t.Run(profile, func(t *testing.T) {
 			l := newLab(t)

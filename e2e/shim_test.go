@@ -33,6 +33,7 @@ func shell(w rig.Workspace, script string) *rig.Job {
 }
 
 func TestTheShimIsInvisible(t *testing.T) {
+	t.Parallel()
 	for _, cli := range clis {
 		t.Run(cli.String(), func(t *testing.T) {
 			l := newLab(t)
@@ -164,6 +165,7 @@ func TestTheUsersOwnEntriesAreKept(t *testing.T) {
 }
 
 func TestACLIInsideAProvisionerWorks(t *testing.T) {
+	t.Parallel()
 	for _, how := range []string{"linked", "run"} {
 		t.Run(how, func(t *testing.T) {
 			l := newLab(t)

@@ -24,6 +24,7 @@ func leavesAGrandchild(l lab) (config string, pid func() int) {
 }
 
 func TestEvictionLeavesNothing(t *testing.T) {
+	t.Parallel()
 	for _, limit := range []string{"--idle-timeout=300ms", "--max-age=300ms"} {
 		t.Run(limit, func(t *testing.T) {
 			// This AWS provider is old enough to put its socket in TMPDIR.

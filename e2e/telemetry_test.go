@@ -61,6 +61,7 @@ func matches(t *testing.T, text string, patterns ...string) {
 }
 
 func TestAPlansTraceArrivesWithTheRightParents(t *testing.T) {
+	t.Parallel()
 	for _, protocol := range []string{"grpc", "http/protobuf"} {
 		t.Run(protocol, func(t *testing.T) {
 			l := newLab(t)

@@ -11,6 +11,7 @@ import (
 
 // The CLI fails if it lacks a type, so a run that succeeds on a trimmed schema found them all.
 func TestTypesOnlyInTheStateSurviveTrimming(t *testing.T) {
+	t.Parallel()
 	for name, place := range map[string]struct {
 		backend    string
 		env, flags []string

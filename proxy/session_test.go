@@ -115,24 +115,25 @@ func TestOnlySuccessfulValidationsBeforeConfigureAreRemembered(t *testing.T) {
 		return string(wire.AppendBytes(nil, 1, wire.AppendVarint(nil, 1, severity)))
 	}
 	s := serve(t, 6, proxy.Config{})
-	for name, test := range map[string]struct {
+	for _, test := range []struct {
+		name       string
 		client     client
 		method     string
 		md         []string
 		remembered bool
 	}{
-		"a validation":        {s.dial(), "ValidateResourceConfig", nil, true},
-		"a warning":           {s.dial(), "ValidateResourceConfig", []string{"reply-bin", diagnostic(2)}, true},
-		"no identity schemas": {s.dial(), "GetResourceIdentitySchemas", []string{"code", "12", "copies", "0"}, true},
-		"an error":            {s.dial(), "ValidateResourceConfig", []string{"reply-bin", diagnostic(1)}, false},
-		"a status":            {s.dial(), "ValidateResourceConfig", []string{"code", "13", "copies", "0"}, false},
-		"a function":          {s.dial(), "CallFunction", nil, false},
-		"after Configure":     {s.configured(nil), "ValidateResourceConfig", nil, false},
+		{"a validation", s.dial(), "ValidateResourceConfig", nil, true}, // first, or the others would steer the call that primes the process
+		{"a warning", s.dial(), "ValidateResourceConfig", []string{"reply-bin", diagnostic(2)}, true},
+		{"no identity schemas", s.dial(), "GetResourceIdentitySchemas", []string{"code", "12", "copies", "0"}, true},
+		{"an error", s.dial(), "ValidateResourceConfig", []string{"reply-bin", diagnostic(1)}, false},
+		{"a status", s.dial(), "ValidateResourceConfig", []string{"code", "13", "copies", "0"}, false},
+		{"a function", s.dial(), "CallFunction", nil, false},
+		{"after Configure", s.configured(nil), "ValidateResourceConfig", nil, false},
 	} {
-		first := test.client.call(test.method, message(name), test.md...)
-		second := test.client.call(test.method, message(name), append(test.md, "introduce", "1")...)
+		first := test.client.call(test.method, message(test.name), test.md...)
+		second := test.client.call(test.method, message(test.name), append(test.md, "introduce", "1")...)
 		if remembered := second.header("pid") == ""; remembered != test.remembered || second.Code != first.Code {
-			t.Errorf("%s: remembered: %t, with %v", name, remembered, second.Code)
+			t.Errorf("%s: remembered: %t, with %v", test.name, remembered, second.Code)
 		}
 	}
 }

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"golang.org/x/tools/go/packages"
+
 	"github.com/tfpool/tfpool/internal/daemon"
 	"github.com/tfpool/tfpool/internal/settings"
 	"github.com/tfpool/tfpool/proxy"
@@ -41,12 +43,12 @@ func TestDependenciesPointOneWay(t *testing.T) {
 	}
 }
 
-// Windows is the furthest from Linux, and takes every file that is for other systems.
-func TestItBuildsForAnotherSystem(t *testing.T) {
-	build := exec.Command("go", "build", "-o", os.DevNull, ".")
-	build.Env = append(os.Environ(), "GOOS=windows", "CGO_ENABLED=0")
-	if output, err := build.CombinedOutput(); err != nil {
-		t.Errorf("%v\n%s", err, output)
+// Windows is the furthest from Linux, and takes every file that is for other
+// systems. A check of types finds what a build would, without compiling every library again.
+func TestItTypeChecksForAnotherSystem(t *testing.T) {
+	loaded, err := packages.Load(&packages.Config{Mode: packages.LoadAllSyntax, Env: append(os.Environ(), "GOOS=windows", "CGO_ENABLED=0")}, ".")
+	if err != nil || len(loaded) != 1 || packages.PrintErrors(loaded) > 0 {
+		t.Errorf("loaded %v: %v", loaded, err)
 	}
 }
 

@@ -131,7 +131,7 @@ func TestWhatCannotBeReadMeansTheWholeSchema(t *testing.T) {
 		{"apply saved", files{"saved": fifo}, "not a regular file"},
 		{"apply saved", nil, "no such file"},
 		{"apply saved", files{"saved": zipped(files{"other": ""})}, "not a saved plan"},
-		{"apply saved", files{"saved": zipped(files{"tfstate": "", "tfconfig/a.tf.json": strings.Repeat(" ", MaxConfigFile+1)})}, "size limit"},
+		{"apply saved", files{"saved": zipped(files{"tfstate": "", "tfconfig/a.tf": strings.Repeat(" ", MaxConfigFile+1)})}, "size limit"},
 	} {
 		if _, err := scan(t, test.line, test.files); err == nil || !strings.Contains(err.Error(), test.reason) || strings.Contains(err.Error(), "secret") {
 			t.Errorf("%s, want %q: %v", test.line, test.reason, err)

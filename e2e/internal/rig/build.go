@@ -14,6 +14,8 @@ const TestSource = "tfpool/test"
 // Programs are tfpool and the test provider, built from this checkout.
 type Programs struct {
 	Dir string
+	// Race chooses the tfpool that has the race detector.
+	Race bool
 }
 
 // Build compiles the programs into dir.
@@ -21,7 +23,12 @@ func Build(dir string, race bool) (Programs, error) {
 	p := Programs{Dir: dir}
 	provider := filepath.Join(dir, "testprovider")
 	for _, args := range [][]string{{p.Tfpool(), "cmd/tfpool"}, {provider, "e2e/testprovider"}} {
-		if err := GoBuild(args[0], args[1], race && args[0] == p.Tfpool()); err != nil {
+		if err := GoBuild(args[0], args[1], false); err != nil {
+			return p, err
+		}
+	}
+	if p.Race = race; race {
+		if err := GoBuild(p.Tfpool(), "cmd/tfpool", true); err != nil {
 			return p, err
 		}
 	}
@@ -52,7 +59,12 @@ func GoBuild(output, dir string, race bool) error {
 }
 
 // Tfpool returns the path of the tfpool command.
-func (p Programs) Tfpool() string { return filepath.Join(p.Dir, "tfpool") }
+func (p Programs) Tfpool() string {
+	if p.Race {
+		return filepath.Join(p.Dir, "race", "tfpool")
+	}
+	return filepath.Join(p.Dir, "tfpool")
+}
 
 // TestProvider returns the path of the test provider for a protocol.
 func (p Programs) TestProvider(protocol int) string {
