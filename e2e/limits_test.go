@@ -166,5 +166,5 @@ func TestRotatingTokensDoNotPushOutABusyKey(t *testing.T) {
 	same(t, "backend", observe(w).Pid, regular)
 }
 
-func TestAShortSoak(t *testing.T)  { load.Soak(newLoadLab(t).Lab, 200, t.Output()) }
+func TestAShortSoak(t *testing.T)  { load.Soak(newLoadLab(t).Lab, 200, 256<<20, t.Output()) }
 func TestAShortChaos(t *testing.T) { load.Chaos(newLab(t).Lab, 40, 1, t.Output()) }

@@ -19,7 +19,7 @@ func main() {
 		if lab := rig.NewLab(t, programs); *faults > 0 {
 			load.Chaos(lab, *faults, *seed, os.Stdout)
 		} else {
-			load.Soak(lab, max(*runs, 1), os.Stdout)
+			load.Soak(lab, max(*runs, 1), 384<<20, os.Stdout)
 		}
 	})
 }

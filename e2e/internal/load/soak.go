@@ -12,7 +12,6 @@ import (
 )
 
 const (
-	maxMemory      = 384 << 20
 	sampleInterval = 100 * time.Millisecond
 	// tolerance is for medians under load, which follow the number of backends. At rest the figures must be equal.
 	tolerance = 0.15
@@ -25,8 +24,8 @@ type tenth [3][]int64
 
 var measures = [3]string{"KiB of memory", "goroutines", "descriptors"}
 
-// Soak makes runs that each leak a megabyte, under a memory limit that they reach.
-func Soak(lab *rig.Lab, runs int, out io.Writer) {
+// Soak makes runs that each leak a megabyte, under a memory limit that they must reach.
+func Soak(lab *rig.Lab, runs int, maxMemory int64, out io.Writer) {
 	l := newLoad(lab, 1, fmt.Sprintf("max-memory = %d\nmax-backends = 64", maxMemory))
 	var tenths [10]tenth
 	var peak int64
