@@ -43,11 +43,12 @@ func aliases(b *bench) {
 	d := b.serve(b.Lab, "--max-backends=4")
 	w := b.NewWorkspace(b.Tool(tools.Terraform), rig.Files{"main.tf": strings.Join(config, "")})
 	w.Must("init")
-	w.Shimmed(d).Must("plan")
 	warm := running(pooled, w.Shimmed(d), []string{"plan", "-out=pooled"}, d.Pid())
 	warm.repeats = 1
+	cold := warm
+	cold.name = pooled + ", the first run"
 	const workload = "20 aliases, max-backends 4"
-	rows := b.raceOnce(workload, running(plain, w, []string{"plan", "-out=plain"}), warm)
+	rows := b.raceOnce(workload, running(plain, w, []string{"plan", "-out=plain"}), cold, warm)
 	if show := func(file string) string { return b.Canonical(w.Shimmed(d).Must("show", "-json", file).Stdout) }; show("plain") != show("pooled") {
 		b.Fatalf("the plans differ")
 	}

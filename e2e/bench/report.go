@@ -33,12 +33,18 @@ func (b *bench) tables() string {
 	var out strings.Builder
 	out.WriteString("\n| Workload | Way | Runs | Median | Fastest to slowest | CPU | Peak MiB | Times faster |\n|---|---|--:|--:|--:|--:|--:|--:|\n")
 	for _, r := range b.rows {
-		workload, speedup := r.workload, ""
+		workload, speedup, spread, peak := r.workload, "", "", ""
 		if r != r.baseline {
 			workload, speedup = "", fmt.Sprintf("%.3g", r.speedup())
 		}
-		fmt.Fprintf(&out, "| %s | %s | %d | %s | %s to %s | %s | %d | %s |\n", workload, r.name, len(r.times), seconds(r.median()),
-			seconds(slices.Min(r.times).Seconds()), seconds(slices.Max(r.times).Seconds()), seconds(r.cpuEach()), r.peak>>20, speedup)
+		if len(r.times) > 1 {
+			spread = seconds(slices.Min(r.times).Seconds()) + " to " + seconds(slices.Max(r.times).Seconds())
+		}
+		if r.peak > 0 {
+			peak = fmt.Sprint(r.peak >> 20)
+		}
+		fmt.Fprintf(&out, "| %s | %s | %d | %s | %s | %s | %s | %s |\n",
+			workload, r.name, len(r.times), seconds(r.median()), spread, seconds(r.cpuEach()), peak, speedup)
 	}
 	out.WriteString("\n| Target | Wanted | Measured |\n|---|--:|--:|\n")
 	for _, t := range b.targets {
@@ -72,12 +78,12 @@ func (b *bench) chart() string {
 			left-8, y+15, html.EscapeString(label), left+full+8, r.speedup(), seconds(r.baseline.median()), seconds(r.median()))
 		y += step
 	}
-	return fmt.Sprintf(`<svg xmlns="http://www.w3.org/2000/svg" width="860" height="%d" font-family="sans-serif" font-size="13" fill="#1f2328">
-<rect width="100%%" height="100%%" fill="#fff"/>
+	return fmt.Sprintf(`<svg xmlns="http://www.w3.org/2000/svg" width="900" height="%d" viewBox="-40 0 900 %[1]d" font-family="Helvetica, Arial, sans-serif" font-size="13" fill="#1f2328">
+<rect x="-40" width="100%%" height="100%%" fill="#fff"/>
 <text x="300" y="20" font-weight="bold">Time as a share of the plain CLI's (shorter is better)</text>
 <rect x="300" y="31" width="12" height="12" fill="#d8dee4"/><text x="317" y="42">plain CLI</text>
 <rect x="390" y="31" width="12" height="12" fill="#bf8700"/><text x="407" y="42">one warm process, reattached directly</text>
-<rect x="660" y="31" width="12" height="12" fill="#0969da"/><text x="677" y="42">tfpool</text>
+<rect x="680" y="31" width="12" height="12" fill="#0969da"/><text x="697" y="42">tfpool</text>
 %s</svg>
 `, y+4, &body)
 }

@@ -52,6 +52,9 @@ func overheads(b *bench) {
 	defer func(usual int) { *rounds = usual }(*rounds)
 	*rounds *= 30
 	rows := b.race("One VPC, overheads", contenders...)
+	for _, r := range rows {
+		r.peak = 0 // they share a daemon or mapped pages, so it would compare nothing
+	}
 
 	time.Sleep(6 * time.Second) // for the last spans, and for the daemon to hand memory back
 	spans, _ := collector.Received()
