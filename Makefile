@@ -1,5 +1,7 @@
 # The race detector needs a C compiler. Without one, run: make test RACE=
 RACE = -race
+# These tests chew through much data, which with the race detector takes gigabytes and many times as long.
+BULKY = 'TestTheLargestMessage|TestWhatCannotBeRead|TestItTypeChecks'
 # With a release's flags, all but the race detector's builds share one set of compiled libraries.
 STATIC = CGO_ENABLED=0 GOFLAGS="$$(go env GOFLAGS) -trimpath"
 
@@ -14,7 +16,8 @@ demo: build
 test: go
 	@$(STATIC) go run ./e2e/get
 	@test "$$(id -u)" = 0 || echo "NOT RUN: the tests that act as a second user, which need root"
-	TFPOOL_TEST_UNPRIVILEGED=1 go test $(RACE) -vet=off -count=1 -parallel=4 -timeout=30m ./...
+	$(STATIC) go test -vet=off -count=1 -run=$(BULKY) ./cmd/tfpool ./internal/typescan ./proxy
+	TFPOOL_TEST_UNPRIVILEGED=1 go test $(RACE) -vet=off -count=1 -parallel=4 -timeout=30m -skip=$(BULKY) ./...
 
 lint: go
 	@unformatted=$$(gofmt -l .); test -z "$$unformatted" || { echo "run gofmt -w on: $$unformatted"; exit 1; }
