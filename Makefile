@@ -16,7 +16,7 @@ demo: build
 test: go
 	@$(STATIC) go run ./e2e/get
 	@test "$$(id -u)" = 0 || echo "NOT RUN: the tests that act as a second user, which need root"
-	$(STATIC) go test -vet=off -count=1 -run=$(BULKY) ./cmd/tfpool ./internal/typescan ./proxy
+	$(STATIC) go test -vet=off -count=1 -run=$(BULKY) ./...
 	TFPOOL_TEST_UNPRIVILEGED=1 go test $(RACE) -vet=off -count=1 -parallel=4 -timeout=30m -skip=$(BULKY) ./...
 
 lint: go
