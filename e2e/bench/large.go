@@ -43,13 +43,13 @@ func aliases(b *bench) {
 	d := b.serve(b.Lab, "--max-backends=4")
 	w := b.NewWorkspace(b.Tool(tools.Terraform), rig.Files{"main.tf": strings.Join(config, "")})
 	w.Must("init")
-	warm := running(pooled, w.Shimmed(d), []string{"plan", "-out=pooled"}, d.Pid())
-	warm.repeats = 1
-	cold := warm
-	cold.name = pooled + ", the first run"
+	cold := running(pooled+", the first run", w.Shimmed(d), []string{"plan", "-out=cold"}, d.Pid())
+	warm := running(pooled, w.Shimmed(d), []string{"plan", "-out=warm"}, d.Pid())
+	cold.repeats, warm.repeats = 1, 1
 	const workload = "20 aliases, max-backends 4"
 	rows := b.raceOnce(workload, running(plain, w, []string{"plan", "-out=plain"}), cold, warm)
-	if show := func(file string) string { return b.Canonical(w.Shimmed(d).Must("show", "-json", file).Stdout) }; show("plain") != show("pooled") {
+	show := func(file string) string { return b.Canonical(w.Shimmed(d).Must("show", "-json", file).Stdout) }
+	if want := show("plain"); show("cold") != want || show("warm") != want {
 		b.Fatalf("the plans differ")
 	}
 	b.atLeast(workload+": times faster", rows[pooled].speedup(), 1)
