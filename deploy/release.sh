@@ -18,7 +18,7 @@ for arch in ${ARCHES:-amd64 arm64}; do
   name=tfpool_${version}_linux_$arch
   mkdir "$work/$arch"
   CGO_ENABLED=0 GOOS=linux GOARCH=$arch go build -trimpath -buildvcs=false -o "$work/$arch/tfpool" \
-    -ldflags "-s -w -buildid= -X github.com/tfpool/tfpool/internal/version.stamped=$version" ./cmd/tfpool
+    -ldflags "-s -w -buildid= -X github.com/tfpool/tfpool/internal/app/control.stamped=$version" ./cmd/tfpool
   cp LICENSE "$work/$arch"
   chmod 755 "$work/$arch/tfpool"
   tar -C "$work/$arch" --format=ustar --mtime=@0 --owner=0 --group=0 --numeric-owner --mode=u=rwX,go=rX -c LICENSE tfpool |

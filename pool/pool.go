@@ -23,6 +23,8 @@ var (
 	ErrClosed = errors.New("the pool is closed")
 	// ErrQueueTimeout is returned by Acquire after Options.QueueTimeout.
 	ErrQueueTimeout = errors.New("timed out waiting for a backend")
+	// ErrNoOwner is returned by Acquire for a Request whose Owner is nil.
+	ErrNoOwner = errors.New("the request has no Owner: give each party a &pool.Owner{} of its own")
 )
 
 const rememberedKeys = 1024
@@ -146,6 +148,9 @@ func (w *waiter[P]) place() time.Time { return cmp.Or(w.Owner.Since, w.since) }
 // Acquire waits for a backend. The lease comes with one call begun, so that it
 // cannot be taken back before its first use: call End as well as Release.
 func (p *Pool[P]) Acquire(ctx context.Context, request Request[P]) (*Lease[P], error) {
+	if request.Owner == nil {
+		return nil, ErrNoOwner
+	}
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
@@ -208,6 +213,27 @@ func (p *Pool[P]) Recycle() {
 	for _, gone := range leaving {
 		<-gone
 	}
+}
+
+// AwaitEnding waits until the backends of a Request.Program that are being torn
+// down now are gone, and have let go of their ports and locks.
+func (p *Pool[P]) AwaitEnding(ctx context.Context, program string) error {
+	var leaving []chan struct{}
+	p.mu.Lock()
+	for _, b := range p.backends {
+		if b.state == Ending && b.launched && b.program == p.programs[program] {
+			leaving = append(leaving, b.gone)
+		}
+	}
+	p.mu.Unlock()
+	for _, gone := range leaving {
+		select {
+		case <-gone:
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+	return nil
 }
 
 // Close fails all waiters, ends all backends, leased or not, and returns when

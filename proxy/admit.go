@@ -5,21 +5,23 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"sync"
 	"time"
 
 	"github.com/tfpool/tfpool/internal/caller"
-	"github.com/tfpool/tfpool/internal/cliprogram"
-	"github.com/tfpool/tfpool/internal/command"
+	"github.com/tfpool/tfpool/internal/cli"
+	"github.com/tfpool/tfpool/internal/environ"
 	"github.com/tfpool/tfpool/internal/key"
 	"github.com/tfpool/tfpool/internal/reattach"
-	"github.com/tfpool/tfpool/internal/selection"
+	"github.com/tfpool/tfpool/internal/sharing"
+	"github.com/tfpool/tfpool/internal/workspace"
 )
 
 const exitPollInterval = 100 * time.Millisecond
 
-// ErrStopping is returned by Admit once Drain or Close has begun.
+// ErrStopping is returned by Admit and AdmitCommand once Drain or Close has begun.
 var ErrStopping = errors.New("tfpool is stopping")
 
 // Launch is a process that is about to become, or to start, the CLI.
@@ -28,6 +30,9 @@ type Launch struct {
 	// CLI is the program's path, and Args its arguments without its name.
 	CLI  string   `json:"cli"`
 	Args []string `json:"args"`
+	// TrustWrapper says that CLI, if it is a script or a launcher, only passes its arguments
+	// on. Any other wrapper may run "init", which installs nothing through a proxy, so it is not served.
+	TrustWrapper bool `json:"trust_wrapper,omitempty"`
 }
 
 // Admission holds until the process of its Launch exits.
@@ -40,111 +45,125 @@ type Admission struct {
 	RunsCommands bool `json:"runs_commands"`
 }
 
-// standpoint is what a choice of packages depends on. A wrapper may change it after the admission.
-type standpoint struct{ dir, dataDir, cliConfig string }
-
-func standpointOf(c *caller.Caller) standpoint {
-	return standpoint{c.Dir, c.Env.Get("TF_DATA_DIR"), c.Env.Get("TF_CLI_CONFIG_FILE")}
-}
-
 // Admit serves the providers that a workspace has installed, after the checks
 // that the CLI leaves out for a reattached one. On an error, run the CLI plain.
-func (p *Proxy) Admit(ctx context.Context, launch Launch) (admission Admission, err error) {
-	if p.config.AssumeOwnContext {
-		return admission, errAssumed
+func (p *Proxy) Admit(ctx context.Context, launch Launch) (Admission, error) {
+	if err := p.register.source.checkAdmits(); err != nil {
+		return Admission{}, err
 	}
 	id, err := caller.Identify(caller.Peer{Pid: launch.Pid, UID: os.Geteuid()})
-	var held []*provider
-	if err == nil {
-		resolved := make(chan struct{})
-		defer close(resolved)
-		err = p.register(id, func() {
-			<-resolved
-			for _, pr := range held {
-				p.catalog.release(pr)
-			}
-		})
+	if err != nil {
+		return Admission{}, err
 	}
-	if err == nil {
-		admission, held, err = p.resolve(ctx, id, launch)
+	started, err := caller.Read(id)
+	if err != nil {
+		return Admission{}, err
 	}
-	return admission, err
-}
-
-// register counts a process as under way, and calls ended when it has exited.
-func (p *Proxy) register(id caller.ID, ended func()) error {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.drained != nil || p.life.Err() != nil {
-		return ErrStopping
+	admission, release, err := p.admit(ctx, id, started, launch)
+	if err != nil {
+		return Admission{}, err
 	}
-	p.admitted[id] = standpoint{}
-	p.tasks.Go(func() {
+	if !p.spawn(func() {
+		defer release()
 		for p.life.Err() == nil && id.Running() {
 			time.Sleep(exitPollInterval)
 		}
-		ended()
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		if _, live := p.admitted[id]; live { // a wrapper can bring one process here twice
-			delete(p.admitted, id)
-			p.noteEndLocked()
-		}
-	})
-	return nil
+	}) {
+		release()
+		return Admission{}, ErrStopping
+	}
+	return admission, nil
 }
 
-func (p *Proxy) resolve(ctx context.Context, id caller.ID, launch Launch) (admission Admission, held []*provider, err error) {
-	started, err := caller.Read(id)
+// AdmitCommand is Admit for a CLI that this process is about to start. It reads cmd's
+// Path, Args, Dir and Env, and changes nothing. Append variable, which has the form
+// "NAME=value", to the command's environment, and call release when the command has ended.
+//
+// Providers that cannot be served are logged, and left to the CLI. So are all of them for
+// "init" and other commands that launch none. On an error, run the command as it is.
+func (p *Proxy) AdmitCommand(ctx context.Context, cmd *exec.Cmd) (variable string, release func(), err error) {
+	if err := errors.Join(cmd.Err, p.register.source.checkAdmits()); err != nil {
+		return "", nil, err
+	}
+	started, err := caller.OfCommand(cmd)
 	if err != nil {
-		return admission, nil, err
+		return "", nil, err
 	}
-	if name := key.DescriptorIn(started.Env); name != "" {
-		return admission, nil, fmt.Errorf("%s names an open file of the caller, which no backend has", name)
-	}
-	cmd, from := command.Parse(launch.Args, started.Env), started
-	if cmd.Chdir != "" {
-		if from, err = started.In(cmd.Chdir); err != nil {
-			return admission, nil, fmt.Errorf("-chdir: %w", err)
+	admission, release := Admission{}, func() {}
+	launch := Launch{Pid: os.Getpid(), CLI: started.Path(cmd.Path), Args: started.Args[1:]}
+	if cli.ParseCommand(launch.Args, started.Env).UsesProviders() {
+		if admission, release, err = p.admit(ctx, caller.ID{Pid: launch.Pid}, started, launch); err != nil {
+			return "", nil, err
 		}
 	}
-	chosen, err := selection.Read(started, from, cliprogram.FlavourOf(launch.CLI), cmd)
-	if err != nil {
-		return admission, nil, errors.New(started.Env.Conceal(err.Error()))
+	for _, reason := range admission.Fallbacks {
+		p.log.Warn("leaving a provider to the CLI", "reason", reason)
 	}
-	p.mu.Lock()
-	if _, live := p.admitted[id]; live {
-		p.admitted[id] = standpointOf(from)
-	}
-	p.mu.Unlock()
+	return reattach.Variable + "=" + reattach.Rewrite(started.Env.Get(reattach.Variable), p.isStale, admission.Reattach), release, nil
+}
 
-	own := reattach.Parse(reattach.Rewrite(started.Env.Get(reattach.Variable), func(entry reattach.Entry) bool {
-		return entry.ForOneRun || filepath.Dir(entry.Addr.String) == p.dir.Path && !p.lasts(entry.Pid)
-	}, ""))
-	found, problems := make([]*provider, len(chosen.Providers)), make([]error, len(chosen.Providers))
-	var lookups sync.WaitGroup
-	for i, wanted := range chosen.Providers {
-		if own.Cover(wanted.Address) || p.profileOf(wanted.Source).Unpooled {
-			continue
+// isStale reports an entry that was made for another run, or by a daemon that is gone.
+func (p *Proxy) isStale(entry reattach.Entry) bool {
+	return entry.ForOneRun || filepath.Dir(entry.Addr.String) == p.dir.Path && !p.pidLasts(entry.Pid)
+}
+
+func (p *Proxy) admit(ctx context.Context, id caller.ID, started *caller.Caller, launch Launch) (_ Admission, release func(), err error) {
+	if name := key.DescriptorIn(started.Env); name != "" {
+		return Admission{}, nil, fmt.Errorf("%s names an open file of the caller, which no backend has", name)
+	}
+	program := cli.Identify(launch.CLI)
+	prospect, err := workspace.Foresee(started, program, cli.ParseCommand(launch.Args, started.Env))
+	if err != nil {
+		return Admission{}, nil, errors.New(started.Env.Conceal(err.Error()))
+	}
+	end, err := p.register.admit(&admitted{id: id, checked: prospect.Location})
+	if err != nil {
+		return Admission{}, nil, err
+	}
+
+	usersOwn := reattach.Parse(reattach.Rewrite(started.Env.Get(reattach.Variable), p.isStale, ""))
+	var wanted []workspace.Provider
+	for _, chosen := range prospect.Providers {
+		facts := p.factsAbout(p.profileOf(chosen.Source, nil))
+		facts.BeforeStart, facts.Wrapper = true, program.Wraps && !program.OnlyPassesOn && !launch.TrustWrapper
+		if decision := sharing.Decide(facts); decision.Mode == sharing.LeftToCLI {
+			p.noteDecision(chosen.Source, launch.Pid, decision)
+		} else if !usersOwn.Cover(chosen.Address) {
+			wanted = append(wanted, chosen)
 		}
+	}
+	admission, served := p.servePackages(ctx, prospect, wanted, started.Env)
+	return admission, sync.OnceFunc(func() {
+		for _, pr := range served {
+			pr.entry.Release()
+		}
+		end()
+	}), nil
+}
+
+// servePackages checks the packages at the same time, since each may have to be hashed.
+func (p *Proxy) servePackages(ctx context.Context, prospect *workspace.Prospect, wanted []workspace.Provider, env environ.Environ) (admission Admission, served []*provider) {
+	found, problems := make([]*provider, len(wanted)), make([]error, len(wanted))
+	var lookups sync.WaitGroup
+	for i, chosen := range wanted {
 		lookups.Go(func() {
-			if problems[i] = chosen.Check(wanted.Source, wanted.Version); problems[i] == nil || wanted.Overridden() {
-				found[i], problems[i] = p.catalog.find(ctx, wanted, started.Env.Without([]string{reattach.Variable}))
+			if problems[i] = prospect.CheckSurelyAccepted(chosen); problems[i] == nil {
+				found[i], problems[i] = p.servePackage(ctx, chosen, env)
 			}
 		})
 	}
 	lookups.Wait()
 
 	entries := reattach.Entries{}
-	for i, wanted := range chosen.Providers {
+	for i, chosen := range wanted {
 		if problems[i] != nil {
-			admission.Fallbacks = append(admission.Fallbacks, fmt.Sprintf("provider %s: %s", wanted.Source, started.Env.Conceal(problems[i].Error())))
-		} else if found[i] != nil {
-			entry := found[i].entry()
-			entry.ForOneRun = true
-			entries[wanted.Address], held = entry, append(held, found[i])
+			admission.Fallbacks = append(admission.Fallbacks, fmt.Sprintf("provider %s: %s", chosen.Source, env.Conceal(problems[i].Error())))
+			continue
 		}
+		entry := found[i].reattachEntry()
+		entry.ForOneRun = true
+		entries[chosen.Address], served = entry, append(served, found[i])
 	}
-	admission.Reattach, admission.RunsCommands = entries.String(), chosen.RunsCommands()
-	return admission, held, nil
+	admission.Reattach, admission.RunsCommands = entries.String(), prospect.RunsCommands()
+	return admission, served
 }

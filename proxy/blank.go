@@ -1,7 +1,7 @@
 package proxy
 
 import (
-	"time"
+	"sync/atomic"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -10,110 +10,123 @@ import (
 	"github.com/tfpool/tfpool/internal/key"
 	"github.com/tfpool/tfpool/internal/protocol"
 	"github.com/tfpool/tfpool/internal/replies"
+	"github.com/tfpool/tfpool/internal/sharing"
 	"github.com/tfpool/tfpool/pool"
 )
 
-// schemaOnlyIdle ends a blank backend that nothing but schema calls can use.
-const schemaOnlyIdle = 2 * time.Second
+// blankRoute answers a session's calls that come before Configure. They never reach
+// a configured backend, where they would run with somebody's credentials.
+type blankRoute struct {
+	use *use
+	// files has seen each file once, as the session began. Configure takes a fresh look.
+	files *key.Reader
+	// doubt is why the session has stopped using shared backends, if it has.
+	doubt atomic.Pointer[sharing.Reason]
+}
 
-// serveBlank answers a call that comes before Configure. It never reaches a
-// configured backend, where it would run with somebody's credentials.
-func (s *session) serveBlank(c *call) error {
-	kind := c.method.Kind
-	remember := (kind == protocol.ValidateProvider || kind == protocol.Validate) && s.run.log == nil
-	width := key.Portable
-	if !remember {
-		width = s.firstPlacement().width // the backend can then become this session's own
+func newBlankRoute(u *use) (*blankRoute, error) {
+	from, err := u.run.located()
+	if err != nil {
+		return nil, err
 	}
+	return &blankRoute{use: u, files: key.NewReader(from, u.provider.profile)}, nil
+}
 
+func (r *blankRoute) send(c *call) outcome {
+	kind := c.method.Kind
 	var in *key.Context
 	switch arguments, complete := c.strings(); {
 	case !complete:
-		in = s.files.Read(key.Pinned, nil)
+		in = r.files.Read(key.Pinned, nil)
 		in.Opaque = true
 	case kind == protocol.ValidateProvider:
-		in = s.files.Read(width, arguments)
+		in = r.files.Read(key.Portable, arguments)
 	default:
-		in = s.files.ReadForCall(width, c.typeName(), arguments)
+		in = r.files.ReadForCall(key.Portable, c.typeName, arguments)
 	}
 	if in.Descriptor != "" && kind == protocol.ValidateProvider {
-		return namesDescriptor(in.Descriptor)
+		return outcome{err: namesDescriptor(in.Descriptor)}
 	}
-	if kind == protocol.Unknown {
-		in.Opaque = true // it may leave state behind
+	validates := kind == protocol.ValidateProvider || kind == protocol.Validate
+	if validates && !in.Opaque && r.use.run.log == nil && r.use.schemas.worthRemembering() {
+		return r.recall(c, in, r.use.hasher.Reply(in, c.method.Name, c.request.Bytes()), always)
 	}
-	if remember && !in.Opaque {
-		return c.deliver(s.remembered(c, in))
-	}
-	return c.deliver(s.borrow(c, in, c.send))
+	return r.ask(c, in)
 }
 
-// remembered answers from memory, or asks a blank backend and keeps the answer.
-func (s *session) remembered(c *call, in *key.Context) outcome {
-	store, replyKey := s.proxy.replies, s.hasher.Reply(in, c.method.Name, c.request.Bytes())
-	recall := func(kept replies.Reply) outcome {
-		c.span.SetAttributes(rememberedKey.Bool(true))
-		return outcome{reply: &forward.Reply{Frame: *forward.NewFrame(c.method.WithPreparedConfig(kept.Message, c.request.Bytes()))}, err: kept.Err}
+// ask sends a call to a blank backend.
+func (r *blankRoute) ask(c *call, in *key.Context) outcome {
+	on, mode, failure := r.borrow(c, in)
+	if on == nil {
+		return failure
 	}
+	defer r.giveBack(on, mode)
+	return c.sendOn(on, mode)
+}
+
+func always([]byte) bool { return true }
+
+// recall answers from the remembered replies. Failing that, it asks a blank backend,
+// and remembers an answer that has no error and that keep accepts.
+func (r *blankRoute) recall(c *call, in *key.Context, replyKey string, keep func(reply []byte) bool) (o outcome) {
+	store := r.use.run.proxy.replies
 	if kept, ok := store.Get(replyKey); ok {
-		return recall(kept)
+		return c.rememberedOutcome(kept)
 	}
-	// The lease comes before the flight, so that the pool sees everyone who waits.
-	return s.borrow(c, in, func(on *lease) (o outcome) {
-		kept, ok := store.Fill(c.ctx, replyKey, func() *replies.Reply {
-			switch o = c.send(on); {
-			case c.method.Kind == protocol.IdentitySchemas && status.Code(o.err) == codes.Unimplemented:
-				return &replies.Reply{Err: o.err} // or each run of an older provider would start it to ask
-			case c.failed(o) || in.Touched():
-				return nil
-			}
-			return &replies.Reply{Message: c.method.WithoutPreparedConfig(o.reply.Bytes())}
-		})
-		if ok {
-			return recall(kept)
+	// Take the lease before joining a fetch that is under way, or the pool's
+	// deadlock detection cannot see this waiter.
+	on, mode, failure := r.borrow(c, in)
+	if on == nil {
+		return failure
+	}
+	defer r.giveBack(on, mode)
+	kept, ok := store.Fill(c.ctx, replyKey, func() *replies.Reply {
+		switch o = c.sendOn(on, mode); {
+		case c.method.Kind == protocol.IdentitySchemas && status.Code(o.err) == codes.Unimplemented:
+			return &replies.Reply{Err: o.err} // or each run of an older provider would start it to ask
+		case c.failed(o) || o.doubt != "" || !keep(o.reply.Bytes()) || in.RewrittenInPlace():
+			return nil
 		}
-		return o
+		return &replies.Reply{Message: c.method.WithoutPreparedConfig(o.reply.Bytes())}
 	})
-}
-
-// borrow holds a blank backend for one call.
-func (s *session) borrow(c *call, in *key.Context, use func(*lease) outcome) outcome {
-	o := s.borrowOnce(c, in, use)
-	if c.retry(o.err) {
-		o.free()
-		o = s.borrowOnce(c, in, use)
+	if ok {
+		return c.rememberedOutcome(kept)
 	}
 	return o
 }
 
-func (s *session) borrowOnce(c *call, in *key.Context, use func(*lease) outcome) outcome {
-	request := pool.Request[*backend]{Key: s.blankKey(c, in)}
-	if s.blanksArePrivate(c, in) {
-		request.Group = s.id
-	}
-	if in.SchemaOnly() {
-		request.IdleTimeout = schemaOnlyIdle
-	}
-	on, err := s.acquire(c, in, request)
-	if err != nil {
-		return outcome{err: err}
-	}
-	defer on.Release()
-	defer on.End()
-	o := use(on)
-	if request.Group != "" && c.stream.Context().Err() != nil {
-		on.Retire() // the session may have closed, and retired its group, before this started
-	}
-	return o
+func (c *call) rememberedOutcome(kept replies.Reply) outcome {
+	c.span.SetAttributes(rememberedKey.Bool(true))
+	message := c.method.WithPreparedConfig(kept.Message, c.request.Bytes())
+	return outcome{reply: &forward.Reply{Frame: *forward.NewFrame(message)}, err: kept.Err, remembered: true}
 }
 
-func (s *session) blanksArePrivate(c *call, in *key.Context) bool {
-	return c.retried || in.Opaque || s.sharesNothing()
+// borrow leases a blank backend for one call. If it returns no lease, the outcome says why.
+func (r *blankRoute) borrow(c *call, in *key.Context) (*lease, sharing.Mode, outcome) {
+	if doubt := c.doubt; doubt != "" {
+		r.doubt.Store(&doubt)
+	} else if earlier := r.doubt.Load(); earlier != nil {
+		c.doubt = *earlier
+	}
+	u := r.use
+	mode := u.decide(c, in, true).Mode
+	var request pool.Request[*backend]
+	if mode == sharing.Private {
+		// It runs in the caller's directory, so that Configure can then use the same process.
+		in, request.Group = r.files.Read(key.Pinned, nil), u.run.group
+	}
+	request.Key = u.blankKey(in, mode)
+	on, failure := (&acquisition{use: u, call: c, in: in, mode: mode}).acquire(request)
+	return on, mode, failure
 }
 
-func (s *session) blankKey(c *call, in *key.Context) string {
-	if s.blanksArePrivate(c, in) {
-		return s.hasher.Within(s.id).Blank(in)
+func (r *blankRoute) giveBack(on *lease, mode sharing.Mode) {
+	switch {
+	case mode == sharing.Shared:
+		retireIfItHasSideEffects(on)
+	case r.use.run.ctx.Err() != nil:
+		on.Retire() // the run may have retired its group before this backend started
 	}
-	return s.hasher.Blank(in)
+	on.End()
+	on.Release()
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/tfpool/tfpool/internal/forward"
 	"github.com/tfpool/tfpool/internal/key"
 	"github.com/tfpool/tfpool/internal/protocol"
-	"github.com/tfpool/tfpool/internal/values"
+	"github.com/tfpool/tfpool/internal/sharing"
 	"github.com/tfpool/tfpool/pool"
 )
 
@@ -27,34 +27,33 @@ type call struct {
 	cancel  context.CancelCauseFunc
 	span    trace.Span
 
-	// retried is set for a second attempt, which gets a process that no other run uses.
-	retried bool
+	// typeName is the resource, data source or action type that the request names, or "".
+	typeName string
+	// doubt is set for a second attempt, and says what was wrong with the first.
+	doubt sharing.Reason
 
 	sentOn *lease // nil while the call is queued; guarded by the run's mutex
 }
 
 // strings returns the strings in the request, and whether those are surely all.
-func (c *call) strings() (found []values.String, complete bool) {
+func (c *call) strings() (found []protocol.String, complete bool) {
 	if c.request == nil {
 		return nil, false
 	}
-	err := c.method.Strings(c.request.Bytes(), func(s values.String) { found = append(found, s.Clone()) })
+	err := c.method.Strings(c.request.Bytes(), func(s protocol.String) { found = append(found, s.Clone()) })
 	return found, err == nil
-}
-
-func (c *call) typeName() (name string) {
-	c.request.Peek(func(request []byte) { name = c.method.TypeName(request) })
-	return name
 }
 
 // needsDirectory runs for nearly every call of a plan, so it keeps nothing of the request.
 func (c *call) needsDirectory(in *key.Context) (needs bool) {
-	if c.request == nil {
+	if c.request == nil || in.NeedsDirectory(c.typeName, nil) {
 		return true
 	}
+	writes := c.method.Kind.Writes()
 	c.request.Peek(func(request []byte) {
-		needs = in.NeedsDirectory(c.method.TypeName(request), nil)
-		unreadable := c.method.Strings(request, func(s values.String) { needs = needs || in.MayBeInDirectory(s) })
+		unreadable := c.method.Strings(request, func(s protocol.String) {
+			needs = needs || in.MayBeInDirectory(s) || writes && key.MayCreateInDirectory(s)
+		})
 		needs = needs || unreadable != nil
 	})
 	return needs
@@ -64,6 +63,18 @@ func (c *call) needsDirectory(in *key.Context) (needs bool) {
 type outcome struct {
 	reply *forward.Reply // nil for a stream, or a call that was not sent
 	err   error
+	// from is the lease that the call was sent on, if it was.
+	from *lease
+	// doubt, if set, asks sendWithRetry for a second attempt.
+	doubt sharing.Reason
+	// remembered is set if no backend was asked.
+	remembered bool
+}
+
+// lostBackend reports that the backend exited, froze or never started.
+func (o outcome) lostBackend() bool {
+	_, lost := errors.AsType[backendLost](o.err)
+	return lost
 }
 
 func (o outcome) free() {
@@ -72,14 +83,14 @@ func (o outcome) free() {
 	}
 }
 
-// send makes the call on a backend, within a call that the lease has begun.
-func (c *call) send(on *lease) outcome {
+// sendOn makes the call on a backend, within a call that the lease has begun.
+func (c *call) sendOn(on *lease, mode sharing.Mode) outcome {
 	b := on.Process()
-	if err := c.session.run.dispatch(c, on); err != nil {
+	if err := c.session.run.markSent(c, on); err != nil {
 		return outcome{err: err}
 	}
 	c.span.SetAttributes(backendPidKey.Int(b.Pid()))
-	var o outcome
+	o := outcome{from: on}
 	if c.method.Kind == protocol.Schema {
 		o.reply, o.err = b.fetchSchema(c.ctx, c.request)
 	} else if o.err = b.prime(c.ctx); o.err == nil && c.method.Unary() {
@@ -91,19 +102,10 @@ func (c *call) send(on *lease) outcome {
 		on.Retire()
 	}
 	o.err = b.explain(c.ctx, o.err)
-	return o
-}
-
-// retry reports whether a call that ended with err is to be made once more.
-func (c *call) retry(err error) bool {
-	_, faulted := errors.AsType[fault](err)
-	if !faulted || c.retried || c.method.Kind.Writes() || !c.method.Unary() {
-		return false
+	if mode == sharing.Shared {
+		o.doubt = c.doubtAbout(o)
 	}
-	c.retried = true
-	c.span.SetAttributes(retriedKey.Bool(true))
-	c.session.proxy.log.Warn("repeating a read whose backend was lost", "provider", c.session.source, "method", c.method.Name)
-	return c.session.run.dispatch(c, nil) == nil
+	return o
 }
 
 // failed reports an error of any sort, diagnostics included.
@@ -125,7 +127,7 @@ func (c *call) deliver(o outcome) error {
 func (c *call) report(err error) error {
 	switch {
 	case errors.Is(err, pool.ErrQueueTimeout):
-		err = queueTimedOut(c.session.proxy.config)
+		err = queueTimedOut(c.session.dialled.proxy.config)
 	case errors.Is(err, pool.ErrClosed):
 		err = errStopping
 	}

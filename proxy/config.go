@@ -17,9 +17,9 @@ import (
 type Share string
 
 const (
-	// ShareReads shares among commands that only read. Others get a backend to themselves.
+	// ShareReads shares among commands that only read, through providers that are vouched for.
 	ShareReads Share = "reads"
-	// ShareAll shares among all commands.
+	// ShareAll vouches for every provider, and shares among commands that write too.
 	ShareAll Share = "all"
 	// ShareNone starts a process for each session.
 	ShareNone Share = "none"
@@ -56,7 +56,7 @@ type Config struct {
 	AssumeOwnContext bool
 	// AdvertisedPid, if set, is the Pid that callers in another pid namespace can signal.
 	AdvertisedPid int
-	// Profiles, if set, replaces the built-in profiles.
+	// Profiles, if set, replaces BuiltinProfile. The lists of a built-in profile still count.
 	Profiles func(source string) Profile
 	// These three may be nil.
 	Logger         *slog.Logger

@@ -49,7 +49,7 @@ func (c connections) TagConn(ctx context.Context, _ *stats.ConnTagInfo) context.
 			who = info
 		}
 	}
-	return context.WithValue(ctx, sessionKey{}, c.provider.openSession(who.Peer))
+	return context.WithValue(ctx, sessionKey{}, openSession(c.provider, who.Peer))
 }
 
 func (connections) HandleConn(ctx context.Context, event stats.ConnStats) {

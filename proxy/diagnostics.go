@@ -44,6 +44,8 @@ var (
 func refusalOf(err error) error {
 	cure := "Run the CLI from a directory that exists, as the same user and group as tfpool and without setuid"
 	switch {
+	case err == nil:
+		return nil
 	case errors.Is(err, caller.ErrOtherUser):
 		cure = "Run the CLI as tfpool's user, start a tfpool of your own"
 	case errors.Is(err, caller.ErrOtherNamespace):
@@ -78,7 +80,7 @@ func startFailed(pr *provider, err error) error {
 	}
 	return &protocol.Diagnostic{
 		Summary: fmt.Sprintf("tfpool cannot start provider %s", pr.source),
-		Detail:  strings.TrimSpace(fmt.Sprintf("%q: %v. Check that the program runs in this environment, or %s.\n\n%s", pr.binary.Path, err, runPlain, panicText)),
+		Detail:  strings.TrimSpace(fmt.Sprintf("%q: %v. Check that the program runs in this environment, or %s.\n\n%s", pr.program.Path, err, runPlain, panicText)),
 	}
 }
 
@@ -86,7 +88,7 @@ func replaced(pr *provider) error {
 	return &protocol.Diagnostic{
 		Summary: fmt.Sprintf("Provider %s was replaced", pr.source),
 		Detail: fmt.Sprintf("%q changed during this run, or now speaks another protocol. Run the command again, "+
-			"and restart tfpool if this comes back.", pr.binary.Path),
+			"and restart tfpool if this comes back.", pr.program.Path),
 	}
 }
 
@@ -113,8 +115,15 @@ func identityChanged(name string) error {
 	return &protocol.Diagnostic{
 		Summary: "The provider's credentials changed during the run",
 		Detail: fmt.Sprintf("This call needs a new provider process, but %q has changed since the provider was configured, "+
-			"and tfpool will not go on as someone else. The call was not sent. Run the command again. "+
-			"If the file is a token that rotates, list what names it in the profile's rotating-variables or rotating-attributes.", name),
+			"and tfpool will not go on as someone else. The call was not sent. Run the command again.", name),
+	}
+}
+
+func fileMisplaced(pr *provider, typeName string) *protocol.Diagnostic {
+	return &protocol.Diagnostic{
+		Summary: "The provider wrote a file in tfpool's directory, and not in yours",
+		Detail: fmt.Sprintf("The change itself was made, and is in the state. Add %q to directory-types in the settings of provider %q, "+
+			"and have the file written again.", typeName, pr.source),
 	}
 }
 

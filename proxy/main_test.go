@@ -17,8 +17,8 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/tfpool/tfpool/internal/forward"
+	"github.com/tfpool/tfpool/internal/protocol"
 	"github.com/tfpool/tfpool/internal/reattach"
-	"github.com/tfpool/tfpool/internal/wire"
 	"github.com/tfpool/tfpool/proxy"
 )
 
@@ -145,4 +145,4 @@ func (c client) introduce(method string, request []byte) answer {
 }
 
 // message is valid as any request or reply: its only field is one that none has.
-func message(contents string) []byte { return wire.AppendBytes(nil, 999, []byte(contents)) }
+func message(contents string) []byte { return protocol.AppendBytes(nil, 999, []byte(contents)) }

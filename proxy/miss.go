@@ -7,13 +7,12 @@ import (
 	"strings"
 
 	"github.com/tfpool/tfpool/internal/key"
-	"github.com/tfpool/tfpool/internal/recent"
+	"github.com/tfpool/tfpool/internal/reattach"
+	"github.com/tfpool/tfpool/internal/sharing"
 )
 
-const (
-	rememberedEndings = 4096
-	namesListed       = 6
-)
+// namesListed is the most variables or files that one miss names.
+const namesListed = 6
 
 // Miss says why a session needed a new backend. It holds names, and no value.
 type Miss struct {
@@ -28,50 +27,74 @@ const noCure = "none is needed"
 
 var cureOfEnding = map[string]string{
 	"idle-timeout":       "raise idle-timeout",
-	"max-age":            "raise max-age, if reads and tokens may be that old",
 	"max-backend-memory": "raise max-backend-memory",
 	"max-memory":         "raise max-memory",
 	"room":               "raise max-backends",
 	"taken-back":         "raise max-backends and max-memory",
-	"retired":            "if that followed a write, and the provider caches no reads, set caches-no-reads",
 }
 
-// partsOf is for explaining misses alone: no sharing depends on it.
-func (s *session) partsOf(planned *seat) key.Parts {
-	config := planned.config
-	parts := s.proxy.hasher.Parts(planned.in, config.request, config.method.Config(config.request))
-	parts[key.Part{Kind: key.Package}] = s.build.Digest
-	parts[key.Part{Kind: key.Command}] = fmt.Sprint(planned.tenancy, planned.tenancy != shared && s.run.onlyReads())
-	return parts
+// explainedKey is a shared backend's key, and what went into it.
+type explainedKey struct {
+	hash  string
+	parts key.Parts
 }
 
-func (s *session) explainMiss(planned *seat, wanted string, parts key.Parts) Miss {
-	if planned.tenancy == private {
-		cause, cure := s.whyPrivate()
-		return Miss{Reason: "private", Detail: "the session shares nothing: " + cause, Cure: cure}
+// noteAssignment tells status, the log and the span what a session got, and why.
+func (u *use) noteAssignment(c *call, at *assignment, hash string) {
+	p, source, b := u.run.proxy, u.provider.source, at.lease.Process()
+	p.noteDecision(source, u.run.id.Pid, at.Decision)
+	c.session.span.SetAttributes(sharingKey.String(string(at.Mode)), sharingReasonKey.String(string(at.Reason)))
+	c.span.SetAttributes(sharingKey.String(string(at.Mode)), sharingReasonKey.String(string(at.Reason)))
+	b.reason.CompareAndSwap(nil, &at.Reason)
+	if at.lease.Reused() {
+		p.stats.noteHit()
+		return
 	}
+	miss := Miss{Reason: "private", Detail: "a private backend: " + string(at.Reason), Cure: cmp.Or(cureOfPrivate[at.Reason], noCure)}
+	if at.Mode == sharing.Shared {
+		wanted := &explainedKey{hash, p.hasher.Parts(at.in, at.config.request, at.config.block())}
+		wanted.parts[key.Part{Kind: key.Package}] = u.build.Digest
+		miss = u.explainMiss(wanted)
+		b.key.Store(wanted)
+		p.log.Info("miss", "provider", source, "pid", u.run.id.Pid, "reason", miss.Reason, "detail", miss.Detail, "cure", miss.Cure)
+	}
+	miss.Provider = string(source)
+	c.span.SetAttributes(reasonKey.String(miss.Reason), text(detailKey, miss.Detail), cureKey.String(miss.Cure))
+	p.stats.noteMiss(miss)
+}
+
+func (p *Proxy) noteDecision(source reattach.Source, pid int, d sharing.Decision) {
+	p.stats.noteDecision(source, d)
+	p.log.Info("sharing", "provider", source, "pid", pid, "sharing", d.Mode, "reason", d.Reason)
+}
+
+var cureOfPrivate = map[sharing.Reason]string{
+	sharing.WantsLog:   "unset TF_LOG and TF_LOG_PROVIDER",
+	sharing.NotVouched: "if it logs in only by its block, its variables and the files that they name, give it a provider block in the settings",
+}
+
+// explainMiss compares a key with those of the warm backends, and names the smallest difference.
+func (u *use) explainMiss(wanted *explainedKey) Miss {
 	var nearest []key.Part
-	found := false
-	for _, b := range s.proxy.pool.Snapshot().Backends {
-		theirs := b.Process.parts.Load()
-		if theirs == nil || b.Process.provider.source != s.source {
+	for _, b := range u.run.proxy.pool.Snapshot().Backends {
+		theirs := b.Process.key.Load()
+		if theirs == nil || b.Process.provider.source != u.provider.source {
 			continue
 		}
-		if differences := parts.Differences(*theirs); b.Key == wanted && !b.Retired {
-			return Miss{Reason: "busy", Detail: "another run has the backend to itself", Cure: `share = "all", if applies may fail together`}
-		} else if b.Key == wanted {
+		if theirs.hash == wanted.hash {
 			return Miss{Reason: "ended", Detail: "its backend is retired, and still in use", Cure: noCure}
-		} else if len(differences) > 0 && (!found || distance(differences) < distance(nearest)) {
-			nearest, found = differences, true
+		}
+		if differences := wanted.parts.Differences(theirs.parts); len(differences) > 0 && (nearest == nil || distance(differences) < distance(nearest)) {
+			nearest = differences
 		}
 	}
-	if ending, ok := s.proxy.endings.Peek(wanted); ok {
+	if ending, ok := u.run.proxy.stats.endingOf(wanted.hash); ok {
 		return Miss{Reason: "ended", Detail: "its backend has ended: " + ending, Cure: cmp.Or(cureOfEnding[ending], noCure)}
 	}
-	if !found {
+	if nearest == nil {
 		return Miss{Reason: "cold", Detail: "no backend of the provider is warm", Cure: noCure}
 	}
-	return Miss{Reason: nearest[0].Kind, Detail: describe(nearest), Cure: s.cureOf(nearest[0].Kind)}
+	return Miss{Reason: nearest[0].Kind, Detail: describe(nearest), Cure: u.cureOf(nearest)}
 }
 
 // distance takes a backend with the same provider block for the nearest.
@@ -89,8 +112,12 @@ func describe(differences []key.Part) string {
 		if !slices.Contains(kinds, part.Kind) {
 			kinds = append(kinds, part.Kind)
 		}
-		if listed := len(names[part.Kind]); part.Name != "" && listed <= namesListed {
-			names[part.Kind] = append(names[part.Kind], map[bool]string{true: part.Name, false: "and more"}[listed < namesListed])
+		switch listed := len(names[part.Kind]); {
+		case part.Name == "":
+		case listed < namesListed:
+			names[part.Kind] = append(names[part.Kind], part.Name)
+		case listed == namesListed:
+			names[part.Kind] = append(names[part.Kind], "and more")
 		}
 	}
 	for i, kind := range kinds {
@@ -101,48 +128,19 @@ func describe(differences []key.Part) string {
 	return strings.Join(kinds, "; ")
 }
 
-func (s *session) cureOf(kind string) string {
-	block := fmt.Sprintf("in the settings of provider %q", s.source)
-	switch {
-	case kind == key.Environment:
-		return "if the provider does not need a variable, add it to ignored-variables " + block
-	case kind == key.File:
-		return "if a file is a token that rotates in place, add what names it to rotating-variables or rotating-attributes " + block
-	case kind == key.Directory && !s.profile.Portable:
-		return "if the provider reads nothing in the directory unasked, set portable = true " + block
-	case kind == key.Command, kind == key.Directory && s.firstPlacement().width == key.Pinned:
-		return `share = "all", if applies may share backends`
+// cureOf never advises anything that could change whom the provider acts as.
+func (u *use) cureOf(differences []key.Part) string {
+	profile, block := u.provider.profile, fmt.Sprintf("in the settings of provider %q", u.provider.source)
+	isCredential := func(part key.Part) bool { return part.Kind == key.Environment && profile.IsCredential(part.Name) }
+	switch kind := differences[0].Kind; {
+	case kind == key.Environment && len(profile.CredentialVariables) > 0 && !slices.ContainsFunc(differences, isCredential):
+		return "add the variable to ignored-variables " + block
+	case kind == key.Environment && !slices.ContainsFunc(differences, isCredential):
+		return "if a variable is no credential, and the provider never reads it, add it to ignored-variables " + block
+	case kind == key.Directory && !profile.Portable:
+		return "if the provider reads nothing in the directory unless a call names it, set portable = true " + block
 	case kind == key.Directory:
-		return "none: a call, a helper program or the credentials may use the directory"
+		return "none: a call or the credentials may use the directory"
 	}
 	return "none: each needs a process of its own"
-}
-
-func (s *session) whyPrivate() (cause, cure string) {
-	switch {
-	case s.run.log != nil:
-		return "the run wants provider logs", "unset TF_LOG and TF_LOG_PROVIDER"
-	case s.proxy.config.Share == ShareNone:
-		return `share is "none"`, `share = "reads"`
-	case s.sharesNothing():
-		return "the profile says so", "private = false, if the provider keeps nothing of one run"
-	}
-	return "it names a pipe, or has a setting, type or token that the profile keeps private", "none"
-}
-
-func (s *session) noteHit() {
-	s.proxy.mu.Lock()
-	defer s.proxy.mu.Unlock()
-	s.proxy.sessions.Hits++
-}
-
-func (s *session) noteMiss(c *call, miss Miss) {
-	p := s.proxy
-	miss.Provider = string(s.source)
-	p.log.Info("miss", "provider", s.source, "pid", s.run.id.Pid, "reason", miss.Reason, "detail", miss.Detail, "cure", miss.Cure)
-	c.span.SetAttributes(reasonKey.String(miss.Reason), text(detailKey, miss.Detail), cureKey.String(miss.Cure))
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.sessions.Misses[miss.Reason]++
-	p.sessions.Reasons = recent.Add(p.sessions.Reasons, miss)
 }

@@ -3,6 +3,7 @@ package proxy
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
@@ -12,7 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc"
 
-	"github.com/tfpool/tfpool/internal/binary"
+	"github.com/tfpool/tfpool/internal/catalog"
 	"github.com/tfpool/tfpool/internal/environ"
 	"github.com/tfpool/tfpool/internal/forward"
 	"github.com/tfpool/tfpool/internal/process"
@@ -20,14 +21,12 @@ import (
 	"github.com/tfpool/tfpool/internal/protocol"
 	"github.com/tfpool/tfpool/internal/reattach"
 	"github.com/tfpool/tfpool/internal/rundir"
+	"github.com/tfpool/tfpool/internal/workspace"
 	"github.com/tfpool/tfpool/pool"
 )
 
 // probeTimeout is several times what the largest providers need on a busy machine.
 const probeTimeout = 15 * time.Second
-
-// Profile is what tfpool knows about a provider. docs/providers.md explains each field.
-type Profile = profile.Profile
 
 // Provider is a program to serve.
 type Provider struct {
@@ -36,7 +35,7 @@ type Provider struct {
 	Path   string
 	// Version is checked against lock files. The default is the one in Path, if any.
 	Version string
-	// Profile, if set, replaces the one that the Proxy has for Source.
+	// Profile, if set, replaces the one that the Proxy has for Source. The built-in lists still count.
 	Profile *Profile
 }
 
@@ -45,29 +44,28 @@ type provider struct {
 	proxy    *Proxy
 	source   reattach.Source
 	version  string // "" if not known
-	binary   *binary.File
-	profile  Profile
+	program  *catalog.Executable
+	profile  *profile.Profile
 	protocol *protocol.Protocol
 	socket   string
 	server   *grpc.Server
-	// stock is set if the provider was found in a workspace, and not given to Add.
-	stock *stock
+	// entry is nil if the provider was given to Add, and set if it was found in a workspace.
+	entry *catalog.Entry[*provider]
 }
 
-// Add starts the program once, to learn its protocol, and begins to serve it.
+// Add starts the program once, to learn its protocol, and begins to serve it. Naming a
+// provider vouches for it: commands that only read may share its backends.
 func (p *Proxy) Add(ctx context.Context, config Provider) error {
 	source, err := reattach.ParseSource(config.Source)
 	if err != nil {
 		return err
 	}
 	served := &provider{
-		proxy: p, source: source, version: cmp.Or(config.Version, binary.VersionIn(config.Path)),
-		profile: p.profileOf(source), socket: p.dir.ProviderSocket(string(source)),
+		proxy: p, source: source, version: cmp.Or(config.Version, catalog.VersionIn(config.Path)),
+		profile: p.profileOf(source, config.Profile), socket: p.dir.ProviderSocket(string(source)),
 	}
-	if config.Profile != nil {
-		served.profile = *config.Profile
-	}
-	if served.binary, err = binary.Open(config.Path); err == nil {
+	served.profile.Vouched = true
+	if served.program, err = catalog.OpenExecutable(config.Path); err == nil {
 		err = served.open(ctx, environ.New(os.Environ()))
 	}
 	if err != nil {
@@ -79,46 +77,64 @@ func (p *Proxy) Add(ctx context.Context, config Provider) error {
 	return nil
 }
 
-func (p *Proxy) profileOf(source reattach.Source) Profile {
-	if p.config.Profiles != nil {
-		return p.config.Profiles(string(source))
+// servePackage checks a workspace's package as the CLI would, and returns a provider
+// that runs it. Release the provider's entry when the run has ended.
+func (p *Proxy) servePackage(ctx context.Context, chosen workspace.Provider, env environ.Environ) (*provider, error) {
+	installed, err := p.catalog.Check(chosen)
+	if err != nil {
+		return nil, err
 	}
-	return profile.Builtin(source)
+	for _, served := range p.served() {
+		if served.entry == nil && served.source == chosen.Source && served.program.Is(installed.Path) {
+			return served, nil
+		}
+	}
+	entry, err := p.catalog.Acquire(ctx, installed, func(ctx context.Context, entry *catalog.Entry[*provider]) (*provider, error) {
+		pr := &provider{
+			proxy: p, source: chosen.Source, version: chosen.Version, program: entry.Program, entry: entry,
+			profile: p.profileOf(chosen.Source, nil), socket: p.dir.ProviderSocket(rand.Text()),
+		}
+		return pr, pr.open(ctx, env.Without([]string{reattach.Variable}))
+	})
+	if err != nil {
+		return nil, err
+	}
+	return entry.Server, nil
 }
 
 func (pr *provider) open(ctx context.Context, env environ.Environ) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return pr.probe(ctx, env) })
-	group.Go(func() error { _, err := pr.binary.Current(); return err })
+	group.Go(func() error { _, err := pr.program.Current(); return err })
 	if err := group.Wait(); err != nil {
 		return err
 	}
 	if err := pr.proxy.listen(pr); err != nil {
 		return err
 	}
-	pr.proxy.log.Info("serving provider", "provider", pr.source, "version", pr.version, "protocol", pr.protocol.Version, "path", pr.binary.Path)
+	pr.proxy.log.Info("serving provider", "provider", pr.source, "version", pr.version, "protocol", pr.protocol.Version, "path", pr.program.Path)
 	return nil
 }
 
 func (pr *provider) probe(ctx context.Context, env environ.Environ) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, probeTimeout, fmt.Errorf("it did not answer as a provider within %s", probeTimeout))
 	defer cancel()
-	started, err := process.Start(ctx, pr.proxy.dir, process.Spec{Path: pr.binary.Path, Env: env, Umask: 0o077})
+	started, err := process.Start(ctx, pr.proxy.dir, process.Spec{Path: pr.program.Path, Env: env, Umask: 0o077})
 	if err != nil {
 		return fmt.Errorf("%q: %w: name a terraform-provider-* program built for this machine, and run it by hand to see its output",
-			pr.binary.Path, cmp.Or(context.Cause(ctx), err))
+			pr.program.Path, cmp.Or(context.Cause(ctx), err))
 	}
 	defer started.Close()
 	pr.protocol = protocol.ByVersion(started.Protocol)
 	return nil
 }
 
-func (pr *provider) entry() reattach.Entry {
+func (pr *provider) reattachEntry() reattach.Entry {
 	return reattach.NewEntry(pr.protocol.Version, cmp.Or(pr.proxy.config.AdvertisedPid, pr.proxy.anchor.Pid), pr.socket)
 }
 
-// withdraw closes the address. Its backends end when they have been idle for long enough.
-func (pr *provider) withdraw() {
+// Withdraw closes the address. Its backends end when they have been idle for long enough.
+func (pr *provider) Withdraw() {
 	pr.server.Stop()
 	p := pr.proxy
 	p.mu.Lock()
@@ -139,7 +155,7 @@ func (p *Proxy) listen(served *provider) error {
 	if err != nil {
 		return err
 	}
-	served.server = grpc.NewServer(append(slices.Concat(forward.ServerOptions(served.handle), forward.LocalServerOptions()),
+	served.server = grpc.NewServer(append(slices.Concat(forward.ServerOptions(handle), forward.LocalServerOptions()),
 		grpc.Creds(peerCredentials{}), grpc.StatsHandler(connections{served}), grpc.WaitForHandlers(true))...)
 	p.providers = append(p.providers, served)
 	p.tasks.Go(func() {

@@ -6,21 +6,22 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
+	"os"
 	"runtime"
 	"slices"
 	"sync"
-	"sync/atomic"
-	"time"
 
-	lru "github.com/hashicorp/golang-lru/v2"
 	"go.opentelemetry.io/otel/trace"
 	"go.opentelemetry.io/otel/trace/noop"
 
 	"github.com/tfpool/tfpool/internal/caller"
+	"github.com/tfpool/tfpool/internal/catalog"
 	"github.com/tfpool/tfpool/internal/key"
+	"github.com/tfpool/tfpool/internal/profile"
 	"github.com/tfpool/tfpool/internal/reattach"
 	"github.com/tfpool/tfpool/internal/replies"
 	"github.com/tfpool/tfpool/internal/rundir"
+	"github.com/tfpool/tfpool/internal/sharing"
 	"github.com/tfpool/tfpool/pool"
 )
 
@@ -28,36 +29,26 @@ const maxRememberedBytes = 128 << 20
 
 // Proxy is safe for concurrent use.
 type Proxy struct {
-	config  Config
-	log     *slog.Logger
-	dir     *rundir.Dir
-	anchor  *reattach.Anchor
-	hasher  key.Hasher
-	pool    *pool.Pool[*backend]
-	replies *replies.Store
-	catalog *catalog
-	tracer  trace.Tracer
-	meters  meters
-	// endings holds why the last backend of a key ended.
-	endings *lru.Cache[string, string]
+	config   Config
+	log      *slog.Logger
+	dir      *rundir.Dir
+	anchor   *reattach.Anchor
+	hasher   key.Hasher
+	pool     *pool.Pool[*backend]
+	replies  *replies.Store
+	catalog  *catalog.Catalog[*provider]
+	register *register
+	stats    *statistics
+	tracer   trace.Tracer
+	meters   meters
 	// life ends when Close begins.
 	life    context.Context
 	end     context.CancelFunc
 	tasks   sync.WaitGroup
 	closing sync.Once
-	// connections numbers the runs whose process is not known.
-	connections atomic.Uint64
 
 	mu        sync.Mutex
 	providers []*provider
-	runs      map[caller.ID]*run
-	admitted  map[caller.ID]standpoint
-	// lastActive is when a run or an admission last ended.
-	lastActive time.Time
-	sessions   SessionStatus
-	schemas    SchemaStatus
-	// drained exists once new runs are refused, and is closed when the last one ends.
-	drained chan struct{}
 }
 
 // New takes over the directory and returns a Proxy with no providers.
@@ -76,19 +67,20 @@ func New(config Config) (*Proxy, error) {
 		dir.Close()
 		return nil, err
 	}
+	var source contextSource = kernelSource{}
+	if config.AssumeOwnContext {
+		source = &assumedSource{advertisedPid: config.AdvertisedPid}
+	}
 	p := &Proxy{
 		config: config, log: log, dir: dir, anchor: anchor, hasher: key.NewHasher(), replies: replies.New(maxRememberedBytes),
-		runs: map[caller.ID]*run{}, admitted: map[caller.ID]standpoint{}, lastActive: time.Now(),
+		register: newRegister(source), stats: newStatistics(), catalog: catalog.New[*provider](dir, config.PackageDir, config.IdleTimeout),
 		pool: pool.New[*backend](pool.Options{
 			MaxBackends: config.MaxBackends, IdleTimeout: config.IdleTimeout, QueueTimeout: config.QueueTimeout, Logger: log,
 			MaxMemory: config.MaxMemory, MaxBackendMemory: config.MaxBackendMemory, MaxLaunches: 2 * runtime.GOMAXPROCS(0),
 		}),
 	}
 	p.life, p.end = context.WithCancel(context.Background())
-	p.catalog = newCatalog(p)
 	p.tracer = cmp.Or(config.TracerProvider, trace.TracerProvider(noop.NewTracerProvider())).Tracer(scope)
-	p.endings, _ = lru.New[string, string](rememberedEndings) // only a size below one is an error
-	p.sessions.Misses = map[string]int{}
 	if err := p.startMeters(); err != nil {
 		p.Close()
 		return nil, err
@@ -100,8 +92,8 @@ func New(config Config) (*Proxy, error) {
 func (p *Proxy) Reattach() string {
 	entries := reattach.Entries{}
 	for _, served := range p.served() {
-		if served.stock == nil {
-			entries.Add(served.source, served.entry())
+		if served.entry == nil {
+			entries.Add(served.source, served.reattachEntry())
 		}
 	}
 	return entries.String()
@@ -118,6 +110,20 @@ func (p *Proxy) served() []*provider {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return slices.Clone(p.providers)
+}
+
+// factsAbout returns what the settings and a profile contribute to the decision on who shares.
+func (p *Proxy) factsAbout(of *profile.Profile) sharing.Facts {
+	return sharing.Facts{ShareAll: p.config.Share == ShareAll, ShareNone: p.config.Share == ShareNone, Profile: of}
+}
+
+// pidLasts reports whether an advertised Pid will stay. That of a killed daemon may be reaped at any moment.
+func (p *Proxy) pidLasts(pid int) bool {
+	if pid == p.anchor.Pid {
+		return true
+	}
+	id, err := caller.Identify(caller.Peer{Pid: pid, UID: os.Geteuid()})
+	return err == nil && id.Running() && reattach.Alive(pid)
 }
 
 // spawn starts a goroutine that Close waits for, unless Close has begun.
@@ -138,13 +144,14 @@ func (p *Proxy) Close() {
 		p.mu.Lock()
 		p.end()
 		p.mu.Unlock()
+		p.register.refuseNew()
 		for _, served := range p.served() {
 			served.server.Stop()
 		}
 		p.meters.stop()
 		p.pool.Close()
+		p.catalog.Close()
 		p.tasks.Wait()
-		p.catalog.annex.Remove()
 		p.anchor.Close()
 		p.dir.Close()
 	})

@@ -2,198 +2,98 @@ package proxy
 
 import (
 	"context"
-	"io"
-	"os"
+	"crypto/rand"
 	"sync"
 	"time"
 
 	"go.opentelemetry.io/otel/trace"
 
-	"github.com/tfpool/tfpool/internal/binary"
 	"github.com/tfpool/tfpool/internal/caller"
-	"github.com/tfpool/tfpool/internal/cliprogram"
-	"github.com/tfpool/tfpool/internal/command"
-	"github.com/tfpool/tfpool/internal/providerlog"
-	"github.com/tfpool/tfpool/internal/reattach"
-	"github.com/tfpool/tfpool/internal/selection"
-	"github.com/tfpool/tfpool/internal/statepull"
-	"github.com/tfpool/tfpool/internal/typescan"
 	"github.com/tfpool/tfpool/pool"
 )
 
 // run is one CLI process. It lasts as long as any of its connections, and the
 // CLI keeps them all open until it exits.
 type run struct {
-	id      caller.ID
-	caller  *caller.Caller
-	command command.Command
-	owner   *pool.Owner
-	// admitted is set if Admit has checked its workspace, and assumed if that cannot be seen.
-	admitted, assumed bool
-	ctx               context.Context
-	end               context.CancelFunc
-	span              trace.Span
-	// log is nil unless the run wants provider logs.
-	log *providerlog.Sink
+	runContext
+	proxy *Proxy
+	id    caller.ID
+	owner *pool.Owner
+	// group is the pool's name for the blank backends that are this run's alone.
+	group string
+	ctx   context.Context
+	end   context.CancelFunc
+	span  trace.Span
+	// checked is set if Admit has checked the workspace that the run turned out to use.
+	checked bool
 
-	selection func() (*selection.Selection, error)
-	// The types are worked out at the first schema request, when the CLI holds
-	// the state lock. Only pulledTypes fetches a remote state.
-	localTypes, pulledTypes func() (*typescan.Types, error)
-
-	sessions int // guarded by the proxy's mutex
+	sessions int // guarded by the register's mutex
 
 	mu    sync.Mutex
 	calls map[*call]struct{}
-	uses  map[*provider]*use
-}
-
-// use is what all of a run's sessions at one address have in common.
-type use struct {
-	// The first session settles these, so that no run sees two versions.
-	settle   sync.Once
-	provider *provider
-	build    *binary.Build
-	refusal  error
-
-	// The first schema request settles these.
-	choose     sync.Once
-	types      *typescan.Types
-	whole      error
-	noteSchema sync.Once
+	uses  map[*provider]func() (*use, error)
 }
 
 // joinRun counts a new connection towards its run, which it begins if need be.
 func (p *Proxy) joinRun(who caller.Peer) (*run, error) {
-	if p.config.AssumeOwnContext {
-		return p.joinAssumedRun(who)
-	}
-	id, err := caller.Identify(who)
+	id, err := p.register.source.identify(who)
 	if err != nil {
-		return nil, refusalOf(err)
+		return nil, err
 	}
-	if r, _ := p.join(id, nil); r != nil {
+	if r := p.register.rejoin(id); r != nil {
 		return r, nil
 	}
-	from, err := caller.Read(id)
-	if err != nil {
-		return nil, refusalOf(err)
+	fresh := &run{proxy: p, id: id, group: rand.Text(), calls: map[*call]struct{}{}, uses: map[*provider]func() (*use, error){}}
+	fresh.ctx, fresh.end = context.WithCancel(p.life)
+	if fresh.runContext, err = p.register.source.describe(fresh.ctx, id); err != nil {
+		fresh.end()
+		return nil, err
 	}
-	fresh := newRun(id, from)
-	if providerlog.Wanted(from.Env) {
-		fresh.log = providerlog.Open(id.Pid, from, fresh.command.Chdir != "")
-	}
-	r, err := p.join(id, fresh)
-	if r != fresh && fresh.log != nil {
-		fresh.log.Close()
+	fresh.owner = &pool.Owner{Pid: id.Pid, Ancestors: fresh.caller.Ancestors, Since: time.Now()}
+	r, err := p.register.join(fresh, fresh.startSpan)
+	if r != fresh {
+		fresh.close()
 	}
 	return r, err
 }
 
-func newRun(id caller.ID, from *caller.Caller) *run {
-	r := &run{
-		id: id, caller: from, command: command.Parse(from.Args[1:], from.Env),
-		owner: &pool.Owner{Pid: id.Pid, Ancestors: from.Ancestors, Since: time.Now()},
-		calls: map[*call]struct{}{}, uses: map[*provider]*use{},
-	}
-	r.selection = sync.OnceValues(func() (*selection.Selection, error) {
-		return selection.Read(from, from, cliprogram.FlavourOf(from.Program), r.command)
-	})
-	scan := func(pull typescan.Pull) func() (*typescan.Types, error) {
-		return sync.OnceValues(func() (*typescan.Types, error) { return typescan.Scan(from, r.command, pull) })
-	}
-	r.localTypes = scan(func(string, func(io.Reader) error) error { return errNotPulled })
-	r.pulledTypes = scan(func(backend string, read func(io.Reader) error) error {
-		return statepull.Pull(r.ctx, from, backend, read)
-	})
-	return r
-}
-
-// join returns the run that is known by id, or else begins fresh, which may be nil.
-func (p *Proxy) join(id caller.ID, fresh *run) (*run, error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	r := p.runs[id]
-	switch {
-	case r != nil:
-	case fresh == nil:
-		return nil, nil
-	case p.drained != nil && !p.underWayLocked(fresh):
-		return nil, errStopping
-	default:
-		r, p.runs[id] = fresh, fresh
-		r.admitted = p.admitted[id] == standpointOf(r.caller)
-		r.ctx, r.end = context.WithCancel(p.life)
-		r.startSpan(p.tracer)
-	}
-	r.sessions++
-	return r, nil
-}
-
-func (p *Proxy) leaveRun(r *run) {
-	p.mu.Lock()
-	r.sessions--
-	over := r.sessions == 0
-	if over {
-		delete(p.runs, r.id)
-		p.noteEndLocked()
-	}
-	p.mu.Unlock()
-	if !over {
+// leave counts the end of one of the run's connections.
+func (r *run) leave() {
+	if !r.proxy.register.leave(r) {
 		return
 	}
-	r.end()
+	r.close()
 	r.span.End()
+	r.proxy.pool.Retire(r.group)
+	for _, settled := range r.uses { // no session is left to add one
+		if u, _ := settled(); u != nil {
+			u.provider.entry.Release()
+		}
+	}
+}
+
+func (r *run) close() {
+	r.end()
 	if r.log != nil {
 		r.log.Close()
 	}
-	for _, u := range r.uses { // no session is left to add one
-		if u.provider != nil {
-			p.catalog.release(u.provider)
-		}
-	}
 }
 
-func (r *run) useOf(dialled *provider) *use {
+// useOf returns the run's use of the address that it has dialled. The first session
+// settles that, so that no run sees two versions of a provider.
+func (r *run) useOf(dialled *provider) (*use, error) {
 	r.mu.Lock()
-	if r.uses[dialled] == nil {
-		r.uses[dialled] = &use{}
+	settled := r.uses[dialled]
+	if settled == nil {
+		settled = sync.OnceValues(func() (*use, error) { return newUse(r, dialled) })
+		r.uses[dialled] = settled
 	}
-	u := r.uses[dialled]
 	r.mu.Unlock()
-	u.settle.Do(func() {
-		// With a variable from before a restart, the CLI would work for a second
-		// and then cancel its calls, perhaps in the middle of a create.
-		if entry := r.entryFor(dialled); entry.Addr.String != "" && !dialled.proxy.lasts(entry.Pid) {
-			u.refusal = errDeadPid
-			return
-		}
-		if u.provider, u.refusal = r.providerFor(dialled); u.refusal != nil {
-			return
-		}
-		var err error
-		if u.build, err = u.provider.binary.Current(); err != nil {
-			u.refusal = startFailed(u.provider, err)
-		}
-	})
-	return u
+	return settled()
 }
 
-// entryFor returns the entry that sent the run to a provider, or the zero Entry.
-func (r *run) entryFor(pr *provider) reattach.Entry {
-	for _, entry := range reattach.Parse(r.caller.Env.Get(reattach.Variable)) {
-		if entry.Addr.String == pr.socket {
-			return entry
-		}
-	}
-	return reattach.Entry{}
-}
-
-// lasts reports whether a Pid can be relied on. A killed daemon's may be reaped at any moment.
-func (p *Proxy) lasts(pid int) bool {
-	if pid == p.anchor.Pid {
-		return true
-	}
-	id, err := caller.Identify(caller.Peer{Pid: pid, UID: os.Geteuid()})
-	return err == nil && id.Running() && reattach.Alive(pid)
+// located returns the caller under the name that its directory has now.
+func (r *run) located() (*caller.Caller, error) {
+	from, err := r.caller.Located()
+	return from, refusalOf(err)
 }

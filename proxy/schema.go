@@ -3,85 +3,135 @@ package proxy
 import (
 	"errors"
 	"io/fs"
+	"sync"
+	"sync/atomic"
 
 	"github.com/tfpool/tfpool/internal/forward"
+	"github.com/tfpool/tfpool/internal/key"
 	"github.com/tfpool/tfpool/internal/protocol"
-	"github.com/tfpool/tfpool/internal/recent"
 	"github.com/tfpool/tfpool/internal/safefile"
-	"github.com/tfpool/tfpool/internal/schema"
-	"github.com/tfpool/tfpool/internal/statepull"
-	"github.com/tfpool/tfpool/internal/typescan"
+	"github.com/tfpool/tfpool/internal/sharing"
+	"github.com/tfpool/tfpool/internal/trim"
 )
 
-// worthAPull is the size of schema that takes the CLI as long to decode as a pull takes.
-const worthAPull = 256 << 10
+// schemas serves one provider's schemas to one run, with only the types that the run can need.
+type schemas struct {
+	use      *use
+	trimmer  *trim.Trimmer
+	large    atomic.Bool
+	declared atomic.Pointer[[]trim.Declaration]
+	counted  sync.Once
 
-var errNotPulled = errors.New("the state is remote, and a schema this small costs less than fetching it")
+	// fetching guards served. Older CLIs ask again in every session, and must get the same answer.
+	fetching lock
+	served   map[string]*forward.Reply
+}
 
-// serveSchema answers from memory, with only the types that the run can need.
-func (s *session) serveSchema(c *call) error {
-	types, whole := s.run.localTypes() // first, while the files are as the CLI read them
-	o := s.remembered(c, s.files.ReadForSchema())
-	if c.failed(o) {
-		return c.deliver(o)
+func newSchemas(u *use) *schemas {
+	return &schemas{use: u, trimmer: u.run.types.NewTrimmer(), fetching: newLock(), served: map[string]*forward.Reply{}}
+}
+
+// worthRemembering is false for a small provider whose schema may depend on the
+// directory. Asking it there costs next to nothing, and is always right.
+func (s *schemas) worthRemembering() bool { return s.use.provider.profile.Portable || s.large.Load() }
+
+// declaredTypes returns the provider's types that the configuration declares, if they are known.
+func (s *schemas) declaredTypes() []trim.Declaration {
+	if declared := s.declared.Load(); declared != nil {
+		return *declared
 	}
-	s.use.choose.Do(func() {
-		if errors.Is(whole, errNotPulled) && len(o.reply.Bytes()) >= worthAPull {
-			span := s.startSpan(c.span, "state pull")
-			types, whole = s.run.pulledTypes()
-			endSpan(span, whole)
-		}
-		s.use.types, s.use.whole = types, whole
-	})
-	var trimmed []byte
-	if whole = s.use.whole; whole == nil {
-		trimmed, whole = schema.Trim(c.method, o.reply.Bytes(), s.use.types)
+	return nil
+}
+
+func (s *schemas) serve(c *call, blank *blankRoute) outcome {
+	s.use.run.types.Scan()
+	if err := s.fetching.acquire(c.ctx); err != nil {
+		return outcome{err: err}
+	}
+	defer s.fetching.release()
+	request := c.method.Name + string(c.request.Bytes())
+	if reply := s.served[request]; reply != nil {
+		c.span.SetAttributes(rememberedKey.Bool(true))
+		return outcome{reply: reply.Copy()}
+	}
+
+	o := c.sendWithRetry(func(c *call) outcome { return s.fetch(c, blank) })
+	if c.failed(o) {
+		return o
+	}
+	defer o.free()
+	reply := o.reply.Copy()
+	trimmed, sentWhole := s.trim(c, reply.Bytes())
+	if sentWhole == nil {
+		reply.Frame = *forward.NewFrame(trimmed.Reply)
 	}
 	if c.method.Kind == protocol.Schema {
-		s.use.noteSchema.Do(func() { s.noteSchema(c, whole) })
+		s.large.Store(len(o.reply.Bytes()) >= trim.LargeSchema)
+		s.declared.Store(&trimmed.Declared)
+		s.counted.Do(func() { s.count(c, sentWhole) })
 	}
-	if whole == nil {
-		o.reply.Free()
-		o.reply.Frame = *forward.NewFrame(trimmed)
-	}
-	return c.deliver(o)
+	s.served[request] = reply
+	return outcome{reply: reply.Copy()}
 }
 
-// noteSchema counts a schema as trimmed, or as whole for a reason.
-func (s *session) noteSchema(c *call, whole error) {
-	p := s.proxy
-	c.span.SetAttributes(trimmedKey.Bool(whole == nil))
-	var why WholeSchema
-	if whole != nil {
-		why = WholeSchema{Provider: string(s.source), Reason: s.run.caller.Env.Conceal(whole.Error()), Cure: cureOfWhole(whole)}
-		c.span.SetAttributes(text(detailKey, why.Reason), cureKey.String(why.Cure))
-		p.log.Info("whole schema", "provider", s.source, "pid", s.run.id.Pid, "reason", why.Reason, "cure", why.Cure)
+// fetch returns the whole schema, from memory if it can.
+func (s *schemas) fetch(c *call, blank *blankRoute) outcome {
+	portable, hasher, in := s.use.provider.profile.Portable, s.use.hasher, blank.files.Read(key.Portable, nil)
+	confirming := c.doubt == sharing.TypeNotInSchema
+	if confirming {
+		// A portable provider's confirmation is remembered too, or each run with a misspelt type would pay for one.
+		hasher = hasher.Within("confirmed")
 	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if whole == nil {
-		p.schemas.Trimmed++
+	replyKey := hasher.Schema(blank.files, !portable || confirming, c.method.Name, c.request.Bytes())
+	isSchema := c.method.Kind == protocol.Schema
+	if replyKey == "" || !portable && confirming || !isSchema && !s.worthRemembering() {
+		return blank.ask(c, in)
+	}
+	o := blank.recall(c, in, replyKey, func(reply []byte) bool { return s.worthRemembering() || len(reply) >= trim.LargeSchema })
+	if isSchema && o.remembered && c.doubt == "" {
+		if _, err := s.trim(c, o.reply.Bytes()); errors.Is(err, trim.ErrUnknownType) {
+			o.doubt = sharing.TypeNotInSchema
+		}
+	}
+	return o
+}
+
+func (s *schemas) trim(c *call, reply []byte) (trim.Trimmed, error) {
+	return s.trimmer.Trim(c.method, reply, func() func(error) {
+		span := s.use.provider.startSpan(c.span, "state pull")
+		return func(err error) { endSpan(span, err) }
+	})
+}
+
+// count records a schema as trimmed or, with the reason, as sent whole.
+func (s *schemas) count(c *call, sentWhole error) {
+	r, pr := s.use.run, s.use.provider
+	c.span.SetAttributes(trimmedKey.Bool(sentWhole == nil))
+	if sentWhole == nil {
+		pr.proxy.stats.noteTrimmedSchema()
 		return
 	}
-	p.schemas.Whole++
-	p.schemas.Reasons = recent.Add(p.schemas.Reasons, why)
+	why := WholeSchema{Provider: string(pr.source), Reason: r.caller.Env.Conceal(sentWhole.Error()), Cure: cureOfWholeSchema(sentWhole)}
+	c.span.SetAttributes(text(detailKey, why.Reason), cureKey.String(why.Cure))
+	pr.proxy.log.Info("whole schema", "provider", pr.source, "pid", r.id.Pid, "reason", why.Reason, "cure", why.Cure)
+	pr.proxy.stats.noteWholeSchema(why)
 }
 
-func cureOfWhole(whole error) string {
+func cureOfWholeSchema(err error) string {
 	switch {
-	case errors.Is(whole, errNotPulled):
+	case errors.Is(err, trim.ErrNotPulled):
 		return noCure
-	case errors.Is(whole, errAssumed):
+	case errors.Is(err, errAssumed):
 		return "run tfpool in the CLI's own container, without assume-own-context"
-	case errors.Is(whole, schema.ErrUnknownType):
+	case errors.Is(err, trim.ErrUnknownType):
 		return "correct the type's name, or use a version of the provider that has it"
-	case errors.Is(whole, typescan.ErrWrittenLate):
+	case errors.Is(err, trim.ErrWrittenLate):
 		return "finish writing the configuration before the run starts"
-	case errors.Is(whole, safefile.ErrTooLarge):
+	case errors.Is(err, safefile.ErrTooLarge):
 		return "split the configuration or the state"
-	case errors.Is(whole, safefile.ErrNotRegular), errors.Is(whole, fs.ErrPermission):
+	case errors.Is(err, safefile.ErrNotRegular), errors.Is(err, fs.ErrPermission):
 		return "make it a regular file that this user can read"
-	case errors.Is(whole, statepull.ErrFailed):
+	case errors.Is(err, trim.ErrPullFailed):
 		return `run "state pull" by hand to see why`
 	}
 	return "none: the run is right, only slower"

@@ -2,112 +2,96 @@ package proxy
 
 import (
 	"context"
-	"crypto/rand"
-	"sync"
 
 	"go.opentelemetry.io/otel/trace"
 
-	"github.com/tfpool/tfpool/internal/binary"
 	"github.com/tfpool/tfpool/internal/caller"
-	"github.com/tfpool/tfpool/internal/key"
-	"github.com/tfpool/tfpool/pool"
+	"github.com/tfpool/tfpool/internal/forward"
+	"github.com/tfpool/tfpool/internal/protocol"
 )
 
-type lease = pool.Lease[*backend]
-
-// session is one connection: one provider alias in one graph walk.
+// session is one connection: one provider alias in one graph walk. It only chooses
+// the route for each call.
 type session struct {
-	*provider
-	// refusal, if set, is the answer to every call, and nothing below may be set.
-	refusal error
-	// id is the pool's group, and the keys' scope, of backends that are this session's alone.
-	id     string
-	span   trace.Span
-	run    *run
-	use    *use
-	build  *binary.Build
-	hasher key.Hasher
-	// files serves the calls before Configure. Configure takes a fresh look.
-	files *key.Reader
-	// turn is held while the session picks its backend, which may mean a long wait.
-	turn turn
-
-	mu     sync.Mutex
-	seat   *seat // nil until Configure
-	closed bool
+	// dialled is the address that the CLI connected to.
+	dialled *provider
+	span    trace.Span
+	// run is nil if the caller could not be identified.
+	run *run
+	// refusal, if set, is the answer to every call, and the fields below are nil.
+	refusal    error
+	use        *use
+	blank      *blankRoute
+	configured *configuredRoute
 }
 
-func (pr *provider) openSession(who caller.Peer) *session {
-	s := &session{provider: pr, id: rand.Text(), turn: newTurn(), span: trace.SpanFromContext(context.Background())}
-	if s.run, s.refusal = pr.proxy.joinRun(who); s.refusal == nil {
-		s.span = pr.startSpan(s.run.span, "session "+string(pr.source))
-		s.use = s.run.useOf(pr)
-		s.refusal = s.use.refusal
-	}
-	var from *caller.Caller
-	if s.refusal == nil {
-		from, s.refusal = s.located()
-	}
-	if s.refusal != nil {
+func openSession(dialled *provider, who caller.Peer) *session {
+	s := &session{dialled: dialled, span: trace.SpanFromContext(context.Background())}
+	if s.refusal = s.open(who); s.refusal != nil {
 		reason := s.refusal.Error()
 		if s.run != nil {
 			reason = s.run.caller.Env.Conceal(reason)
 		}
-		pr.proxy.log.Warn("refused a connection", "provider", pr.source, "pid", who.Pid, "reason", reason)
-		return s
+		dialled.proxy.log.Warn("refused a connection", "provider", dialled.source, "pid", who.Pid, "reason", reason)
 	}
-	s.provider, s.build = s.use.provider, s.use.build
-	s.hasher = pr.proxy.hasher.Within(string(pr.source), s.build.Digest)
-	s.files = key.NewReader(from, &s.profile)
 	return s
 }
 
-// located returns the caller under the name that its directory has now.
-func (s *session) located() (*caller.Caller, error) {
-	from, err := s.run.caller.Located()
-	if err != nil {
-		return nil, refusalOf(err)
+func (s *session) open(who caller.Peer) (err error) {
+	if s.run, err = s.dialled.proxy.joinRun(who); err != nil {
+		return err
 	}
-	return from, nil
+	s.span = s.dialled.startSpan(s.run.span, "session "+string(s.dialled.source))
+	if s.use, err = s.run.useOf(s.dialled); err != nil {
+		return err
+	}
+	if s.blank, err = newBlankRoute(s.use); err == nil {
+		s.configured = newConfiguredRoute(s.use)
+	}
+	return err
 }
 
 // close does not wait for calls in flight: each holds its own backend until it ends.
 func (s *session) close() {
-	if s.run == nil {
-		return
+	if s.configured != nil {
+		s.configured.close()
 	}
-	s.mu.Lock()
-	s.closed = true
-	last := s.seat
-	s.mu.Unlock()
-	if last != nil {
-		if last.in.Drifted() { // a provider may read its files at first use
-			last.lease.Retire()
-		}
-		last.lease.Release()
-	}
-	s.proxy.pool.Retire(s.id)
-	s.span.End()
-	s.proxy.leaveRun(s.run)
-}
-
-func (s *session) currentSeat() *seat {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.seat
-}
-
-// sit makes next the session's seat. One taken after close is given up again.
-func (s *session) sit(next *seat) {
-	s.mu.Lock()
-	s.seat = next
-	closed := s.closed
-	s.mu.Unlock()
-	if closed && next != nil {
-		next.lease.Release()
-		s.proxy.pool.Retire(s.id)
+	if s.run != nil {
+		s.span.End()
+		s.run.leave()
 	}
 }
 
-// program names the session's provider package to the pool.
-func (s *session) program() string { return string(s.source) + " " + s.build.Digest }
+// route answers a call.
+func (s *session) route(c *call) (err error) {
+	defer s.dialled.proxy.recoverFromPanic(&err)
+	kind := c.method.Kind
+	switch {
+	case s.refusal != nil:
+		return s.refusal
+	case s.use.provider.protocol.Method(c.method.Path) == nil:
+		return wrongProtocol(s.dialled)
+	case kind == protocol.Stop:
+		s.run.stop(c, s.configured.currentLease())
+		return c.stream.SendMsg(forward.NewFrame(nil))
+	}
+
+	c.ctx, c.cancel = context.WithCancelCause(forward.Outgoing(c.stream.Context(), c.stream.Context()))
+	defer c.cancel(nil)
+	defer s.run.track(c)()
+	if kind == protocol.ValidateProvider || kind == protocol.Configure {
+		s.use.endEarlierWalks(c, s.configured)
+	}
+	switch {
+	case kind == protocol.Schema || kind == protocol.IdentitySchemas:
+		return c.deliver(s.use.schemas.serve(c, s.blank))
+	case kind == protocol.Configure:
+		return c.deliver(c.sendWithRetry(s.configured.configure))
+	case s.configured.currentLease() != nil:
+		return c.deliver(c.sendWithRetry(s.configured.send))
+	case kind.NeedsConfigure():
+		return notConfigured(c.method)
+	default:
+		return c.deliver(c.sendWithRetry(s.blank.send))
+	}
+}

@@ -17,7 +17,6 @@ import (
 
 	"github.com/tfpool/tfpool/internal/forward"
 	"github.com/tfpool/tfpool/internal/protocol"
-	"github.com/tfpool/tfpool/internal/wire"
 	"github.com/tfpool/tfpool/proxy"
 )
 
@@ -100,7 +99,7 @@ func TestConfigureIsSentOnceAndItsReplyRepeated(t *testing.T) {
 }
 
 func TestAProcessIsAskedForItsSchemaOnlyIfItNeedsThat(t *testing.T) {
-	optional := wire.AppendBytes(nil, 6, wire.AppendVarint(nil, 2, 1))
+	optional := protocol.AppendBytes(nil, 6, protocol.AppendVarint(nil, 2, 1))
 	for schema, want := range map[string]string{string(message("old")): "1", string(optional): "0"} {
 		s := serve(t, 6, proxy.Config{})
 		s.dial().call("GetProviderSchema", nil, "reply-bin", schema)
@@ -112,7 +111,7 @@ func TestAProcessIsAskedForItsSchemaOnlyIfItNeedsThat(t *testing.T) {
 
 func TestOnlySuccessfulValidationsBeforeConfigureAreRemembered(t *testing.T) {
 	diagnostic := func(severity uint64) string {
-		return string(wire.AppendBytes(nil, 1, wire.AppendVarint(nil, 1, severity)))
+		return string(protocol.AppendBytes(nil, 1, protocol.AppendVarint(nil, 1, severity)))
 	}
 	s := serve(t, 6, proxy.Config{})
 	for _, test := range []struct {
@@ -191,8 +190,8 @@ func TestCloseLeavesNoDescriptorOrFile(t *testing.T) {
 
 func TestARememberedValidationHoldsNoDefaultOfAnotherRun(t *testing.T) {
 	s := serve(t, 5, proxy.Config{})
-	request := wire.AppendBytes(nil, 1, message("as written"))
-	s.dial().call("PrepareProviderConfig", request, "reply-bin", string(wire.AppendBytes(nil, 1, message("with a secret default"))))
+	request := protocol.AppendBytes(nil, 1, message("as written"))
+	s.dial().call("PrepareProviderConfig", request, "reply-bin", string(protocol.AppendBytes(nil, 1, message("with a secret default"))))
 	if again := s.dial().call("PrepareProviderConfig", request); string(again.Messages[0]) != string(request) || s.Status().Replies.Hits != 1 {
 		t.Errorf("%q", again.Messages)
 	}

@@ -1,9 +1,7 @@
 package proxy
 
 import (
-	"maps"
 	"strings"
-	"time"
 
 	"github.com/tfpool/tfpool/pool"
 )
@@ -52,6 +50,9 @@ type BackendStatus struct {
 	Memory     int64   `json:"memory_bytes"`
 	Runs       int     `json:"runs"`
 	Calls      int     `json:"calls"`
+	// Sharing is "shared" or "private". Reason says why, once the backend is configured.
+	Sharing string `json:"sharing"`
+	Reason  string `json:"reason"`
 }
 
 // WaitingCall is a call that has no backend yet.
@@ -72,6 +73,17 @@ type SessionStatus struct {
 	Misses map[string]int `json:"misses"`
 	// Reasons are the latest distinct misses, oldest first.
 	Reasons []Miss `json:"reasons"`
+	// Decisions are the latest distinct decisions on who shares, oldest first.
+	Decisions []Decision `json:"decisions"`
+}
+
+// Decision says what sessions of a provider got, and why.
+type Decision struct {
+	Provider string `json:"provider"`
+	// Sharing is "shared", "private" or "left to the CLI".
+	Sharing string `json:"sharing"`
+	Reason  string `json:"reason"`
+	Count   int    `json:"count"`
 }
 
 // PoolStatus holds totals since the start.
@@ -117,31 +129,29 @@ func (p *Proxy) Status() Status {
 	}
 	for _, b := range snapshot.Backends {
 		status.Memory += b.Memory
-		status.Backends = append(status.Backends, BackendStatus{
-			Pid: b.Process.Pid(), Provider: string(b.Process.provider.source), Key: b.Key, State: string(b.State),
-			Configured: b.Process.configured.Load() != nil, Width: b.Process.width.String(),
-			Exclusive: b.Exclusive, Retired: b.Retired, AgeSeconds: b.Age.Seconds(), Memory: b.Memory, Runs: b.Owners, Calls: b.Calls,
-		})
+		status.Backends = append(status.Backends, statusOf(b))
 	}
-
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	for _, served := range p.providers {
-		status.Providers = append(status.Providers, ProviderStatus{Source: string(served.source), Version: served.version, Path: served.binary.Path, Protocol: served.protocol.Version})
+	for _, served := range p.served() {
+		status.Providers = append(status.Providers, ProviderStatus{Source: string(served.source), Version: served.version, Path: served.program.Path, Protocol: served.protocol.Version})
 	}
-	commands := map[*pool.Owner]string{}
-	for _, r := range p.runs {
-		commands[r.owner] = r.command.Name
-	}
+	commands, idle := p.register.snapshot()
 	for _, w := range snapshot.Waiters {
 		source, _, _ := strings.Cut(w.Program, " ")
 		status.Waiting = append(status.Waiting, WaitingCall{Pid: w.Owner.Pid, Command: commands[w.Owner], Provider: source, Seconds: w.Waited.Seconds(), Starting: w.Starting})
 	}
-	status.Sessions = SessionStatus{Hits: p.sessions.Hits, Misses: maps.Clone(p.sessions.Misses), Reasons: append([]Miss{}, p.sessions.Reasons...)}
-	status.Runs, status.Schemas = len(p.runs), p.schemas
-	status.Schemas.Reasons = append([]WholeSchema{}, p.schemas.Reasons...)
-	if !p.activeLocked() {
-		status.IdleSeconds = time.Since(p.lastActive).Seconds()
+	status.Runs, status.IdleSeconds = len(commands), idle.Seconds()
+	status.Sessions, status.Schemas = p.stats.snapshot()
+	return status
+}
+
+func statusOf(b pool.Backend[*backend]) BackendStatus {
+	status := BackendStatus{
+		Pid: b.Process.Pid(), Provider: string(b.Process.provider.source), Key: b.Key, State: string(b.State),
+		Configured: b.Process.configured.Load() != nil, Width: b.Process.width.String(), Sharing: string(*b.Process.mode.Load()),
+		Exclusive: b.Exclusive, Retired: b.Retired, AgeSeconds: b.Age.Seconds(), Memory: b.Memory, Runs: b.Owners, Calls: b.Calls,
+	}
+	if reason := b.Process.reason.Load(); reason != nil {
+		status.Reason = string(*reason)
 	}
 	return status
 }

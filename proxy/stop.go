@@ -23,8 +23,8 @@ func (r *run) track(c *call) (untrack func()) {
 	}
 }
 
-// dispatch marks a call as sent, unless a Stop came while it was queued.
-func (r *run) dispatch(c *call, on *lease) error {
+// markSent marks a call as sent on a lease, or as queued again if that is nil. It fails if a Stop came first.
+func (r *run) markSent(c *call, on *lease) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if err := context.Cause(c.ctx); err != nil {
@@ -58,10 +58,10 @@ func (r *run) interrupt(s *session) map[*lease][]*call {
 
 // stop handles the CLI's Stop without waiting. Stop interrupts every call in a
 // process, so only a backend that no other run holds may see it.
-func (s *session) stop(stop *call) {
-	sent := s.run.interrupt(s)
-	if at := s.currentSeat(); at != nil && sent[at.lease] == nil {
-		sent[at.lease] = nil
+func (r *run) stop(stop *call, sessionsOwn *lease) {
+	sent := r.interrupt(stop.session)
+	if sessionsOwn != nil && sent[sessionsOwn] == nil {
+		sent[sessionsOwn] = nil
 	}
 	request := forward.NewFrame(stop.request.Bytes())
 	for on, calls := range sent {
@@ -73,7 +73,7 @@ func (s *session) stop(stop *call) {
 			}
 			continue
 		}
-		s.proxy.tasks.Go(func() {
+		r.proxy.tasks.Go(func() {
 			ctx, cancel := context.WithTimeout(context.Background(), stopTimeout)
 			defer cancel()
 			reply, _ := forward.Unary(ctx, on.Process().Conn, stop.method.Path, request) // the CLI ignores the outcome too

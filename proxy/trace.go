@@ -24,19 +24,21 @@ import (
 const scope = "github.com/tfpool/tfpool/proxy"
 
 const (
-	commandKey    = attribute.Key("tfpool.command")
-	providerKey   = attribute.Key("tfpool.provider")
-	typeKey       = attribute.Key("tfpool.resource.type")
-	backendPidKey = attribute.Key("tfpool.backend.pid")
-	backendKeyKey = attribute.Key("tfpool.backend.key")
-	reusedKey     = attribute.Key("tfpool.backend.reused")
-	rememberedKey = attribute.Key("tfpool.remembered")
-	retriedKey    = attribute.Key("tfpool.retried")
-	trimmedKey    = attribute.Key("tfpool.schema.trimmed")
-	stateKey      = attribute.Key("tfpool.state")
-	reasonKey     = attribute.Key("tfpool.reason")
-	detailKey     = attribute.Key("tfpool.detail")
-	cureKey       = attribute.Key("tfpool.cure")
+	commandKey       = attribute.Key("tfpool.command")
+	providerKey      = attribute.Key("tfpool.provider")
+	typeKey          = attribute.Key("tfpool.resource.type")
+	backendPidKey    = attribute.Key("tfpool.backend.pid")
+	backendKeyKey    = attribute.Key("tfpool.backend.key")
+	reusedKey        = attribute.Key("tfpool.backend.reused")
+	rememberedKey    = attribute.Key("tfpool.remembered")
+	retriedKey       = attribute.Key("tfpool.retried")
+	trimmedKey       = attribute.Key("tfpool.schema.trimmed")
+	sharingKey       = attribute.Key("tfpool.sharing")
+	sharingReasonKey = attribute.Key("tfpool.sharing.reason")
+	stateKey         = attribute.Key("tfpool.state")
+	reasonKey        = attribute.Key("tfpool.reason")
+	detailKey        = attribute.Key("tfpool.detail")
+	cureKey          = attribute.Key("tfpool.cure")
 )
 
 // errorDiagnostic is the error.type of a reply that carries one.
@@ -47,14 +49,14 @@ func text(key attribute.Key, value string) attribute.KeyValue {
 	return key.String(strings.ToValidUTF8(value, "\uFFFD"))
 }
 
-func (r *run) startSpan(tracer trace.Tracer) {
+func (r *run) startSpan() {
 	env := r.caller.Env
-	r.ctx = propagation.TraceContext{}.Extract(r.ctx, propagation.MapCarrier{"traceparent": env.Get("TRACEPARENT"), "tracestate": env.Get("TRACESTATE")})
+	parent := propagation.TraceContext{}.Extract(r.ctx, propagation.MapCarrier{"traceparent": env.Get("TRACEPARENT"), "tracestate": env.Get("TRACESTATE")})
 	began := r.owner.Since
 	if r.caller.Started.Before(began) && r.id.Pid != 0 {
 		began = r.caller.Started
 	}
-	r.ctx, r.span = tracer.Start(r.ctx, strings.TrimSpace("run "+r.command.Name), trace.WithTimestamp(began), trace.WithAttributes(
+	_, r.span = r.proxy.tracer.Start(parent, strings.TrimSpace("run "+r.command.Name), trace.WithTimestamp(began), trace.WithAttributes(
 		commandKey.String(r.command.Name), semconv.ProcessPID(r.id.Pid), text(semconv.ProcessWorkingDirectoryKey, r.caller.Dir)))
 }
 
@@ -74,8 +76,9 @@ func endSpan(span trace.Span, err error) {
 
 // observe begins the call's span and timing. Call the result with the call's status.
 func (c *call) observe() (end func(error)) {
-	s := c.session
-	if c.span = trace.SpanFromContext(context.Background()); s.proxy.config.TracerProvider == nil && s.proxy.config.MeterProvider == nil {
+	s, pr := c.session, c.session.dialled
+	c.span = trace.SpanFromContext(context.Background())
+	if pr.proxy.config.TracerProvider == nil && pr.proxy.config.MeterProvider == nil {
 		return func(error) {}
 	}
 	method := strings.TrimPrefix(c.method.Path, "/")
@@ -83,18 +86,18 @@ func (c *call) observe() (end func(error)) {
 	if !c.method.Known() {
 		name, attributes[1] = "grpc", semconv.RPCMethod("_OTHER")
 	}
-	c.span = s.startSpan(s.span, name, trace.WithSpanKind(trace.SpanKindServer), trace.WithAttributes(attributes...))
+	c.span = pr.startSpan(s.span, name, trace.WithSpanKind(trace.SpanKindServer), trace.WithAttributes(attributes...))
 	c.span.SetAttributes(rememberedKey.Bool(false))
 	if !c.method.Known() {
 		c.span.SetAttributes(text(semconv.RPCMethodOriginalKey, method))
-	} else if c.request != nil && c.span.IsRecording() && c.typeName() != "" {
-		c.span.SetAttributes(text(typeKey, c.typeName()))
+	} else if c.typeName != "" {
+		c.span.SetAttributes(text(typeKey, c.typeName))
 	}
 	watched, began := &watchedStream{ServerStream: c.stream, call: c}, time.Now()
 	c.stream = watched
 	return func(err error) {
 		result := code.Code(status.Code(err))
-		attributes = append(attributes, semconv.RPCStatusCodeKey.String(result.String()), providerKey.String(string(s.source)))
+		attributes = append(attributes, semconv.RPCStatusCodeKey.String(result.String()), providerKey.String(string(pr.source)))
 		// The CLI asks every provider for things that older ones lack.
 		if result != code.Code_OK && result != code.Code_UNIMPLEMENTED {
 			watched.errorType = cmp.Or(watched.errorType, result.String())
@@ -106,7 +109,7 @@ func (c *call) observe() (end func(error)) {
 		}
 		c.span.SetAttributes(attributes...)
 		c.span.End()
-		s.proxy.meters.calls.Record(context.Background(), time.Since(began).Seconds(), metric.WithAttributes(attributes...))
+		pr.proxy.meters.calls.Record(context.Background(), time.Since(began).Seconds(), metric.WithAttributes(attributes...))
 	}
 }
 

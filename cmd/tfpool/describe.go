@@ -12,13 +12,13 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/tfpool/tfpool/internal/daemon"
+	"github.com/tfpool/tfpool/internal/app/control"
 	"github.com/tfpool/tfpool/proxy"
 )
 
 const shortKey = 8
 
-func describe(status daemon.Status) string {
+func describe(status control.Status) string {
 	var out strings.Builder
 	verb := "serving"
 	if status.Stopping {
@@ -37,13 +37,19 @@ func describe(status daemon.Status) string {
 	fmt.Fprintf(&out, "\nBackends:  %d of %d, in %s of %s\n", len(status.Backends), status.MaxBackends, size(status.Memory), size(status.MaxMemory))
 	fmt.Fprintf(&out, "Runs:      %d connected, %d calls waiting\n", status.Runs, len(status.Waiting))
 	fmt.Fprintf(&out, "Sessions:  %s\n", hitRate(status.Sessions.Hits, misses))
+	for _, d := range status.Sessions.Decisions {
+		fmt.Fprintf(&out, "  %s, %d %s: %s\n", d.Provider, d.Count, d.Sharing, d.Reason)
+	}
 	for _, miss := range status.Sessions.Reasons {
-		fmt.Fprintf(&out, "  %s missed: %s\n    cure: %s\n", miss.Provider, printable(miss.Detail), miss.Cure)
+		if miss.Reason == "private" {
+			continue // it is among the decisions
+		}
+		fmt.Fprintf(&out, "  %s needed a new process: %s\n    cure: %s\n", miss.Provider, printable(miss.Detail), miss.Cure)
 	}
 	fmt.Fprintf(&out, "Replies:   %s, in %s\n", hitRate(status.Replies.Hits, status.Replies.Misses), size(int64(status.Replies.Bytes)))
 	fmt.Fprintf(&out, "Schemas:   %d trimmed, %d whole\n", status.Schemas.Trimmed, status.Schemas.Whole)
 	for _, whole := range status.Schemas.Reasons {
-		fmt.Fprintf(&out, "  %s was whole: %s\n    cure: %s\n", whole.Provider, printable(whole.Reason), whole.Cure)
+		fmt.Fprintf(&out, "  %s, full schema sent: %s\n    cure: %s\n", whole.Provider, printable(whole.Reason), whole.Cure)
 	}
 	fmt.Fprintf(&out, "Fallbacks: %d\n", status.Fallbacks.Count)
 	for _, reason := range status.Fallbacks.Reasons {
@@ -65,7 +71,7 @@ func backendTable(backends []proxy.BackendStatus) string {
 		for _, note := range []struct {
 			applies bool
 			word    string
-		}{{!b.Configured, "blank"}, {b.Exclusive, "exclusive"}, {b.Retired, "retired"}} {
+		}{{!b.Configured, "blank"}, {b.Sharing == "private", "private"}, {b.Retired && !b.Exclusive, "retired"}} {
 			if note.applies {
 				state = append(state, note.word)
 			}
@@ -79,7 +85,10 @@ func backendTable(backends []proxy.BackendStatus) string {
 func waitingTable(calls []proxy.WaitingCall) string {
 	var rows []string
 	for _, c := range calls {
-		what := map[bool]string{false: "room", true: "a start"}[c.Starting]
+		what := "room"
+		if c.Starting {
+			what = "a start"
+		}
 		rows = append(rows, fmt.Sprintf("%d\t%s\t%s\t%s\t%s", c.Pid, cmp.Or(c.Command, "-"), c.Provider, time.Duration(c.Seconds)*time.Second, what))
 	}
 	return table("WAITING PID\tCOMMAND\tPROVIDER\tSINCE\tFOR", rows)

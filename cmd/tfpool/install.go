@@ -3,7 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/tfpool/tfpool/internal/install"
+	"github.com/tfpool/tfpool/internal/app/shim"
 )
 
 func installCommand(accepted func()) *cobra.Command {
@@ -15,7 +15,7 @@ func installCommand(accepted func()) *cobra.Command {
 		Args:    cobra.ExactArgs(1),
 		RunE: func(_ *cobra.Command, args []string) error {
 			accepted()
-			return install.Into(args[0], names)
+			return shim.Install(args[0], names)
 		},
 	}
 	command.Flags().StringSliceVar(&names, "as", []string{"terraform", "tofu"}, "the CLIs' `names`")

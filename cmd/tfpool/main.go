@@ -8,11 +8,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tfpool/tfpool/internal/cliprogram"
-	"github.com/tfpool/tfpool/internal/daemon"
-	"github.com/tfpool/tfpool/internal/settings"
-	"github.com/tfpool/tfpool/internal/shim"
-	"github.com/tfpool/tfpool/internal/version"
+	"github.com/tfpool/tfpool/internal/app/control"
+	"github.com/tfpool/tfpool/internal/app/daemon"
+	"github.com/tfpool/tfpool/internal/app/settings"
+	"github.com/tfpool/tfpool/internal/app/shim"
+	"github.com/tfpool/tfpool/internal/cli"
 )
 
 const (
@@ -24,7 +24,7 @@ const (
 
 func main() {
 	config := settings.New()
-	if cliprogram.FlavourOfName(os.Args[0]) != cliprogram.Other {
+	if cli.FlavourOfName(os.Args[0]) != cli.Other {
 		exit(shim.Run(config, config.Load(), os.Args[0], os.Args[1:]), exitFailed)
 	}
 	code := exitUsage
@@ -39,7 +39,7 @@ func rootCommand(config *settings.Settings, accepted func()) *cobra.Command {
 		Use:     "tfpool",
 		Short:   "Keep Terraform providers warm, and never mix up their configurations",
 		Example: "  tfpool verify -- terraform plan\n  tfpool run -- terraform apply\n  tfpool status",
-		Version: version.String(), SilenceErrors: true, SilenceUsage: true,
+		Version: control.Version(), SilenceErrors: true, SilenceUsage: true,
 	}
 	root.SetFlagErrorFunc(func(command *cobra.Command, err error) error {
 		return errors.Join(err, fmt.Errorf("see \"%s --help\"", command.CommandPath()))
@@ -60,7 +60,7 @@ func rootCommand(config *settings.Settings, accepted func()) *cobra.Command {
 	root.AddCommand(runCommand(config), installCommand(accepted), launchCommand(), &cobra.Command{
 		Use: "version", Short: "Print the version", Example: "  tfpool version", Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			_, err := fmt.Fprintln(command.OutOrStdout(), "tfpool version", version.String())
+			_, err := fmt.Fprintln(command.OutOrStdout(), "tfpool version", control.Version())
 			return err
 		},
 	})

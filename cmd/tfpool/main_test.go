@@ -8,14 +8,14 @@ import (
 
 	"golang.org/x/tools/go/packages"
 
-	"github.com/tfpool/tfpool/internal/daemon"
-	"github.com/tfpool/tfpool/internal/settings"
+	"github.com/tfpool/tfpool/internal/app/control"
+	"github.com/tfpool/tfpool/internal/app/settings"
 	"github.com/tfpool/tfpool/proxy"
 )
 
 func TestANameCannotForgeALineOfTheStatus(t *testing.T) {
 	const forged = "x\nFORGED\x1b[2J"
-	text := describe(daemon.Status{Fallbacks: daemon.Fallbacks{Reasons: []string{forged}}, Status: proxy.Status{
+	text := describe(control.Status{Fallbacks: control.Fallbacks{Reasons: []string{forged}}, Status: proxy.Status{
 		Dir:       forged,
 		Providers: []proxy.ProviderStatus{{Path: forged}},
 		Sessions:  proxy.SessionStatus{Reasons: []proxy.Miss{{Detail: forged}}},

@@ -5,9 +5,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tfpool/tfpool/internal/autostart"
-	"github.com/tfpool/tfpool/internal/settings"
-	"github.com/tfpool/tfpool/internal/shim"
+	"github.com/tfpool/tfpool/internal/app/control"
+	"github.com/tfpool/tfpool/internal/app/settings"
+	"github.com/tfpool/tfpool/internal/app/shim"
 )
 
 func runCommand(config *settings.Settings) *cobra.Command {
@@ -43,8 +43,8 @@ func needsCLI(command *cobra.Command, args []string) error {
 
 func launchCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:    autostart.LaunchCommand,
+		Use:    control.LaunchCommand,
 		Hidden: true,
-		RunE:   func(*cobra.Command, []string) error { return autostart.Launch() },
+		RunE:   func(*cobra.Command, []string) error { return control.LaunchDaemon() },
 	}
 }

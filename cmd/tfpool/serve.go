@@ -7,10 +7,10 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/tfpool/tfpool/internal/autostart"
-	"github.com/tfpool/tfpool/internal/daemon"
-	"github.com/tfpool/tfpool/internal/logfile"
-	"github.com/tfpool/tfpool/internal/settings"
+	"github.com/tfpool/tfpool/internal/app/control"
+	"github.com/tfpool/tfpool/internal/app/daemon"
+	"github.com/tfpool/tfpool/internal/app/settings"
+	"github.com/tfpool/tfpool/internal/rundir"
 )
 
 func serveCommand(config *settings.Settings) *cobra.Command {
@@ -32,18 +32,18 @@ func serveCommand(config *settings.Settings) *cobra.Command {
 				options.Controller = args
 			}
 			if onDemand {
-				log := logfile.In(config.Proxy.Dir)
-				options.Log, options.Ready = config.Logger(log), func() { autostart.Ready(log) }
+				log := rundir.LogIn(config.Proxy.Dir)
+				options.Log, options.Ready = config.Logger(log), func() { control.ReportReady(log) }
 			}
 			if err := config.AddUpjetProvider(); err != nil { // an image may work without, and never have noticed
 				options.Log.Warn("not serving the image's provider", "error", err)
 			}
-			autostart.KeepDescriptors()
+			control.KeepDescriptors()
 			return daemon.Serve(config, options)
 		},
 	}
-	command.Flags().BoolVar(&onDemand, autostart.OnDemandFlag, false, "")
-	command.Flag(autostart.OnDemandFlag).Hidden = true
+	command.Flags().BoolVar(&onDemand, control.OnDemandFlag, false, "")
+	command.Flag(control.OnDemandFlag).Hidden = true
 	command.Flags().AddFlagSet(config.Serve)
 	config.Serve.VisitAll(func(flag *pflag.Flag) {
 		if choices := settings.Choices(flag); choices != nil {

@@ -9,8 +9,8 @@ import (
 	"github.com/mattn/go-isatty"
 	"github.com/spf13/cobra"
 
-	"github.com/tfpool/tfpool/internal/daemon"
-	"github.com/tfpool/tfpool/internal/settings"
+	"github.com/tfpool/tfpool/internal/app/control"
+	"github.com/tfpool/tfpool/internal/app/settings"
 )
 
 const (
@@ -20,7 +20,7 @@ const (
 
 func statusCommand(config *settings.Settings) *cobra.Command {
 	var asJSON, watch bool
-	show := func(out io.Writer, status daemon.Status) error {
+	show := func(out io.Writer, status control.Status) error {
 		if asJSON {
 			encoder := json.NewEncoder(out)
 			if !watch {
@@ -44,7 +44,7 @@ func statusCommand(config *settings.Settings) *cobra.Command {
 		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			for ; ; time.Sleep(watchInterval) {
-				status, err := daemon.Client{Dir: config.Proxy.Dir}.Status()
+				status, err := control.Client{Dir: config.Proxy.Dir}.Status()
 				if err == nil {
 					err = show(command.OutOrStdout(), status)
 				}

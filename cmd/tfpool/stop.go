@@ -3,8 +3,8 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/tfpool/tfpool/internal/daemon"
-	"github.com/tfpool/tfpool/internal/settings"
+	"github.com/tfpool/tfpool/internal/app/control"
+	"github.com/tfpool/tfpool/internal/app/settings"
 )
 
 func stopCommand(config *settings.Settings) *cobra.Command {
@@ -15,7 +15,7 @@ func stopCommand(config *settings.Settings) *cobra.Command {
 		Example: "  tfpool stop",
 		Args:    cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			return daemon.Client{Dir: config.Proxy.Dir}.Stop(force)
+			return control.Client{Dir: config.Proxy.Dir}.Stop(force)
 		},
 	}
 	command.Flags().BoolVar(&force, "force", false, "fail runs under way instead of waiting for them")
@@ -28,6 +28,6 @@ func recycleCommand(config *settings.Settings) *cobra.Command {
 		Short:   "Replace every backend and forget every reply, without failing a run",
 		Example: "  tfpool recycle",
 		Args:    cobra.NoArgs,
-		RunE:    func(*cobra.Command, []string) error { return daemon.Client{Dir: config.Proxy.Dir}.Recycle() },
+		RunE:    func(*cobra.Command, []string) error { return control.Client{Dir: config.Proxy.Dir}.Recycle() },
 	}
 }

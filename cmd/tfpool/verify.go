@@ -11,8 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tfpool/tfpool/internal/settings"
-	"github.com/tfpool/tfpool/internal/verify"
+	"github.com/tfpool/tfpool/internal/app/settings"
+	"github.com/tfpool/tfpool/internal/app/verify"
 )
 
 const pathsListed = 20

@@ -15,8 +15,8 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 
 	"github.com/tfpool/tfpool/internal/forward"
+	"github.com/tfpool/tfpool/internal/protocol"
 	"github.com/tfpool/tfpool/internal/reattach"
-	"github.com/tfpool/tfpool/internal/wire"
 )
 
 // relayVariable makes serveEcho pass its calls on to a socket, and do nothing else. No proxy on gRPC can cost less.
@@ -83,7 +83,7 @@ func calls(b *bench) {
 		state, err := msgpack.Marshal(attributes)
 		b.Check(err)
 		const typeField, stateField, msgpackField = 1, 2, 1
-		request := wire.AppendBytes(wire.AppendBytes(nil, typeField, []byte("echo")), stateField, wire.AppendBytes(nil, msgpackField, state))
+		request := protocol.AppendBytes(protocol.AppendBytes(nil, typeField, []byte("echo")), stateField, protocol.AppendBytes(nil, msgpackField, state))
 		calling := func(name, variable string, residents ...int) contender {
 			conn, err := dial(socketOf(variable))
 			b.Check(err)

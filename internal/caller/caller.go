@@ -2,10 +2,12 @@
 package caller
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
+	"os/exec"
 	"os/user"
 	"path/filepath"
 	"strings"
@@ -99,4 +101,17 @@ func (c *Caller) In(dir string) (_ *Caller, err error) {
 // OfEachProcess reports a name that means something else in every process.
 func OfEachProcess(name string) bool {
 	return strings.HasPrefix(name, "/dev/std") || strings.HasPrefix(name, "/dev/fd/") || strings.HasPrefix(name, "/proc/self/")
+}
+
+// OfCommand returns the context that a command of this process's will have when it is started.
+func OfCommand(cmd *exec.Cmd) (*Caller, error) {
+	dir, err := os.Getwd()
+	if err != nil {
+		return nil, err
+	}
+	here := &Caller{Env: environ.New(cmd.Environ()), Dir: dir, Args: cmd.Args}
+	if len(here.Args) == 0 {
+		here.Args = []string{cmd.Path}
+	}
+	return here.In(cmp.Or(cmd.Dir, "."))
 }

@@ -23,12 +23,23 @@ func nameOf(entry string) string {
 
 // Get returns a variable's value, or "".
 func (e Environ) Get(name string) string {
-	i, found := slices.BinarySearchFunc(e, name, func(entry, name string) int { return strings.Compare(nameOf(entry), name) })
+	i, found := slices.BinarySearchFunc(e, name, compareName)
 	if !found {
 		return ""
 	}
 	return e[i][len(name)+1:]
 }
+
+// Values returns the values of the variables that a pattern matches.
+func (e Environ) Values(pattern string) (values []string) {
+	i, _ := slices.BinarySearchFunc(e, strings.TrimSuffix(pattern, "*"), compareName)
+	for ; i < len(e) && Matches([]string{pattern}, nameOf(e[i])); i++ {
+		values = append(values, e[i][len(nameOf(e[i]))+1:])
+	}
+	return values
+}
+
+func compareName(entry, name string) int { return strings.Compare(nameOf(entry), name) }
 
 // Without returns a copy that lacks the variables that patterns match.
 func (e Environ) Without(patterns []string) Environ {

@@ -15,6 +15,11 @@ type Reply struct {
 	Header, Trailer metadata.MD
 }
 
+// Copy returns a reply that stays valid when this one is freed. The two share their bytes.
+func (r *Reply) Copy() *Reply {
+	return &Reply{Frame: *NewFrame(r.Bytes()), Header: r.Header, Trailer: r.Trailer}
+}
+
 // Send passes the reply on, or only its metadata if the call failed with err.
 func (r *Reply) Send(to grpc.ServerStream, err error) error {
 	to.SetTrailer(r.Trailer)

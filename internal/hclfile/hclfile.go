@@ -12,9 +12,10 @@ import (
 	hcljson "github.com/hashicorp/hcl/v2/json"
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/convert"
-
-	"github.com/tfpool/tfpool/internal/workdir"
 )
+
+// ByteOrderMark is what some editors put at the start of a UTF-8 file.
+var ByteOrderMark = []byte("\xef\xbb\xbf")
 
 // MaxNesting keeps the parser, which recurses, from overflowing its stack.
 const MaxNesting = 10000
@@ -26,7 +27,7 @@ func Parse(name string, source []byte) (hcl.Body, error) {
 		return nil, err
 	}
 	if strings.HasSuffix(name, ".json") {
-		file, problems := hcljson.Parse(bytes.TrimPrefix(source, workdir.ByteOrderMark), name)
+		file, problems := hcljson.Parse(bytes.TrimPrefix(source, ByteOrderMark), name)
 		return file.Body, Problem(problems)
 	}
 	file, problems := hclsyntax.ParseConfig(source, name, hcl.InitialPos)

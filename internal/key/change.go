@@ -2,14 +2,15 @@ package key
 
 import "slices"
 
-// Changed returns the name of an identity file that has appeared, gone or got
-// other contents since the context was read, or "".
-func (c *Context) Changed() string {
+// IdentityChanged returns the name of an identity file that has appeared, gone or got
+// other contents since the context was read, or "". A token that rotates does not count.
+func (c *Context) IdentityChanged() string {
 	return firstDifference(c.files(), c.again().files(), file.sameIdentity)
 }
 
-// ChangedIn returns the name of an identity file that a later context saw otherwise, or "".
-func (c *Context) ChangedIn(later *Context) string {
+// IdentityDiffersFrom returns the name of an identity file that a later context saw
+// with other contents, or "". A token that rotates does not count.
+func (c *Context) IdentityDiffersFrom(later *Context) string {
 	for _, f := range c.files() {
 		if !f.sameIdentity(find(later.files(), f.name)) {
 			return f.name
@@ -18,17 +19,18 @@ func (c *Context) ChangedIn(later *Context) string {
 	return ""
 }
 
-// Touched reports whether a file that a backend reads in place was written at
-// all. Even a rewrite with the same bytes leaves it empty for a moment.
-func (c *Context) Touched() bool {
-	untouched := func(then, now file) bool { return then.sameIdentity(now) && then.stamp == now.stamp }
+// RewrittenInPlace reports whether a file that a backend reads in place, and not as a
+// copy, was written at all. Even a rewrite with the same bytes leaves it empty for a moment.
+func (c *Context) RewrittenInPlace() bool {
+	untouched := func(then, now file) bool { return then.sameContents(now) && then.stamp == now.stamp }
 	fresh := c.again()
 	return c.differsInPlace(fresh, untouched) ||
 		slices.ContainsFunc(c.arguments, func(f file) bool { return !untouched(f, fresh.reader.look(f.name)) })
 }
 
-// Drifted reports whether a backend that reads its identity late may have read another.
-func (c *Context) Drifted() bool { return c.differsInPlace(c.again(), file.sameIdentity) }
+// ChangedInPlace reports whether a file that a backend reads in place has other contents
+// now. A provider that reads it at first use may then have another identity than its key says.
+func (c *Context) ChangedInPlace() bool { return c.differsInPlace(c.again(), file.sameContents) }
 
 func (c *Context) differsInPlace(fresh *Context, same func(then, now file) bool) bool {
 	return firstDifference(c.files(), fresh.files(), func(then, now file) bool {

@@ -11,7 +11,7 @@ import (
 	"github.com/tfpool/tfpool/internal/caller"
 	"github.com/tfpool/tfpool/internal/environ"
 	"github.com/tfpool/tfpool/internal/profile"
-	"github.com/tfpool/tfpool/internal/values"
+	"github.com/tfpool/tfpool/internal/protocol"
 )
 
 // Width says how much of the caller's surroundings a key holds.
@@ -51,48 +51,42 @@ type Context struct {
 	Width Width
 	// Env is exactly what was hashed.
 	Env environ.Environ
-	// Helper is set if the identity may come from something that was not hashed.
+	// Helper is set if the identity may come from a program, an agent or a file that was not hashed.
 	Helper bool
+	// NoLogin is set if the profile lists ways to give credentials outright, and none is in use.
+	NoLogin bool
+	// PrivateSetting is set if one of the profile's private settings is in use.
+	PrivateSetting bool
 	// Opaque is set if a pipe is named, so that nothing may be shared or remembered.
 	Opaque bool
 	// Descriptor is the name of one of the caller's open files, if one is named.
 	Descriptor string
 
 	reader *Reader
-	config []values.String
+	config []protocol.String
 	// Files that the profile or a variable names, and that the request does.
 	inherited, requested []file
 	needsDirectory       bool
+	// section is the part of an INI file that holds the credentials, or "" if the profile knows no sections.
+	section string
 	// arguments are the files that a call before Configure names. They are no identity.
 	arguments []file
 }
 
 // Read returns the widest safe context, no wider than width, for a provider
 // configuration. Without one, config is nil.
-func (r *Reader) Read(width Width, config []values.String) *Context {
+func (r *Reader) Read(width Width, config []protocol.String) *Context {
 	if width == Portable && r.profile.Portable {
-		if c := r.read(Portable, config); !c.SchemaOnly() {
+		if c := r.read(Portable, config); !c.needsDirectory {
 			return c
 		}
 	}
 	return r.read(Pinned, config)
 }
 
-// ReadForSchema returns a portable context whatever the profile says.
-func (r *Reader) ReadForSchema() *Context {
-	c := r.read(Portable, nil)
-	c.Opaque = false
-	return c
-}
-
-// SchemaOnly reports a portable context that is safe for nothing but schemas.
-func (c *Context) SchemaOnly() bool {
-	return c.Width == Portable && (!c.reader.profile.Portable || c.needsDirectory || c.Helper)
-}
-
 // ReadForCall returns the context for a call that comes before Configure and
 // does not carry the provider's configuration.
-func (r *Reader) ReadForCall(width Width, typeName string, arguments []values.String) *Context {
+func (r *Reader) ReadForCall(width Width, typeName string, arguments []protocol.String) *Context {
 	c := r.Read(width, nil)
 	if c.Width == Portable && c.NeedsDirectory(typeName, arguments) {
 		c = r.Read(Pinned, nil)
@@ -109,10 +103,12 @@ func (r *Reader) ReadForCall(width Width, typeName string, arguments []values.St
 	return c
 }
 
-func (r *Reader) read(width Width, config []values.String) *Context {
+func (r *Reader) read(width Width, config []protocol.String) *Context {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	c := &Context{Width: width, Env: r.caller.Env.Without(alwaysLeftOut).Without(r.profile.IgnoredVariables), reader: r, config: config}
+	c.Helper, c.PrivateSetting = c.has(r.profile.HelperSettings), c.has(r.profile.PrivateSettings)
+	c.noteLoginSettings()
 	if width == Portable {
 		c.Env = c.Env.Without(perRunNoise)
 	}
@@ -122,7 +118,9 @@ func (r *Reader) read(width Width, config []values.String) *Context {
 	for _, entry := range c.Env {
 		c.addVariable(entry)
 	}
-	c.Helper = c.Helper || c.Has(r.profile.HelperSettings)
+	for _, dir := range filepath.SplitList(c.Env.Get(certDirVariable)) {
+		c.needsDirectory = c.needsDirectory || !filepath.IsAbs(dir)
+	}
 	for _, s := range config {
 		c.noteInline(string(s.Text))
 		if !mayName(s) {
@@ -163,15 +161,14 @@ func (c *Context) addNamed(files []file, text string, rotates bool) []file {
 
 func (c *Context) addIdentity(files []file, name string, rotates bool) []file {
 	r := c.reader
-	f := file{name: r.caller.Path(name), kind: rotating}
-	if !rotates {
-		f = r.look(name)
-	}
-	c.Helper = c.Helper || f.helper
+	f := r.look(name)
+	f.rotates = rotates
+	c.noteSigns(f.signs)
 	if f.kind == descriptor {
 		c.Descriptor = name
 	}
-	if !filepath.IsAbs(name) && !f.copyable() && (rotates || r.looksLocal(name)) {
+	// A provider reads a rotating token again, so a copy would go stale.
+	if !filepath.IsAbs(name) && (rotates || !f.copyable() && r.looksLocal(name)) {
 		c.needsDirectory = true
 	}
 	return c.add(files, f)
@@ -192,18 +189,30 @@ func (c *Context) mentionsLeftOut(text string) bool {
 }
 
 // NeedsDirectory reports whether a call might use the caller's directory.
-func (c *Context) NeedsDirectory(typeName string, arguments []values.String) bool {
-	return environ.Matches(c.reader.profile.DirectoryTypes, typeName) || slices.ContainsFunc(arguments, c.MayBeInDirectory)
+func (c *Context) NeedsDirectory(typeName string, arguments []protocol.String) bool {
+	return c.reader.profile.IsDirectoryType(typeName) || slices.ContainsFunc(arguments, c.MayBeInDirectory)
 }
 
 // MayBeInDirectory reports a string that looks like a path there, other than an identity file.
-func (c *Context) MayBeInDirectory(s values.String) bool {
+func (c *Context) MayBeInDirectory(s protocol.String) bool {
 	if !mayName(s) {
 		return false
 	}
 	name := string(s.Text)
 	return c.reader.looksLocal(name) && !slices.ContainsFunc(c.copies(), func(f file) bool { return f.name == name })
 }
+
+// MayCreateInDirectory reports a relative name in an attribute such as "filename" or
+// "output_path". A write may create that file, so its absence proves nothing.
+func MayCreateInDirectory(s protocol.String) bool {
+	if s.IsKey || !mayName(s) || filepath.IsAbs(string(s.Text)) {
+		return false
+	}
+	words := strings.FieldsFunc(s.Attribute(), func(r rune) bool { return r == '_' || r == '.' })
+	return slices.ContainsFunc(words, func(word string) bool { return slices.Contains(pathWords, word) })
+}
+
+var pathWords = []string{"file", "files", "filename", "filepath", "path", "paths", "dir", "directory"}
 
 func (c *Context) files() []file { return slices.Concat(c.inherited, c.requested) }
 

@@ -1,7 +1,6 @@
 package key
 
 import (
-	"bytes"
 	"crypto/sha256"
 	"io/fs"
 	"os"
@@ -9,8 +8,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-
-	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/tfpool/tfpool/internal/caller"
 	"github.com/tfpool/tfpool/internal/environ"
@@ -26,7 +23,6 @@ const (
 	absent     fileKind = iota
 	smallFile           // counts by contents
 	largeFile           // or unreadable: counts by stamp
-	rotating            // counts by absolute path
 	pipe                // cannot be read without robbing the provider
 	descriptor          // one of the caller's open files, which no backend has
 	otherKind           // a directory, socket or device: counts by being there
@@ -41,7 +37,9 @@ type file struct {
 	stamp  safefile.Stamp
 
 	contents []byte // of a small file with a relative name
-	helper   bool
+	signs    signs
+	// rotates marks a token that is rewritten for the same identity.
+	rotates bool
 }
 
 func (f file) regular() bool { return f.kind == smallFile || f.kind == largeFile }
@@ -51,8 +49,11 @@ func (f file) copyable() bool {
 	return f.kind == smallFile && filepath.IsLocal(f.name) && !slices.Contains(strings.Split(f.name, "/"), "..")
 }
 
-// sameIdentity ignores a rewrite with the same bytes, and things that are not files.
-func (f file) sameIdentity(now file) bool {
+// sameIdentity is sameContents, except that a token may have rotated.
+func (f file) sameIdentity(now file) bool { return f.rotates && now.regular() || f.sameContents(now) }
+
+// sameContents ignores a rewrite with the same bytes, and things that are not files.
+func (f file) sameContents(now file) bool {
 	if f.kind == largeFile {
 		return f.stamp == now.stamp
 	}
@@ -84,42 +85,16 @@ func (r *Reader) look(name string) file {
 		f.kind, f.stamp = largeFile, safefile.StampOf(info)
 		if contents, err := safefile.Read(path, MaxSmallFile); err == nil {
 			f.kind, f.digest = smallFile, sha256.Sum256(contents)
-			f.helper = r.fileShowsHelper(f.digest, contents)
+			f.signs = r.signsInFile(f.digest, contents)
 			if !filepath.IsAbs(name) {
 				f.contents = contents
 			}
 		} else {
-			f.helper = len(r.profile.HelperSigns) > 0 && info.Mode()&0o111 == 0 // unread, and not a program such as $SHELL
+			f.signs.helper = len(r.profile.HelperSigns) > 0 && info.Mode()&0o111 == 0 // unread, and not a program such as $SHELL
 		}
 		r.seen[name] = f
 	}
 	return f
-}
-
-type search struct {
-	digest [sha256.Size]byte
-	signs  string
-}
-
-// searched saves going through a bundle of certificates several times in each run.
-var searched, _ = lru.New[search, bool](1024) // only a size below one is an error
-
-func (r *Reader) fileShowsHelper(digest [sha256.Size]byte, contents []byte) bool {
-	key := search{digest, strings.Join(r.profile.HelperSigns, "\x00")}
-	found, known := searched.Get(key)
-	if !known {
-		found = r.showsHelper(contents)
-		searched.Add(key, found)
-	}
-	return found
-}
-
-func (r *Reader) showsHelper(contents []byte) bool {
-	if len(r.profile.HelperSigns) == 0 {
-		return false
-	}
-	contents = bytes.ToLower(contents)
-	return slices.ContainsFunc(r.profile.HelperSigns, func(sign string) bool { return bytes.Contains(contents, []byte(strings.ToLower(sign))) })
 }
 
 // DescriptorIn returns a variable that names one of its process's open files, or "".

@@ -48,6 +48,7 @@ func (h Hasher) Configured(c *Context, request []byte) string {
 	s := h.begin("configured")
 	s.context(c, c.Env)
 	s.files(c.requested)
+	s.strings(c.trustedAuthorities()...)
 	s.bytes(request)
 	return s.end()
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/tfpool/tfpool/internal/caller"
 	"github.com/tfpool/tfpool/internal/environ"
 	"github.com/tfpool/tfpool/internal/profile"
-	"github.com/tfpool/tfpool/internal/values"
+	"github.com/tfpool/tfpool/internal/protocol"
 )
 
 var (
@@ -34,9 +34,9 @@ type run struct {
 	config string
 }
 
-func stringsOf(t *testing.T, config string) (found []values.String) {
+func stringsOf(t *testing.T, config string) (found []protocol.String) {
 	if config != "" {
-		check(t, values.JSON([]byte(config), func(s values.String) { found = append(found, s.Clone()) }))
+		check(t, protocol.JSONStrings([]byte(config), func(s protocol.String) { found = append(found, s.Clone()) }))
 	}
 	return found
 }
@@ -180,8 +180,8 @@ func TestChangesAfterTheReading(t *testing.T) {
 	c := run{config: `["~/a", "~/new"]`, files: files{"~/a": "1"}}.context(t, home)
 	expect := func(changed string, touched bool) {
 		t.Helper()
-		if got := strings.TrimPrefix(c.Changed(), home); got != changed || c.Touched() != touched {
-			t.Errorf("changed: %q, touched: %t", got, c.Touched())
+		if got := strings.TrimPrefix(c.IdentityChanged(), home); got != changed || c.RewrittenInPlace() != touched {
+			t.Errorf("changed: %q, touched: %t", got, c.RewrittenInPlace())
 		}
 	}
 	expect("", false)

@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/tfpool/tfpool/internal/values"
+	"github.com/tfpool/tfpool/internal/protocol"
 )
 
 const (
@@ -16,7 +16,7 @@ const (
 
 // mayName reports whether a string could be a file name. Attribute names are
 // passed over, or a directory called "policy" would pin every run beside it.
-func mayName(s values.String) bool {
+func mayName(s protocol.String) bool {
 	if s.IsScalar || len(s.Text) == 0 || len(s.Text) >= maxPathLength {
 		return false
 	}

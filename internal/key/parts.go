@@ -14,14 +14,13 @@ import (
 const (
 	Package     = "package"
 	Block       = "provider block"
-	Command     = "command"
 	File        = "file"
 	Environment = "environment"
 	Directory   = "directory"
 	CLI         = "CLI"
 )
 
-var kinds = []string{Package, Block, Command, File, Environment, Directory, CLI}
+var kinds = []string{Package, Block, File, Environment, Directory, CLI}
 
 // Part is one thing that a key holds. Its name is safe to show.
 type Part struct{ Kind, Name string }
@@ -57,6 +56,7 @@ func (h Hasher) Parts(c *Context, request, block []byte) Parts {
 		in(Environment, name).strings(entry)
 		in(Environment, name).files(slices.DeleteFunc(c.files(), func(f file) bool { return !namesAsNoise(entry, f.name) }))
 	}
+	in(File, "the trusted certificate authorities").strings(c.trustedAuthorities()...)
 	in(Directory, "").directory(c)
 	parts := Parts{}
 	for part, s := range sums {

@@ -14,40 +14,35 @@ import (
 // tokenShare is the part of a token's life in which its backend takes new sessions.
 const tokenShare = 10
 
-// Has reports whether the caller has one of a profile's settings. Each is an
-// "attribute" or a "$VARIABLE", perhaps with "=value" or "=prefix*".
-func (c *Context) Has(settings []string) bool {
+// has reports whether the caller has one of a profile's settings. Each is an "attribute"
+// or a "$VARIABLE", perhaps with "=value" or "=prefix*". Without, any value but false counts.
+func (c *Context) has(settings []string) bool {
 	return slices.ContainsFunc(settings, func(setting string) bool {
 		name, pattern, _ := strings.Cut(setting, "=")
-		return slices.ContainsFunc(c.valuesOf(name), func(value string) bool { return environ.Matches([]string{cmp.Or(pattern, "*")}, value) })
+		return slices.ContainsFunc(c.valuesOf(name), func(value string) bool {
+			return pattern == "" && value != "false" || environ.Matches([]string{pattern}, value)
+		})
 	})
 }
 
 // valuesOf leaves out empty values. A block's name stands for all that is in it.
 func (c *Context) valuesOf(name string) (found []string) {
-	if variable, ok := strings.CutPrefix(name, "$"); ok {
-		found = append(found, c.reader.caller.Env.Get(variable))
-	}
-	for _, s := range c.config {
-		if attribute := s.Attribute(); attribute == name || strings.HasPrefix(attribute, name+".") {
-			found = append(found, string(s.Text))
+	if pattern, ok := strings.CutPrefix(name, "$"); ok {
+		found = c.reader.caller.Env.Values(pattern)
+	} else {
+		for _, s := range c.config {
+			if environ.Matches([]string{name, name + ".*"}, s.Attribute()) {
+				found = append(found, string(s.Text))
+			}
 		}
 	}
 	return slices.DeleteFunc(found, func(value string) bool { return value == "" })
-}
-
-// noteInline looks for helper signs in a document given in place of a file.
-func (c *Context) noteInline(value string) {
-	c.Helper = c.Helper || strings.ContainsAny(value, "{\n") && c.reader.showsHelper([]byte(value))
 }
 
 // MaxAge is how long a backend that was configured in the context takes new sessions.
 func (c *Context) MaxAge() time.Duration {
 	p := c.reader.profile
 	age := cmp.Or(p.MaxAge, profile.DefaultMaxAge)
-	if c.Helper { // no key shows when the helper's answer changes
-		age = min(age, profile.DefaultMaxAge)
-	}
 	if lifetime := c.tokenLifetime(); lifetime > 0 {
 		age = min(age, lifetime/tokenShare)
 	}

@@ -8,8 +8,6 @@ import (
 	"strconv"
 	"sync"
 	"time"
-
-	"github.com/tfpool/tfpool/internal/orphans"
 )
 
 // outputGrace is how long output is read after an exit. A grandchild that left
@@ -89,7 +87,7 @@ func (c *child) reap() {
 	c.reaped = true
 	c.mu.Unlock()
 	c.untether()
-	_ = orphans.Wait(c.cmd)
+	_ = WaitCommand(c.cmd)
 	deadline := time.Now().Add(outputGrace)
 	_, _ = c.stdout.SetReadDeadline(deadline), c.stderr.SetReadDeadline(deadline)
 	close(c.done)

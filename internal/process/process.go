@@ -55,7 +55,7 @@ type Spec struct {
 	Path  string
 	Env   environ.Environ
 	Umask int
-	// Dir is the working directory. If it is "", the provider gets a read-only
+	// Dir is the working directory. If it is "", the provider gets a
 	// directory of its own that holds Files, by their relative names.
 	Dir   string
 	Files map[string][]byte
@@ -79,6 +79,10 @@ type Process struct {
 	panics  panicLog
 	frozen  atomic.Bool
 	watch   sync.WaitGroup
+
+	effects sync.Mutex
+	// checkedSockets are the inodes of the sockets that SideEffect found harmless.
+	checkedSockets map[string]bool
 }
 
 // Start launches a provider and connects to it. Ending ctx aborts the launch.
@@ -101,7 +105,7 @@ func Start(ctx context.Context, dir *rundir.Dir, spec Spec) (*Process, error) {
 
 func (p *Process) launch(ctx context.Context, spec Spec) (err error) {
 	if spec.Dir == "" {
-		if spec.Dir, err = p.scratch.ReadOnlyDir(spec.Files); err != nil {
+		if spec.Dir, err = p.scratch.MakeWorkingDir(spec.Files); err != nil {
 			return err
 		}
 	}
@@ -183,6 +187,10 @@ func (p *Process) Panic() string {
 	}
 	return p.panics.text()
 }
+
+// WroteFile reports whether the provider has added or changed a file in a
+// directory of its own. Such a file was meant for the caller's directory.
+func (p *Process) WroteFile() bool { return p.scratch.WorkingDirChanged() }
 
 // Kill ends the process group at once.
 func (p *Process) Kill() {

@@ -9,8 +9,6 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
-
-	"github.com/tfpool/tfpool/internal/orphans"
 )
 
 var sharedUmask sync.Mutex
@@ -34,7 +32,7 @@ func spawn(cmd *exec.Cmd, umask int) error {
 		defer sharedUmask.Unlock()
 	}
 	defer unix.Umask(unix.Umask(umask))
-	return orphans.Start(cmd)
+	return StartCommand(cmd)
 }
 
 // awaitExit returns when the process has exited, and leaves it unreaped.

@@ -14,3 +14,9 @@ func awaitEmptyGroup(int)        {}
 func tether(int) func()          { return func() {} }
 func memoryOf(int) int64         { return 0 }
 func cpuTicksOf(int) uint        { return 0 }
+
+// SideEffect finds none.
+func (*Process) SideEffect() string { return "" }
+
+// HoldsPortOrLock reports false.
+func (*Process) HoldsPortOrLock() bool { return false }

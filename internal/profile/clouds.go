@@ -1,12 +1,9 @@
 package profile
 
-import (
-	"slices"
-	"time"
-)
+import "time"
 
 // aws is too large to vouch that none of its services caches a read. Assumed
-// roles refresh themselves, so no token limits its age.
+// roles renew themselves, so no token limits its age.
 var aws = Profile{
 	Portable: true,
 	MaxAge:   30 * time.Minute,
@@ -14,12 +11,32 @@ var aws = Profile{
 		"~/.aws/credentials", "~/.aws/config", "~/.aws/sso/cache/*.json",
 		"~/.aws/login/cache/*.json", "$AWS_LOGIN_CACHE_DIRECTORY/*.json",
 	},
-	HelperSigns:        []string{"credential_process", "web_identity_token_file", "ca_bundle", "sso_start_url", "sso_session", "login_session"},
-	RotatingVariables:  []string{"AWS_WEB_IDENTITY_TOKEN_FILE", "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE"},
-	RotatingAttributes: []string{"assume_role_with_web_identity.web_identity_token_file"},
+	// With none of these, it asks the instance's metadata service.
+	LoginSettings: []string{
+		"access_key", "assume_role_with_web_identity", "$AWS_ACCESS_KEY_ID", "$AWS_ACCESS_KEY", "$AWS_WEB_IDENTITY_TOKEN_FILE",
+	},
+	LoginSigns:      []string{"aws_access_key_id", "source_profile"},
+	SectionSettings: []string{"profile", "$AWS_PROFILE", "$AWS_DEFAULT_PROFILE"},
+	HelperSigns: []string{
+		"credential_process", "credential_source", "web_identity_token_file", "ca_bundle", "sso_start_url", "sso_session", "login_session",
+	},
+	HelperSettings: []string{"$AWS_CONTAINER_CREDENTIALS_RELATIVE_URI", "$AWS_CONTAINER_CREDENTIALS_FULL_URI"},
+	// These are budgets that all runs would share, and a policy that is fetched only once.
+	PrivateSettings: []string{
+		"retry_mode=adaptive", "$AWS_RETRY_MODE=adaptive", "token_bucket_rate_limiter_capacity",
+		"tag_policy_compliance", "$TF_AWS_TAG_POLICY_COMPLIANCE",
+	},
+	PrivateTypes: []string{
+		"aws_codeartifact_authorization_token", "aws_ecr_authorization_token", "aws_ecrpublic_authorization_token",
+		"aws_ecs_task_execution", "aws_eks_cluster_auth", "aws_lambda_invocation",
+		"aws_redshift_cluster_credentials", "aws_redshiftserverless_credentials",
+	},
+	RotatingVariables:   []string{"AWS_WEB_IDENTITY_TOKEN_FILE", "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE"},
+	RotatingAttributes:  []string{"assume_role_with_web_identity.web_identity_token_file"},
+	CredentialVariables: []string{"AWS_*", "TF_AWS_*"},
 	SecretVariables: []string{
 		"AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "AWS_ACCESS_KEY", "AWS_SECRET_KEY",
-		"AWS_CONTAINER_AUTHORIZATION_TOKEN", "AWS_BEARER_TOKEN_BEDROCK",
+		"AWS_CONTAINER_AUTHORIZATION_TOKEN", "AWS_BEARER_TOKEN_BEDROCK", "TF_AWS_WEB_IDENTITY_TOKEN",
 	},
 	DirectoryTypes: []string{
 		"aws_connect_contact_flow", "aws_connect_contact_flow_module", "aws_dataexchange_revision_assets",
@@ -28,61 +45,69 @@ var aws = Profile{
 	},
 }
 
-const googleDefaultCredentials = "~/.config/gcloud/application_default_credentials.json"
-
-// google caches node pools for five minutes.
 var google = Profile{
 	Portable: true,
 	IdentityFiles: []string{
-		googleDefaultCredentials, "$CLOUDSDK_CONFIG/application_default_credentials.json",
+		"~/.config/gcloud/application_default_credentials.json",
 		"~/.config/gcloud/certificate_config.json", "~/.secureConnect/context_aware_metadata.json",
 	},
-	HelperSigns:     []string{"credential_source", "cert_provider_command", "cert_configs"},
-	SecretVariables: []string{"GOOGLE_CREDENTIALS", "GOOGLE_CLOUD_KEYFILE_JSON", "GCLOUD_KEYFILE_JSON", "GOOGLE_OAUTH_ACCESS_TOKEN"},
+	// With none of these, it asks the metadata server.
+	LoginSettings: []string{
+		"access_token", "credentials", "external_credentials", "$GOOGLE_OAUTH_ACCESS_TOKEN", "$GOOGLE_CREDENTIALS",
+		"$GOOGLE_CLOUD_KEYFILE_JSON", "$GCLOUD_KEYFILE_JSON", "$GOOGLE_APPLICATION_CREDENTIALS",
+	},
+	LoginSigns:     []string{`"refresh_token"`, `"private_key_id"`},
+	HelperSigns:    []string{"credential_source", "cert_provider_command", "cert_configs"},
+	HelperSettings: []string{"$GOOGLE_API_USE_CLIENT_CERTIFICATE=true"},
+	PrivateTypes: []string{
+		// These hand out tokens.
+		"google_client_config", "google_service_account_access_token", "google_service_account_id_token",
+		"google_service_account_jwt", "google_storage_object_signed_url",
+		// Reading these has side effects.
+		"google_artifact_registry_file", "google_network_management_connectivity_test_run", "google_vertex_ai_reasoning_engine_query",
+		// Node pools are cached for 30 seconds.
+		"google_container_cluster", "google_container_node_pool",
+		// A process reads one object's IAM policy at a time, so runs would queue.
+		"google_*_iam_audit_config", "google_*_iam_binding", "google_*_iam_member", "google_*_iam_policy",
+	},
+	CredentialVariables: []string{"GOOGLE_*", "GCLOUD_*", "CLOUDSDK_*", "GCE_METADATA_*", "USER_PROJECT_OVERRIDE", "AWS_*"},
+	SecretVariables:     []string{"GOOGLE_CREDENTIALS", "GOOGLE_CLOUD_KEYFILE_JSON", "GCLOUD_KEYFILE_JSON", "GOOGLE_OAUTH_ACCESS_TOKEN"},
 	DirectoryTypes: []string{
 		"google_apigee_api", "google_apigee_keystores_aliases_pkcs12", "google_apigee_sharedflow",
 		"google_artifact_registry_file", "google_storage_bucket_object", "google_storage_object_signed_url",
 	},
 }
 
-// azureCLIFiles say whom "az" acts as. Its token cache is left out, as each refresh rewrites it.
-var azureCLIFiles = slices.Concat(
-	under("~/.azure", "azureProfile.json", "service_principal_entries.json", "clouds.config", "config"),
-	under("$AZURE_CONFIG_DIR", "azureProfile.json", "service_principal_entries.json", "clouds.config", "config"),
-)
-
-// azuread falls back to "az" unasked, so anyone who is logged in to it has a
-// helper. Its token files rotate, but it reads them only once.
 var azuread = Profile{
 	Portable:      true,
 	CachesNoReads: true,
-	IdentityFiles: azureCLIFiles,
-	HelperSigns:   []string{`"tenantid"`},
+	// With none of these, it runs "az".
+	LoginSettings: []string{"client_secret*", "client_certificate", "client_certificate_path", "$ARM_CLIENT_SECRET*", "$ARM_CLIENT_CERTIFICATE", "$ARM_CLIENT_CERTIFICATE_PATH"},
+	HelperSettings: []string{
+		"use_oidc", "use_msi", "use_aks_workload_identity", "$ARM_USE_OIDC", "$ARM_USE_MSI", "$ARM_USE_AKS_WORKLOAD_IDENTITY",
+	},
+	CredentialVariables: []string{"ARM_*", "AZURE_*", "ACTIONS_ID_TOKEN_REQUEST_*", "SYSTEM_OIDCREQUESTURI"},
 	SecretVariables: []string{
 		"ARM_CLIENT_SECRET", "ARM_CLIENT_CERTIFICATE", "ARM_CLIENT_CERTIFICATE_PASSWORD", "ARM_OIDC_TOKEN",
 		"ARM_OIDC_REQUEST_TOKEN", "ACTIONS_ID_TOKEN_REQUEST_TOKEN", "SYSTEM_ACCESSTOKEN",
 	},
 }
 
-// azurerm caches storage accounts, key vaults and configuration stores with no expiry.
+// azurerm is private: it caches storage accounts with their keys, key vaults and
+// configuration stores for the life of the process, and reports deleted ones as present.
 var azurerm = Profile{
-	Portable:        true,
-	IdentityFiles:   azuread.IdentityFiles,
-	HelperSigns:     azuread.HelperSigns,
-	SecretVariables: azuread.SecretVariables,
+	Private:             true,
+	Portable:            true,
+	LoginSettings:       azuread.LoginSettings,
+	HelperSettings:      azuread.HelperSettings,
+	CredentialVariables: azuread.CredentialVariables,
+	SecretVariables:     azuread.SecretVariables,
 	DirectoryTypes: []string{
 		"azurerm_storage_blob", "azurerm_storage_share_file", "azurerm_function_app_flex_consumption",
 		"azurerm_linux_function_app", "azurerm_linux_web_app", "azurerm_linux_web_app_slot",
 		"azurerm_windows_function_app", "azurerm_windows_web_app", "azurerm_windows_web_app_slot",
 	},
 }
-
-// cloudLogins say whom the clouds' own libraries and programs act as, for providers that log in through them.
-var cloudLogins = slices.Concat(azureCLIFiles, []string{
-	"~/.aws/credentials", "~/.aws/config", googleDefaultCredentials,
-	"~/.config/gcloud/active_config", "~/.config/gcloud/configurations/*",
-	"$CLOUDSDK_CONFIG/active_config", "$CLOUDSDK_CONFIG/configurations/*",
-})
 
 func under(dir string, names ...string) (paths []string) {
 	for _, name := range names {

@@ -14,7 +14,7 @@ import (
 // Kind says how a method may be routed.
 type Kind int
 
-// The kinds from Read to StateStore need Configure.
+// The order matters: Schema to Read change nothing, and Read to StateStore need Configure.
 const (
 	// Unknown is a method newer than tfpool. It may write and may keep state.
 	Unknown Kind = iota
@@ -49,18 +49,25 @@ func (k Kind) Writes() bool {
 	return k == Write || k == StateStore || k == Unknown
 }
 
+// OpensState reports whether a call may leave state in the process that later calls need.
+func (k Kind) OpensState() bool {
+	return k == OpenEphemeral || k == StateStore || k == Unknown
+}
+
 // sameInBoth lists the methods that both versions call by one name.
 var sameInBoth = map[string]Kind{
-	"GetMetadata":                     Anytime,
-	"GetFunctions":                    Anytime,
-	"CallFunction":                    Anytime,
-	"MoveResourceState":               Anytime,
+	"GetMetadata":       Anytime,
+	"GetFunctions":      Anytime,
+	"CallFunction":      Anytime,
+	"MoveResourceState": Anytime,
+	// OpenTofu sends these two with no Configure for a mocked provider.
+	"UpgradeResourceState":    Anytime,
+	"UpgradeResourceIdentity": Anytime,
+
 	"GetResourceIdentitySchemas":      IdentitySchemas,
 	"ValidateEphemeralResourceConfig": Validate,
 	"ValidateListResourceConfig":      Validate,
 	"ValidateActionConfig":            Validate,
-	"UpgradeResourceState":            Read,
-	"UpgradeResourceIdentity":         Read,
 	"ReadResource":                    Read,
 	"PlanResourceChange":              Read,
 	"ImportResourceState":             Read,
@@ -149,3 +156,6 @@ func (m *Method) OneRequest() bool { return m.rpc != nil && !m.rpc.IsStreamingCl
 
 // Unary reports whether a call is known to be one message each way.
 func (m *Method) Unary() bool { return m.OneRequest() && !m.rpc.IsStreamingServer() }
+
+// Repeatable reports whether a call may be made a second time, on another process.
+func (m *Method) Repeatable() bool { return m.Unary() && m.Kind >= Schema && m.Kind <= Read }

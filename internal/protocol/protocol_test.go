@@ -11,7 +11,6 @@ import (
 	"google.golang.org/protobuf/types/dynamicpb"
 
 	"github.com/tfpool/tfpool/internal/protocol"
-	"github.com/tfpool/tfpool/internal/values"
 	"github.com/tfpool/tfpool/tfprotov5"
 	"github.com/tfpool/tfpool/tfprotov6"
 )
@@ -60,7 +59,7 @@ func TestTypesAndStringsAreFoundInRequests(t *testing.T) {
 			request, _ := proto.Marshal(message)
 			method := protocol.ByVersion(version).Method("/" + service + "/" + string(name))
 			var found []string
-			err := method.Strings(request, func(s values.String) { found = append(found, string(s.Text)) })
+			err := method.Strings(request, func(s protocol.String) { found = append(found, string(s.Text)) })
 			if slices.Sort(found); err != nil || !slices.Equal(found, []string{"a", "b"}) || method.TypeName(request) != "t" {
 				t.Errorf("%s: type %q, strings %q, %v", method.Path, method.TypeName(request), found, err)
 			}

@@ -4,8 +4,6 @@ import (
 	"strings"
 
 	"google.golang.org/protobuf/reflect/protoreflect"
-
-	"github.com/tfpool/tfpool/internal/wire"
 )
 
 const severityError = 1
@@ -29,16 +27,16 @@ func (m *Method) Failure(d *Diagnostic) []byte {
 
 func failure(reply protoreflect.MessageDescriptor, d *Diagnostic) []byte {
 	if field := fieldOfType(reply, "Diagnostic"); field != nil {
-		msg := wire.AppendVarint(nil, number(field.Message(), "severity"), severityError)
-		msg = wire.AppendBytes(msg, number(field.Message(), "summary"), validText(d.Summary))
-		msg = wire.AppendBytes(msg, number(field.Message(), "detail"), validText(d.Detail))
-		return wire.AppendBytes(nil, field.Number(), msg)
+		msg := AppendVarint(nil, number(field.Message(), "severity"), severityError)
+		msg = AppendBytes(msg, number(field.Message(), "summary"), validText(d.Summary))
+		msg = AppendBytes(msg, number(field.Message(), "detail"), validText(d.Detail))
+		return AppendBytes(nil, field.Number(), msg)
 	}
 	if field := fieldOfType(reply, "FunctionError"); field != nil {
-		return wire.AppendBytes(nil, field.Number(), wire.AppendBytes(nil, number(field.Message(), "text"), validText(d.Error())))
+		return AppendBytes(nil, field.Number(), AppendBytes(nil, number(field.Message(), "text"), validText(d.Error())))
 	}
 	if field := fieldOfType(reply, "Completed"); field != nil {
-		return wire.AppendBytes(nil, field.Number(), failure(field.Message(), d))
+		return AppendBytes(nil, field.Number(), failure(field.Message(), d))
 	}
 	return nil
 }
@@ -54,7 +52,7 @@ func (m *Method) FirstError(reply []byte) *Diagnostic {
 		return nil
 	}
 	var first *Diagnostic
-	err := wire.Walk(reply, func(f wire.Field) {
+	err := WalkFields(reply, func(f Field) {
 		if first == nil && f.Number == field.Number() && get(f.Bytes, field.Message(), "severity").Varint == severityError {
 			first = &Diagnostic{
 				Summary: string(get(f.Bytes, field.Message(), "summary").Bytes),
@@ -74,7 +72,7 @@ func (m *Method) ReportsError(reply []byte) bool {
 }
 
 func reportsError(descriptor protoreflect.MessageDescriptor, msg []byte) (found bool) {
-	_ = wire.Walk(msg, func(f wire.Field) {
+	_ = WalkFields(msg, func(f Field) {
 		field := descriptor.Fields().ByNumber(f.Number)
 		if found || field == nil || field.Message() == nil {
 			return
@@ -91,13 +89,28 @@ func reportsError(descriptor protoreflect.MessageDescriptor, msg []byte) (found 
 	return found
 }
 
+// ReportsGone reports whether a reply says that the object which was asked for does not exist.
+func (m *Method) ReportsGone(reply []byte) bool {
+	output := m.rpc.Output()
+	switch m.Name {
+	case "ReadResource":
+		const msgpackNil = "\xc0"
+		state, value := get(reply, output, "new_state").Bytes, fieldOfType(output, "DynamicValue").Message()
+		asMsgpack, asJSON := get(state, value, "msgpack").Bytes, get(state, value, "json").Bytes
+		return len(asMsgpack)+len(asJSON) == 0 || string(asMsgpack) == msgpackNil || string(asJSON) == "null"
+	case "ImportResourceState":
+		return get(reply, output, "imported_resources").Raw == nil
+	}
+	return false
+}
+
 // WithoutPreparedConfig drops a field that providers fill from their environment, secrets included.
 func (m *Method) WithoutPreparedConfig(reply []byte) (rest []byte) {
 	field := m.rpc.Output().Fields().ByName("prepared_config")
 	if field == nil {
 		return reply
 	}
-	_ = wire.Walk(reply, func(f wire.Field) {
+	_ = WalkFields(reply, func(f Field) {
 		if f.Number != field.Number() {
 			rest = append(rest, f.Raw...)
 		}
@@ -108,7 +121,7 @@ func (m *Method) WithoutPreparedConfig(reply []byte) (rest []byte) {
 // WithPreparedConfig puts the request's own block there, which is what the CLI goes on with.
 func (m *Method) WithPreparedConfig(reply, request []byte) []byte {
 	if field := m.rpc.Output().Fields().ByName("prepared_config"); field != nil && m.Config(request) != nil {
-		return append(wire.AppendBytes(nil, field.Number(), m.Config(request)), reply...)
+		return append(AppendBytes(nil, field.Number(), m.Config(request)), reply...)
 	}
 	return reply
 }
@@ -117,7 +130,7 @@ func (m *Method) WithPreparedConfig(reply, request []byte) []byte {
 // without having been asked for its schema.
 func (m *Method) SchemaOptional(reply []byte) bool {
 	field := fieldOfType(m.rpc.Output(), "ServerCapabilities")
-	return get(wire.Last(reply, field.Number()).Bytes, field.Message(), "get_provider_schema_optional").Varint != 0
+	return get(LastField(reply, field.Number()).Bytes, field.Message(), "get_provider_schema_optional").Varint != 0
 }
 
 var blockOfSection = map[protoreflect.Name]string{

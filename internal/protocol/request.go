@@ -4,9 +4,6 @@ import (
 	"errors"
 
 	"google.golang.org/protobuf/reflect/protoreflect"
-
-	"github.com/tfpool/tfpool/internal/values"
-	"github.com/tfpool/tfpool/internal/wire"
 )
 
 // TypeName returns the resource, data source or action type that a request
@@ -14,7 +11,7 @@ import (
 func (m *Method) TypeName(request []byte) string {
 	for _, name := range []protoreflect.Name{"type_name", "target_type_name", "action_type"} {
 		if field := m.rpc.Input().Fields().ByName(name); field != nil {
-			return string(wire.Last(request, field.Number()).Bytes)
+			return string(LastField(request, field.Number()).Bytes)
 		}
 	}
 	return ""
@@ -27,24 +24,24 @@ func (m *Method) Config(request []byte) []byte {
 
 // Strings visits the strings that users put into a request: those in its
 // values and states, and an import's id.
-func (m *Method) Strings(request []byte, visit func(values.String)) error {
+func (m *Method) Strings(request []byte, visit func(String)) error {
 	return messageStrings(m.rpc.Input(), request, visit)
 }
 
-func messageStrings(descriptor protoreflect.MessageDescriptor, msg []byte, visit func(values.String)) error {
+func messageStrings(descriptor protoreflect.MessageDescriptor, msg []byte, visit func(String)) error {
 	var inner error
-	err := wire.Walk(msg, func(f wire.Field) {
+	err := WalkFields(msg, func(f Field) {
 		field := descriptor.Fields().ByNumber(f.Number)
 		switch {
 		case field == nil || len(f.Bytes) == 0 || inner != nil:
 		case field.Message() != nil:
 			inner = messageStrings(field.Message(), f.Bytes, visit)
 		case field.Name() == "msgpack":
-			inner = values.Msgpack(f.Bytes, visit)
+			inner = MsgpackStrings(f.Bytes, visit)
 		case field.Name() == "json":
-			inner = values.JSON(f.Bytes, visit)
+			inner = JSONStrings(f.Bytes, visit)
 		case field.Name() == "id" || field.Name() == "value": // "value" is a flatmap state's
-			visit(values.String{Text: f.Bytes})
+			visit(String{Text: f.Bytes})
 		}
 	})
 	return errors.Join(err, inner)
@@ -54,6 +51,6 @@ func number(descriptor protoreflect.MessageDescriptor, name protoreflect.Name) p
 	return descriptor.Fields().ByName(name).Number()
 }
 
-func get(msg []byte, descriptor protoreflect.MessageDescriptor, name protoreflect.Name) wire.Field {
-	return wire.Last(msg, number(descriptor, name))
+func get(msg []byte, descriptor protoreflect.MessageDescriptor, name protoreflect.Name) Field {
+	return LastField(msg, number(descriptor, name))
 }

@@ -10,7 +10,7 @@ import (
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 
-	"github.com/tfpool/tfpool/internal/wire"
+	"github.com/tfpool/tfpool/internal/protocol"
 )
 
 // entryOverhead is charged for each key, so that empty replies are bounded too.
@@ -163,7 +163,7 @@ func (s *Store) Stats() Stats {
 // of a schema in another, and the CLI sorts diagnostics.
 func digestOf(message []byte) digest {
 	var parts []digest
-	if wire.Walk(message, func(f wire.Field) { parts = append(parts, sha256.Sum256(f.Raw)) }) != nil {
+	if protocol.WalkFields(message, func(f protocol.Field) { parts = append(parts, sha256.Sum256(f.Raw)) }) != nil {
 		return sha256.Sum256(message)
 	}
 	slices.SortFunc(parts, func(a, b digest) int { return slices.Compare(a[:], b[:]) })

@@ -8,7 +8,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/tfpool/tfpool/internal/wire"
+	"github.com/tfpool/tfpool/internal/protocol"
 )
 
 func keep(t *testing.T, s *Store, key string, message []byte) {
@@ -31,7 +31,7 @@ func TestTheLeastRecentlyUsedReplyGoesAtTheLimit(t *testing.T) {
 
 func TestEqualRepliesAreStoredOnceInAnyFieldOrder(t *testing.T) {
 	s := New(1 << 20)
-	one, other := wire.AppendBytes(nil, 2, make([]byte, 1000)), wire.AppendBytes(nil, 2, []byte("x"))
+	one, other := protocol.AppendBytes(nil, 2, make([]byte, 1000)), protocol.AppendBytes(nil, 2, []byte("x"))
 	keep(t, s, "a", append(one[:len(one):len(one)], other...))
 	keep(t, s, "b", append(other[:len(other):len(other)], one...))
 	if got, want := s.Stats().Bytes, len(one)+len(other)+2*entryOverhead; got != want {

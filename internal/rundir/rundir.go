@@ -11,6 +11,8 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+
+	"github.com/tfpool/tfpool/internal/safefile"
 )
 
 // MaxPathLength leaves room for a backend's socket in the kernel's 107 bytes.
@@ -59,8 +61,8 @@ func Resolve(path string) (string, error) {
 		case errors.Is(err, fs.ErrNotExist):
 		case err != nil:
 			return "", fmt.Errorf("dir cannot be used: %w: choose another with --dir", err)
-		case ownerOf(info) != os.Geteuid():
-			return "", fmt.Errorf("dir %q is owned by uid %d, not by you (uid %d): run as that user, or choose another with --dir", path, ownerOf(info), os.Geteuid())
+		case safefile.Owner(info) != os.Geteuid():
+			return "", fmt.Errorf("dir %q is owned by uid %d, not by you (uid %d): run as that user, or choose another with --dir", path, safefile.Owner(info), os.Geteuid())
 		case !info.IsDir() && info.Mode().Type() != fs.ModeSymlink:
 			return "", fmt.Errorf("dir %q is not a directory: choose another with --dir", path)
 		}
@@ -166,8 +168,8 @@ func (s ownSocket) Close() error {
 	return s.UnixListener.Close()
 }
 
-// stillOurs is false if the directory was removed. Another daemon may have its path now.
-func (d *Dir) stillOurs() bool {
+// StillOurs is false if the directory was removed. Another daemon may have its path now.
+func (d *Dir) StillOurs() bool {
 	locked, _ := d.lock.Stat()
 	now, _ := os.Stat(d.Path)
 	return os.SameFile(locked, now)
@@ -175,8 +177,19 @@ func (d *Dir) stillOurs() bool {
 
 // Close removes what tfpool put into the directory, and unlocks it.
 func (d *Dir) Close() {
-	if d.stillOurs() {
+	if d.StillOurs() {
 		_, _ = d.sweep()
 	}
 	_ = d.lock.Close()
+}
+
+// removeTree also deletes read-only directories, which an earlier release may have left.
+func removeTree(root string) {
+	_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || !entry.IsDir() {
+			return err
+		}
+		return os.Chmod(path, 0o700)
+	})
+	_ = os.RemoveAll(root)
 }

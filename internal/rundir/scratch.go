@@ -4,14 +4,19 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+
+	"github.com/tfpool/tfpool/internal/safefile"
 )
 
 // Scratch is one backend's directory, for its socket and its copies of files.
 type Scratch struct {
 	Path string
+	// copies is what MakeWorkingDir put there, or nil if it was not called.
+	copies map[string]safefile.Stamp
 }
 
 // NewScratch creates an empty Scratch.
@@ -24,9 +29,12 @@ func (d *Dir) NewScratch() (*Scratch, error) {
 	}
 }
 
-// ReadOnlyDir makes a directory that holds only files, by their relative names.
-func (s *Scratch) ReadOnlyDir(files map[string][]byte) (string, error) {
-	dir := filepath.Join(s.Path, "cwd")
+func (s *Scratch) workingDir() string { return filepath.Join(s.Path, "cwd") }
+
+// MakeWorkingDir makes a directory that holds only files, by their relative names.
+// It stays writable, so that a write shows in WorkingDirChanged for root and others alike.
+func (s *Scratch) MakeWorkingDir(files map[string][]byte) (string, error) {
+	dir := s.workingDir()
 	if err := os.Mkdir(dir, 0o700); err != nil {
 		return "", err
 	}
@@ -38,26 +46,31 @@ func (s *Scratch) ReadOnlyDir(files map[string][]byte) (string, error) {
 		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 			return "", err
 		}
-		if err := os.WriteFile(path, contents, 0o400); err != nil {
+		if err := os.WriteFile(path, contents, 0o600); err != nil {
 			return "", err
 		}
 	}
-	return dir, chmodDirs(dir, 0o500)
+	s.copies = stampsIn(dir)
+	return dir, nil
+}
+
+// WorkingDirChanged reports whether the directory of MakeWorkingDir differs from how it was made.
+func (s *Scratch) WorkingDirChanged() bool {
+	return s.copies != nil && !maps.Equal(s.copies, stampsIn(s.workingDir()))
+}
+
+func stampsIn(dir string) map[string]safefile.Stamp {
+	stamps := map[string]safefile.Stamp{}
+	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			stamps[path] = safefile.Stamp{}
+		} else if info, err := entry.Info(); err == nil {
+			stamps[path] = safefile.StampOf(info)
+		}
+		return nil
+	})
+	return stamps
 }
 
 // Remove deletes the Scratch and all in it.
-func (s *Scratch) Remove() { removeTree(s.Path) }
-
-func removeTree(path string) {
-	_ = chmodDirs(path, 0o700)
-	_ = os.RemoveAll(path)
-}
-
-func chmodDirs(root string, mode fs.FileMode) error {
-	return filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
-		if err != nil || !entry.IsDir() {
-			return err
-		}
-		return os.Chmod(path, mode)
-	})
-}
+func (s *Scratch) Remove() { _ = os.RemoveAll(s.Path) }

@@ -22,3 +22,11 @@ func Writable(path string) bool {
 	err := unix.Access(path, unix.W_OK)
 	return !errors.Is(err, unix.EACCES) && !errors.Is(err, unix.EROFS)
 }
+
+// Owner returns the user id that owns a file.
+func Owner(info fs.FileInfo) int {
+	if stat, ok := info.Sys().(*syscall.Stat_t); ok {
+		return int(stat.Uid)
+	}
+	return -1
+}

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/tfpool/tfpool/e2e/internal/rig"
-	"github.com/tfpool/tfpool/internal/daemon"
+	"github.com/tfpool/tfpool/internal/app/control"
 	"github.com/tfpool/tfpool/proxy"
 )
 
@@ -93,7 +93,7 @@ func (w *worker) hit(signals []syscall.Signal, tasks *sync.WaitGroup) bool {
 
 // hitProvider picks a backend that is in use, three times in four.
 func (l *load) hitProvider(target int, signal syscall.Signal) bool {
-	status, err := daemon.Client{Dir: l.daemon.Dir}.Status()
+	status, err := control.Client{Dir: l.daemon.Dir}.Status()
 	l.Check(err)
 	backends := slices.DeleteFunc(status.Backends, func(b proxy.BackendStatus) bool { return b.Runs == 0 && target%4 > 0 })
 	if len(backends) == 0 {

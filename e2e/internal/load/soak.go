@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/tfpool/tfpool/e2e/internal/rig"
-	"github.com/tfpool/tfpool/internal/daemon"
+	"github.com/tfpool/tfpool/internal/app/control"
 )
 
 const (
@@ -71,7 +71,7 @@ func (l *load) sample(runs int, tenths *[10]tenth, done <-chan struct{}, out io.
 			held += rig.OwnMemory(child)
 		}
 		peak = max(peak, held)
-		status, err := daemon.Client{Dir: l.daemon.Dir}.Status()
+		status, err := control.Client{Dir: l.daemon.Dir}.Status()
 		l.Check(err)
 		at := min(int(l.ended.Load())*10/runs, 9)
 		for i, value := range []int64{rig.OwnMemory(pid) >> 10, int64(status.Goroutines), int64(l.Descriptors(pid))} {

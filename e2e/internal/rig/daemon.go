@@ -11,7 +11,7 @@ import (
 	"github.com/prometheus/procfs"
 
 	"github.com/tfpool/tfpool/e2e/internal/tools"
-	"github.com/tfpool/tfpool/internal/daemon"
+	"github.com/tfpool/tfpool/internal/app/control"
 	"github.com/tfpool/tfpool/internal/rundir"
 	"github.com/tfpool/tfpool/proxy"
 )
@@ -72,14 +72,14 @@ func (d *Daemon) Command(args ...string) *Job {
 }
 
 // Status returns the output of "tfpool status --json".
-func (d *Daemon) Status() (status daemon.Status) {
+func (d *Daemon) Status() (status control.Status) {
 	d.lab.Helper()
 	d.lab.Check(json.Unmarshal([]byte(d.Command("status", "--json").Succeed().Stdout), &status))
 	return status
 }
 
 // Settle waits until no run is connected and no backend is on its way out.
-func (d *Daemon) Settle() (status daemon.Status) {
+func (d *Daemon) Settle() (status control.Status) {
 	d.lab.Helper()
 	d.lab.Await("the daemon settles", func() bool {
 		status = d.Status()

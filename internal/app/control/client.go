@@ -1,0 +1,155 @@
+package control
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"syscall"
+	"time"
+
+	"github.com/tfpool/tfpool/internal/caller"
+	"github.com/tfpool/tfpool/internal/rundir"
+)
+
+const (
+	pollInterval = 10 * time.Millisecond
+	// answerTimeout covers a daemon that is still checking its providers.
+	answerTimeout = 2 * time.Minute
+)
+
+// ErrNotRunning reports a directory with no daemon.
+var ErrNotRunning = errors.New("no tfpool is serving")
+
+// Client sends commands to the daemon of one directory.
+type Client struct {
+	Dir string
+	// DialTimeout is how long to wait for a daemon that was launched a moment ago.
+	DialTimeout time.Duration
+	// HeaderTimeout, if set, is how soon an answer must begin.
+	HeaderTimeout time.Duration
+}
+
+// Status asks the daemon what it holds.
+func (c Client) Status() (status Status, err error) {
+	body, _, err := c.request(http.MethodGet, "/status", nil)
+	if err == nil {
+		err = json.Unmarshal(body, &status)
+	}
+	return status, err
+}
+
+// Reattach returns the value of TF_REATTACH_PROVIDERS for the daemon's providers.
+func (c Client) Reattach() (string, error) {
+	body, _, err := c.request(http.MethodGet, "/reattach", nil)
+	return string(body), err
+}
+
+// Admit asks the daemon to serve a run.
+func (c Client) Admit(request AdmitRequest) (response AdmitResponse, err error) {
+	body, err := json.Marshal(request)
+	if err == nil {
+		body, _, err = c.request(http.MethodPost, "/admit", body)
+	}
+	if err == nil {
+		err = json.Unmarshal(body, &response)
+	}
+	return response, err
+}
+
+// Recycle returns when no new session can get a backend or a reply from before.
+func (c Client) Recycle() error {
+	_, _, err := c.request(http.MethodPost, "/recycle", nil)
+	return err
+}
+
+// Stop returns when the daemon has exited. With force, runs under way fail.
+func (c Client) Stop(force bool) error {
+	path := "/stop"
+	if force {
+		path += "?force"
+	}
+	_, id, err := c.request(http.MethodPost, path, nil)
+	// A daemon with nothing to wait for may be gone before it answers.
+	if err != nil && !errors.Is(err, ErrHungUp) {
+		return err
+	}
+	for id.Running() || id.Pid == 0 && c.listening() {
+		time.Sleep(pollInterval)
+	}
+	return nil
+}
+
+func (c Client) listening() bool {
+	conn, err := c.dial()
+	return err == nil && conn.Close() == nil
+}
+
+// ErrHungUp reports a daemon that is gone.
+var ErrHungUp = errors.New("it exited before it answered: see its log")
+
+func (c Client) request(method, path string, payload []byte) (body []byte, id caller.ID, err error) {
+	conn, err := c.dial()
+	if err != nil {
+		return nil, id, err
+	}
+	defer func() { _ = conn.Close() }()
+	peer, err := caller.PeerOf(conn)
+	if err == nil {
+		id, err = caller.Identify(peer)
+	}
+	if err == nil || errors.Is(err, caller.ErrOtherNamespace) { // a sidecar
+		body, err = exchange(conn, method, path, payload, cmp.Or(c.HeaderTimeout, answerTimeout))
+	}
+	if errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE) {
+		err = ErrHungUp
+	}
+	if err != nil {
+		return nil, id, fmt.Errorf("the tfpool of %q: %w", c.Dir, err)
+	}
+	return body, id, nil
+}
+
+func exchange(conn net.Conn, method, path string, payload []byte, headerTimeout time.Duration) ([]byte, error) {
+	request, err := http.NewRequest(method, "http://tfpool"+path, bytes.NewReader(payload))
+	if err != nil {
+		return nil, err
+	}
+	request.Close = true
+	if err := errors.Join(conn.SetDeadline(time.Now().Add(headerTimeout)), request.Write(conn)); err != nil {
+		return nil, err
+	}
+	response, err := http.ReadResponse(bufio.NewReader(conn), request)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = response.Body.Close() }()
+	if response.StatusCode != http.StatusOK {
+		return nil, fmt.Errorf("it answered %q: stop it and start this version", response.Status)
+	}
+	if err := conn.SetDeadline(time.Now().Add(answerTimeout)); err != nil {
+		return nil, err
+	}
+	return io.ReadAll(response.Body)
+}
+
+func (c Client) dial() (net.Conn, error) {
+	for deadline := time.Now().Add(c.DialTimeout); ; time.Sleep(pollInterval) {
+		dir, err := rundir.Resolve(c.Dir)
+		if err != nil {
+			return nil, err
+		}
+		conn, err := net.Dial("unix", rundir.ControlSocket(dir))
+		if !errors.Is(err, syscall.ENOENT) && !errors.Is(err, syscall.ECONNREFUSED) {
+			return conn, err
+		}
+		if time.Now().After(deadline) {
+			return nil, fmt.Errorf("%w %q: start one with \"tfpool serve\", or name its directory with --dir", ErrNotRunning, dir)
+		}
+	}
+}

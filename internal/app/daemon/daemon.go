@@ -1,0 +1,153 @@
+// Package daemon runs a proxy with a control socket, and talks to one that runs.
+package daemon
+
+import (
+	"context"
+	"log/slog"
+	"os"
+	"runtime"
+	"sync"
+	"sync/atomic"
+
+	"go.opentelemetry.io/otel/metric"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/tfpool/tfpool/internal/app/control"
+	"github.com/tfpool/tfpool/internal/app/settings"
+	"github.com/tfpool/tfpool/internal/process"
+	"github.com/tfpool/tfpool/internal/rundir"
+	"github.com/tfpool/tfpool/proxy"
+)
+
+// Options say how a daemon begins and ends.
+type Options struct {
+	Log *slog.Logger
+	// The first of Signals lets runs under way finish, and the second does not.
+	Signals <-chan os.Signal
+	// Ready, if set, is called when commands are answered.
+	Ready func()
+	// OnDemand makes the daemon exit when it has been idle for long.
+	OnDemand bool
+	// Controller, if set, is a command that gets the signals, and that the daemon outlasts.
+	Controller []string
+}
+
+type daemon struct {
+	Options
+	config *settings.Settings
+	proxy  *proxy.Proxy
+	tasks  sync.WaitGroup
+
+	// stopping ends when the daemon is to wind up, and forced when it is to fail the runs that are left.
+	stopping, forced context.Context
+	stop, force      context.CancelFunc
+	ready            atomic.Bool
+	// leaving is set if the daemon stops for want of work, so that a late caller starts another.
+	leaving    atomic.Bool
+	controller atomic.Pointer[os.Process]
+	guardian   guardian
+
+	metricsAddress  string
+	fallbackCounter metric.Int64Counter
+	mu              sync.Mutex
+	fallbacks       control.Fallbacks
+}
+
+// Serve runs until it is told to stop, and returns when nothing is left. If the
+// controller fails, the error is an ExitCode.
+func Serve(config *settings.Settings, options Options) error {
+	reaping, stopReaping := context.WithCancel(context.Background())
+	var reaper sync.WaitGroup
+	defer reaper.Wait()
+	defer stopReaping()
+	reaper.Go(func() { process.ReapOrphans(reaping) })
+
+	exporters, err := startTelemetry(options.Log, config.MetricsAddress != "")
+	if err != nil && !options.OnDemand {
+		exporters.Close()
+		return err
+	} else if err != nil { // nobody is there to correct it, and runs must not pay for it
+		options.Log.Warn("telemetry is off", "error", err)
+	}
+	defer exporters.Close()
+	config.Proxy.Logger, config.Proxy.TracerProvider, config.Proxy.MeterProvider = options.Log, exporters.Traces, exporters.Metrics
+	p, err := proxy.New(config.Proxy)
+	if err != nil {
+		return err
+	}
+	defer p.Close()
+
+	d := &daemon{Options: options, config: config, proxy: p, fallbacks: control.Fallbacks{Reasons: []string{}}}
+	d.forced, d.force = context.WithCancel(context.Background())
+	d.stopping, d.stop = context.WithCancel(d.forced)
+	defer d.tasks.Wait()
+	defer d.force()
+	d.tasks.Go(d.watchSignals)
+	if err := d.countFallbacks(exporters.Metrics); err != nil {
+		return err
+	}
+	stopEndpoints, err := d.serveEndpoints(exporters.Scrape)
+	if err != nil {
+		return err
+	}
+	defer stopEndpoints()
+	return d.serve()
+}
+
+func (d *daemon) serve() error {
+	// Bound before the providers are ready, so that an early command waits its turn.
+	dir := d.proxy.Status().Dir
+	listener, err := rundir.Listen(rundir.ControlSocket(dir))
+	if err != nil {
+		return err
+	}
+	defer func() { _ = listener.Close() }()
+	if err := d.addProviders(); err != nil || d.stopping.Err() != nil {
+		return err
+	}
+	server := d.controlServer()
+	defer func() { _ = server.Close() }()
+	d.tasks.Go(func() { _ = server.Serve(ownUserOnly{listener}) })
+	d.tasks.Go(d.returnMemoryWhenIdle)
+	if d.OnDemand {
+		d.tasks.Go(d.leaveWhenIdle)
+	}
+	d.ready.Store(true)
+	d.Log.Info("ready", "dir", dir)
+	if d.Ready != nil {
+		d.Ready()
+	}
+
+	if d.Controller != nil {
+		err = d.supervise(dir)
+		d.guardian.Hold() // at once, in case it crashed
+		d.stop()
+	}
+	<-d.stopping.Done()
+	d.drain()
+	return err
+}
+
+func (d *daemon) drain() {
+	d.Log.Info("stopping", "runs", d.proxy.Status().Runs)
+	ctx, cancel := context.WithTimeout(d.forced, d.config.DrainTimeout)
+	defer cancel()
+	if d.Controller != nil {
+		d.guardian.Outlast(ctx)
+	}
+	if d.proxy.Drain(ctx) != nil && d.proxy.Status().Runs > 0 {
+		d.Log.Warn("failing the runs that are left", "runs", d.proxy.Status().Runs)
+	}
+}
+
+func (d *daemon) addProviders() error {
+	group, ctx := errgroup.WithContext(d.stopping)
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for _, provider := range d.config.Providers() {
+		group.Go(func() error { return d.proxy.Add(ctx, provider) })
+	}
+	if err := group.Wait(); d.stopping.Err() == nil {
+		return err
+	}
+	return nil
+}

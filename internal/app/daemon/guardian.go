@@ -1,0 +1,43 @@
+package daemon
+
+import (
+	"context"
+	"os"
+	"sync"
+	"time"
+)
+
+const pollInterval = 50 * time.Millisecond
+
+// guardian is safe for concurrent use. The zero value is ready.
+type guardian struct {
+	mu    sync.Mutex
+	pipes []*os.File
+}
+
+// Outlast returns when this process has no CLI among its descendants, or ctx
+// has ended. That includes those that run plain, or have yet to connect.
+func (g *guardian) Outlast(ctx context.Context) {
+	for ctx.Err() == nil && g.Hold() > 0 {
+		g.each(discardBacklog)
+		time.Sleep(pollInterval)
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.releaseLocked()
+}
+
+func (g *guardian) releaseLocked() {
+	for _, pipe := range g.pipes {
+		_ = pipe.Close()
+	}
+	g.pipes = nil
+}
+
+func (g *guardian) each(act func(*os.File)) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for _, pipe := range g.pipes {
+		act(pipe)
+	}
+}

@@ -1,0 +1,86 @@
+package daemon
+
+import (
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/prometheus/procfs"
+	"golang.org/x/sys/unix"
+
+	"github.com/tfpool/tfpool/internal/cli"
+)
+
+// Hold becomes one more reader of each CLI's pipes, without reading, and counts the CLIs.
+func (g *guardian) Hold() int {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	clis := descendantCLIs()
+	if len(clis) == 0 {
+		g.releaseLocked()
+	}
+	for _, pid := range clis {
+		for _, descriptor := range []int{unix.Stdout, unix.Stderr} {
+			path := fmt.Sprintf("/proc/%d/fd/%d", pid, descriptor)
+			info, err := os.Stat(path)
+			isIt := func(file *os.File) bool {
+				known, _ := file.Stat()
+				return os.SameFile(known, info)
+			}
+			if err != nil || info.Mode().Type() != fs.ModeNamedPipe || isIt(os.Stdout) || isIt(os.Stderr) || slices.ContainsFunc(g.pipes, isIt) {
+				continue
+			}
+			if pipe, err := os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK, 0); err == nil {
+				g.pipes = append(g.pipes, pipe)
+			}
+		}
+	}
+	return len(clis)
+}
+
+func descendantCLIs() (clis []int) {
+	all, _ := procfs.AllProcs()
+	children := map[int][]procfs.ProcStat{}
+	for _, proc := range all {
+		if stat, err := proc.Stat(); err == nil && stat.State != "Z" {
+			children[stat.PPID] = append(children[stat.PPID], stat)
+		}
+	}
+	for family := children[os.Getpid()]; len(family) > 0; family = append(family[1:], children[family[0].PID]...) {
+		if cli.FlavourOfName(family[0].Comm) != cli.Other {
+			clis = append(clis, family[0].PID)
+		}
+	}
+	return clis
+}
+
+// discardBacklog empties a pipe that is filling up, unless it has another reader.
+func discardBacklog(pipe *os.File) {
+	const fillingUp = 8 << 10
+	raw, err := pipe.SyscallConn()
+	if err != nil {
+		return
+	}
+	backlog := 0
+	_ = raw.Control(func(descriptor uintptr) { backlog, _ = unix.IoctlGetInt(int(descriptor), unix.TIOCINQ) })
+	if backlog >= fillingUp && readersOf(pipe) == 1 && pipe.SetReadDeadline(time.Now().Add(pollInterval)) == nil {
+		_, _ = pipe.Read(make([]byte, backlog))
+	}
+}
+
+func readersOf(pipe *os.File) (readers int) {
+	wanted, _ := pipe.Stat()
+	links, _ := filepath.Glob("/proc/[0-9]*/fd/*")
+	for _, link := range links {
+		// A link's own mode shows how its file was opened.
+		if own, err := os.Lstat(link); err == nil && own.Mode()&0o400 != 0 {
+			if info, _ := os.Stat(link); os.SameFile(info, wanted) {
+				readers++
+			}
+		}
+	}
+	return readers
+}

@@ -1,0 +1,122 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net/http"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/go-logr/logr"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"github.com/prometheus/otlptranslator"
+	"go.opentelemetry.io/contrib/exporters/autoexport"
+	"go.opentelemetry.io/otel"
+	otelprometheus "go.opentelemetry.io/otel/exporters/prometheus"
+	"go.opentelemetry.io/otel/metric"
+	sdkmetric "go.opentelemetry.io/otel/sdk/metric"
+	"go.opentelemetry.io/otel/sdk/resource"
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
+	semconv "go.opentelemetry.io/otel/semconv/v1.45.0"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/tfpool/tfpool/internal/app/control"
+)
+
+// flushTimeout is all that a dead collector can add to a stop.
+const flushTimeout = 2 * time.Second
+
+// telemetry holds what was asked for. The rest is nil.
+type telemetry struct {
+	Traces  trace.TracerProvider
+	Metrics metric.MeterProvider
+	Scrape  http.Handler
+
+	shutdowns []func(context.Context) error
+}
+
+// startTelemetry returns what it could set up, even with an error. No message quotes the
+// exporters' own, which may hold a variable's value.
+func startTelemetry(log *slog.Logger, scrape bool) (*telemetry, error) {
+	t, ctx := &telemetry{}, context.Background()
+	otel.SetLogger(logr.Discard())
+	otel.SetErrorHandler(&complaints{log: log})
+	self, _ := resource.New(ctx, resource.WithAttributes(semconv.ServiceName("tfpool"), semconv.ServiceVersion(control.Version())), resource.WithFromEnv())
+
+	var problems []error
+	if askedFor("TRACES") {
+		if exporter, err := autoexport.NewSpanExporter(ctx); err != nil {
+			problems = append(problems, unusable("TRACES"))
+		} else {
+			provider := sdktrace.NewTracerProvider(sdktrace.WithResource(self), sdktrace.WithBatcher(exporter))
+			t.Traces, t.shutdowns = provider, append(t.shutdowns, provider.Shutdown)
+		}
+	}
+
+	var readers []sdkmetric.Option
+	if askedFor("METRICS") {
+		if reader, err := autoexport.NewMetricReader(ctx); err != nil {
+			problems = append(problems, unusable("METRICS"))
+		} else {
+			readers = append(readers, sdkmetric.WithReader(reader))
+		}
+	}
+	if scrape {
+		registry := prometheus.NewRegistry()
+		registry.MustRegister(collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+		reader, err := otelprometheus.New(otelprometheus.WithRegisterer(registry), otelprometheus.WithoutScopeInfo(), otelprometheus.WithoutTargetInfo(),
+			otelprometheus.WithTranslationStrategy(otlptranslator.UnderscoreEscapingWithSuffixes))
+		if err != nil {
+			return t, err
+		}
+		readers, t.Scrape = append(readers, sdkmetric.WithReader(reader)), promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
+	}
+	if len(readers) > 0 {
+		provider := sdkmetric.NewMeterProvider(append(readers, sdkmetric.WithResource(self))...)
+		t.Metrics, t.shutdowns = provider, append(t.shutdowns, provider.Shutdown)
+	}
+	return t, errors.Join(problems...)
+}
+
+// askedFor keeps the exporters from their default, which is to send to localhost.
+func askedFor(signal string) bool {
+	exporter := os.Getenv("OTEL_" + signal + "_EXPORTER")
+	return !strings.EqualFold(os.Getenv("OTEL_SDK_DISABLED"), "true") && exporter != "none" &&
+		exporter+os.Getenv("OTEL_EXPORTER_OTLP_ENDPOINT")+os.Getenv("OTEL_EXPORTER_OTLP_"+signal+"_ENDPOINT") != ""
+}
+
+func unusable(signal string) error {
+	return errors.New("OTEL_" + signal + "_EXPORTER or its protocol is not known: use otlp, console or none, and grpc or http/protobuf in OTEL_EXPORTER_OTLP_PROTOCOL")
+}
+
+// Close sends what is left.
+func (t *telemetry) Close() {
+	ctx, cancel := context.WithTimeout(context.Background(), flushTimeout)
+	defer cancel()
+	var flushes sync.WaitGroup
+	for _, shutdown := range t.shutdowns {
+		flushes.Go(func() { _ = shutdown(ctx) })
+	}
+	flushes.Wait()
+}
+
+// complaints logs at most once a minute.
+type complaints struct {
+	log  *slog.Logger
+	mu   sync.Mutex
+	last time.Time
+}
+
+func (c *complaints) Handle(error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if time.Since(c.last) > time.Minute {
+		c.last = time.Now()
+		c.log.Warn("telemetry was dropped: check the OTEL_* variables, and that the collector is there")
+	}
+}

@@ -1,0 +1,54 @@
+package catalog
+
+import (
+	"fmt"
+	"path/filepath"
+
+	"github.com/tfpool/tfpool/internal/workspace"
+)
+
+// Installed is a workspace's package that has passed the checks that the CLI would make.
+type Installed struct {
+	// Path is the package's program.
+	Path string
+	// name is the same for equal packages, wherever they are installed.
+	name     string
+	verified *Package // nil for a development override
+}
+
+// Check finds a provider's program, and compares its package with the lock file's hashes.
+func (h *Hasher) Check(chosen workspace.Provider) (Installed, error) {
+	program, err := chosen.Executable()
+	if err != nil {
+		return Installed{}, err
+	}
+	installed := Installed{Path: filepath.Join(chosen.Dir, program)}
+	installed.name = string(chosen.Source) + " at " + installed.Path
+	if !chosen.Overridden() {
+		if installed.verified, err = h.Verify(chosen.Dir, chosen.Hashes); err != nil {
+			return Installed{}, err
+		}
+		installed.name = string(chosen.Source) + " " + installed.verified.Hash
+	}
+	_, err = OpenExecutable(installed.Path) // no hash covers the file's mode
+	return installed, err
+}
+
+// CheckSame returns an error unless a program that the operator has named may stand in
+// for a locked provider. It compares versions or, if the program has none, contents.
+// If the workspace has installed the package, that must match its hashes too.
+func (h *Hasher) CheckSame(named *Executable, version string, locked workspace.Provider) error {
+	differs := version != "" && version != locked.Version
+	program, notInstalled := locked.Executable()
+	if version == "" && notInstalled == nil {
+		differs = named.DiffersFrom(filepath.Join(locked.Dir, program))
+	}
+	if differs {
+		return fmt.Errorf("its lock file pins version %s", locked.Version)
+	}
+	if notInstalled != nil {
+		return nil
+	}
+	_, err := h.Verify(locked.Dir, locked.Hashes)
+	return err
+}

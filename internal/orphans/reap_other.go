@@ -1,8 +1,0 @@
-//go:build !linux
-
-package orphans
-
-import "context"
-
-// Reap does nothing.
-func Reap(context.Context) {}

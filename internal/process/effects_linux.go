@@ -1,0 +1,106 @@
+package process
+
+import (
+	"bufio"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/prometheus/procfs"
+)
+
+// SideEffect returns what the process has done that another run must not inherit,
+// or "". All of it shows in /proc with no privilege.
+func (p *Process) SideEffect() string {
+	if ranProgram(p.Pid()) {
+		return "it ran a program"
+	}
+	return p.portOrLock()
+}
+
+// HoldsPortOrLock reports whether the process holds something that a second one could not get.
+func (p *Process) HoldsPortOrLock() bool { return p.portOrLock() != "" }
+
+func (p *Process) portOrLock() string {
+	p.effects.Lock()
+	defer p.effects.Unlock()
+	dir := fmt.Sprintf("/proc/%d/", p.Pid())
+	sockets, unchecked := map[string]bool{}, false
+	entries, _ := os.ReadDir(dir + "fd")
+	for _, entry := range entries {
+		target, _ := os.Readlink(dir + "fd/" + entry.Name())
+		if inode, ok := strings.CutPrefix(target, "socket:["); ok {
+			inode = strings.TrimSuffix(inode, "]")
+			sockets[inode], unchecked = true, unchecked || !p.checkedSockets[inode]
+		} else if filepath.IsAbs(target) {
+			if info, _ := os.ReadFile(dir + "fdinfo/" + entry.Name()); strings.Contains(string(info), "\nlock:") {
+				return "it holds a file lock"
+			}
+		}
+	}
+	// The kernel's tables are slow to read on a busy host, so only a new socket is looked up.
+	if unchecked && listeners(dir, sockets) > 1 { // one is the provider's own gRPC socket
+		return "it listens on a port"
+	}
+	p.checkedSockets = sockets
+	return ""
+}
+
+// ranProgram looks for children that have been reaped, whose page faults are
+// added to the parent's count, and then for those that have not.
+func ranProgram(pid int) bool {
+	proc, err := procfs.NewProc(pid)
+	if err != nil {
+		return false
+	}
+	if stat, _ := proc.Stat(); stat.CMinFlt > 0 {
+		return true
+	}
+	if lists, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/children", pid)); len(lists) > 0 {
+		return slices.ContainsFunc(lists, func(list string) bool {
+			children, _ := os.ReadFile(list)
+			return len(children) > 0
+		})
+	}
+	all, _ := procfs.AllProcs() // some kernels are built without those lists
+	return slices.ContainsFunc(all, func(other procfs.Proc) bool {
+		stat, _ := other.Stat()
+		return stat.PPID == pid
+	})
+}
+
+// socketTables say, for each file in /proc/net, which column holds a socket's
+// inode and which holds its state, and what that state is for a listener.
+var socketTables = []struct {
+	name               string
+	inode, state       int
+	listening          string
+	listenersComeFirst bool
+}{
+	{"tcp", 9, 3, "0A", true}, {"tcp6", 9, 3, "0A", true},
+	{"udp", 9, 3, "07", false}, {"udp6", 9, 3, "07", false},
+	{"unix", 6, 3, "00010000", false},
+}
+
+func listeners(procDir string, inodes map[string]bool) (count int) {
+	for _, table := range socketTables {
+		file, err := os.Open(procDir + "net/" + table.name)
+		if err != nil {
+			continue
+		}
+		lines := bufio.NewScanner(file)
+		for lines.Scan(); lines.Scan(); { // the first line is the header
+			fields := strings.Fields(lines.Text())
+			listening := len(fields) > table.inode && fields[table.state] == table.listening
+			if listening && inodes[fields[table.inode]] {
+				count++
+			} else if !listening && table.listenersComeFirst {
+				break
+			}
+		}
+		_ = file.Close()
+	}
+	return count
+}

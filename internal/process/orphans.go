@@ -1,0 +1,37 @@
+package process
+
+import (
+	"os/exec"
+	"sync"
+)
+
+var (
+	// starting is shared by starts, so that no child is seen before it is known.
+	starting sync.RWMutex
+	mu       sync.Mutex
+	claimed  = map[int]*exec.Cmd{}
+)
+
+// StartCommand starts a child that is to be reaped by WaitCommand alone.
+func StartCommand(cmd *exec.Cmd) error {
+	starting.RLock()
+	defer starting.RUnlock()
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	mu.Lock()
+	defer mu.Unlock()
+	claimed[cmd.Process.Pid] = cmd
+	return nil
+}
+
+// WaitCommand waits for a child of StartCommand.
+func WaitCommand(cmd *exec.Cmd) error {
+	err := cmd.Wait()
+	mu.Lock()
+	defer mu.Unlock()
+	if claimed[cmd.Process.Pid] == cmd {
+		delete(claimed, cmd.Process.Pid)
+	}
+	return err
+}

@@ -1,0 +1,62 @@
+package process
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"time"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// ReapOrphans makes this process the heir of its descendants' orphans, and reaps them
+// until ctx ends. All its other children must come from StartCommand.
+func ReapOrphans(ctx context.Context) {
+	exits := make(chan os.Signal, 1)
+	signal.Notify(exits, unix.SIGCHLD)
+	defer signal.Stop(exits)
+	_ = unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) // without it, only pid 1 inherits any
+	for {
+		for pid := nextExited(); pid != 0; pid = nextExited() {
+			if !reapUnclaimed(pid) {
+				time.Sleep(time.Millisecond) // it hides the others until its owner has reaped it
+			}
+		}
+		if ctx.Err() != nil {
+			return
+		}
+		select {
+		case <-exits:
+		case <-ctx.Done():
+		}
+	}
+}
+
+// childInfo is the start of siginfo_t for SIGCHLD, of which unix.Siginfo hides the pid.
+type childInfo struct {
+	_   [3]int32
+	_   [0]uintptr
+	pid int32
+}
+
+// nextExited does not see the advertised Pid, which has no exit signal.
+func nextExited() int {
+	var info unix.Siginfo
+	if unix.Waitid(unix.P_ALL, 0, &info, unix.WEXITED|unix.WNOHANG|unix.WNOWAIT, nil) != nil {
+		return 0
+	}
+	return int((*childInfo)(unsafe.Pointer(&info)).pid)
+}
+
+func reapUnclaimed(pid int) bool {
+	starting.Lock()
+	defer starting.Unlock()
+	mu.Lock()
+	defer mu.Unlock()
+	if claimed[pid] != nil {
+		return false
+	}
+	_, _ = unix.Wait4(pid, nil, unix.WNOHANG, nil)
+	return true
+}

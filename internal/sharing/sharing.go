@@ -1,0 +1,157 @@
+// Package sharing decides who may share a backend. Decide is the only place
+// where that is decided.
+package sharing
+
+import (
+	"slices"
+
+	"github.com/tfpool/tfpool/internal/key"
+	"github.com/tfpool/tfpool/internal/profile"
+	"github.com/tfpool/tfpool/internal/protocol"
+	"github.com/tfpool/tfpool/internal/trim"
+)
+
+// Mode says what a session gets.
+type Mode string
+
+const (
+	// Shared is a backend that any run with the same key may use.
+	Shared Mode = "shared"
+	// Private is a backend that serves one session and then ends.
+	Private Mode = "private"
+	// LeftToCLI is no backend at all: the CLI starts the provider itself.
+	LeftToCLI Mode = "left to the CLI"
+)
+
+// Reason explains a Decision to a user. It never holds a value of the user's.
+type Reason string
+
+// The reasons for a shared backend.
+const (
+	OnlyReads Reason = "the command only reads, and the provider is vouched for"
+	ShareAll  Reason = `share is "all"`
+)
+
+// The reasons for leaving a provider to the CLI.
+const (
+	Unpooled Reason = "the provider's profile says unpooled"
+	Wrapper  Reason = "the program behind the shim is a wrapper, which may run init: put the real CLI there, or set trust-wrapper"
+)
+
+// The reasons for a private backend.
+const (
+	ShareNone       Reason = `share is "none"`
+	WantsLog        Reason = "the run wants the provider's log"
+	ProfilePrivate  Reason = "the provider's profile says private"
+	MayWrite        Reason = "the command may write"
+	NotVouched      Reason = "nobody vouches for the provider"
+	NotPortable     Reason = "the provider's schema may depend on the working directory"
+	Helper          Reason = "the identity comes from a helper program, an agent or a file that the key does not hold"
+	NoLogin         Reason = "no credentials are given, so the identity comes from a server or a program"
+	PrivateSetting  Reason = "a setting is in use that the profile keeps private"
+	Unreadable      Reason = "the provider's settings name a pipe, or cannot be read"
+	PrivateType     Reason = "a type is in use that hands out a token, holds a lease or has side effects"
+	HoldsState      Reason = "the session holds an ephemeral resource or a state store in the process"
+	Unconfirmable   Reason = "the call is a stream or an unknown method, so its answer could not be confirmed"
+	BadNews         Reason = "a reused backend reported an error or a missing object, which a new one must confirm"
+	BackendLost     Reason = "the shared backend exited or froze"
+	SideEffects     Reason = "the shared backend ran a program, listens on a port or holds a file lock"
+	WroteFile       Reason = "the shared backend wrote a file in its working directory"
+	FilesRewritten  Reason = "an identity file was rewritten while the shared backend was being configured"
+	TypeNotInSchema Reason = "a declared type is missing from the remembered schema"
+)
+
+// Decision is the result of Decide.
+type Decision struct {
+	Mode   Mode
+	Reason Reason
+}
+
+// Facts are what is known so far. More is known as a run goes on, and a session
+// that has once been given a private backend never goes back to a shared one.
+type Facts struct {
+	// Known before the CLI starts.
+	ShareAll, ShareNone bool
+	Profile             *profile.Profile
+	MayWrite, WantsLog  bool
+	// BeforeStart is set while a provider can still be left to the CLI.
+	BeforeStart bool
+	// Wrapper is set if the program about to start is not known to be the CLI.
+	Wrapper bool
+
+	// Declared lists the provider's types that the configuration declares.
+	Declared []trim.Declaration
+	// Context is the caller's identity. It is nil before the first call.
+	Context *key.Context
+	// Blank is set for a call that comes before Configure.
+	Blank bool
+	// Method and TypeName describe the call in hand, if there is one.
+	Method   *protocol.Method
+	TypeName string
+	// Doubt is why a shared backend's answer to this call could not be used.
+	Doubt Reason
+}
+
+// Decide returns what a session gets, and why.
+func Decide(f Facts) Decision {
+	switch {
+	case f.BeforeStart && f.Profile.Unpooled:
+		return Decision{LeftToCLI, Unpooled}
+	case f.BeforeStart && f.Wrapper:
+		return Decision{LeftToCLI, Wrapper}
+
+	case f.ShareNone:
+		return Decision{Private, ShareNone}
+	case f.WantsLog:
+		return Decision{Private, WantsLog}
+	case f.Profile.Private || f.Profile.Unpooled:
+		return Decision{Private, ProfilePrivate}
+	// A token that is never renewed must last for the whole of a long apply, whatever share says.
+	case f.writes() && (!f.ShareAll || f.Profile.TokenLifetime > 0):
+		return Decision{Private, MayWrite}
+	case !f.Profile.Vouched && !f.ShareAll:
+		return Decision{Private, NotVouched}
+	case f.Doubt != "":
+		return Decision{Private, f.Doubt}
+
+	case f.Context != nil && f.Context.Opaque:
+		return Decision{Private, Unreadable}
+	case f.Method != nil && (!f.Method.Known() || f.Method.Kind == protocol.Read && !f.Method.Unary()):
+		return Decision{Private, Unconfirmable}
+	case f.Blank && !f.Profile.Portable:
+		return Decision{Private, NotPortable}
+
+	case f.Blank: // a blank backend has not logged in, so nothing below applies
+	case f.Context != nil && f.Context.Helper:
+		return Decision{Private, Helper}
+	case f.Context != nil && f.Context.PrivateSetting:
+		return Decision{Private, PrivateSetting}
+	case f.Context != nil && f.Context.NoLogin:
+		return Decision{Private, NoLogin}
+	case f.holdsState():
+		return Decision{Private, HoldsState}
+	case f.usesPrivateType():
+		return Decision{Private, PrivateType}
+	}
+	if f.ShareAll {
+		return Decision{Shared, ShareAll}
+	}
+	return Decision{Shared, OnlyReads}
+}
+
+func (f Facts) writes() bool {
+	return f.MayWrite || f.Method != nil && f.Method.Kind == protocol.Write
+}
+
+// The next two also look at the configuration, so that a session which will need
+// a private backend starts on one. A later move fails if the identity files have changed.
+
+func (f Facts) holdsState() bool {
+	return f.Method != nil && f.Method.Kind.OpensState() ||
+		slices.ContainsFunc(f.Declared, func(d trim.Declaration) bool { return d.Block == "ephemeral" })
+}
+
+func (f Facts) usesPrivateType() bool {
+	return f.Profile.IsPrivateType(f.TypeName) ||
+		slices.ContainsFunc(f.Declared, func(d trim.Declaration) bool { return f.Profile.IsPrivateType(d.Type) })
+}

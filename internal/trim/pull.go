@@ -1,0 +1,45 @@
+package trim
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/tfpool/tfpool/internal/caller"
+	"github.com/tfpool/tfpool/internal/cli"
+	"github.com/tfpool/tfpool/internal/environ"
+	"github.com/tfpool/tfpool/internal/process"
+)
+
+// PullTimeout is far above a pull's usual tenth of a second.
+const PullTimeout = 15 * time.Second
+
+// ErrPullFailed reports a pull that was tried.
+var ErrPullFailed = errors.New(`"state pull" failed`)
+
+// lockFree are the backends that read an existing state without its lock, which the run holds.
+var lockFree = []string{"azurerm", "cloud", "cos", "gcs", "http", "kubernetes", "oci", "oss", "pg", "remote", "s3"}
+
+// ofTheRunAlone would break the pull, or make it add to the run's log or trace.
+// TF_REATTACH_PROVIDERS stays, or the CLI would hash the provider packages.
+var ofTheRunAlone = []string{"TF_CLI_ARGS*", "TF_LOG*", "TF_TEMP_LOG_PATH", "TRACEPARENT", "TRACESTATE", "OTEL_*"}
+
+// pullState gives the output of "state pull" to read, without storing it.
+func pullState(ctx context.Context, c *caller.Caller, backend string, read func(io.Reader) error) error {
+	if !slices.Contains(lockFree, backend) {
+		return fmt.Errorf("the state is in the %q backend, which tfpool does not read", backend)
+	}
+	if flavour := cli.FlavourOf(c.Program); flavour != cli.Terraform && flavour != cli.OpenTofu {
+		return errors.New("the state is remote, and the caller is not named like terraform or tofu")
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, PullTimeout, fmt.Errorf("no answer in %s", PullTimeout))
+	defer cancel()
+	env := environ.New(append([]string{"CHECKPOINT_DISABLE=1", "TF_INPUT=0"}, c.Env.Without(ofTheRunAlone)...))
+	if err := process.Output(ctx, process.Spec{Path: c.Program, Env: env, Dir: c.Dir, Umask: c.Umask}, []string{"state", "pull"}, read); err != nil {
+		return fmt.Errorf("%w on the %q backend: %w", ErrPullFailed, backend, err)
+	}
+	return nil
+}

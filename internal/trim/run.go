@@ -1,0 +1,84 @@
+package trim
+
+import (
+	"context"
+	"errors"
+	"io"
+	"sync"
+
+	"github.com/tfpool/tfpool/internal/caller"
+	"github.com/tfpool/tfpool/internal/cli"
+	"github.com/tfpool/tfpool/internal/protocol"
+)
+
+// LargeSchema is the size from which a schema is worth an effort: the CLI takes
+// about as long to decode one as "state pull" takes to run.
+const LargeSchema = 256 << 10
+
+// ErrNotPulled is why a small schema is sent whole if the state is remote.
+var ErrNotPulled = errors.New("the state is remote, and a schema this small costs less than fetching it")
+
+// Run finds the types that one run can need. It looks when the first schema is
+// asked for, because the CLI holds the state lock by then.
+type Run struct {
+	// local fails with ErrNotPulled where pulled fetches a remote state.
+	local, pulled func() (*Types, error)
+}
+
+// NewRun returns a Run that reads a caller's workspace. Ending ctx aborts a state pull.
+func NewRun(ctx context.Context, c *caller.Caller, cmd cli.Command) *Run {
+	scan := func(pull Pull) func() (*Types, error) {
+		return sync.OnceValues(func() (*Types, error) { return Scan(c, cmd, pull) })
+	}
+	return &Run{
+		local:  scan(func(string, func(io.Reader) error) error { return ErrNotPulled }),
+		pulled: scan(func(backend string, read func(io.Reader) error) error { return pullState(ctx, c, backend, read) }),
+	}
+}
+
+// Never returns a Run that gets every schema whole, for the given reason.
+func Never(reason error) *Run {
+	return &Run{local: func() (*Types, error) { return nil, reason }}
+}
+
+// Scan reads the workspace's files. Call it before any slow work, so that they
+// are still as the CLI read them.
+func (r *Run) Scan() { _, _ = r.local() }
+
+// Trimmer trims the schemas of one provider for one run. It is not safe for concurrent use.
+type Trimmer struct {
+	run    *Run
+	choose sync.Once
+	types  *Types
+	err    error
+	// last saves trimming the same reply twice, which takes milliseconds for a large one.
+	last struct {
+		reply   []byte
+		trimmed Trimmed
+		err     error
+	}
+}
+
+// NewTrimmer returns a Trimmer for one of the run's providers.
+func (r *Run) NewTrimmer() *Trimmer { return &Trimmer{run: r} }
+
+// Trim is Schema with the run's types. If it has to pull the state first, it calls
+// beginPull, and then the function that beginPull returns.
+func (t *Trimmer) Trim(method *protocol.Method, reply []byte, beginPull func() (end func(error))) (Trimmed, error) {
+	t.choose.Do(func() {
+		t.types, t.err = t.run.local()
+		if errors.Is(t.err, ErrNotPulled) && len(reply) >= LargeSchema {
+			end := beginPull()
+			t.types, t.err = t.run.pulled()
+			end(t.err)
+		}
+	})
+	if t.err != nil {
+		return Trimmed{}, t.err
+	}
+	if last := &t.last; len(reply) == 0 || len(reply) != len(last.reply) || &reply[0] != &last.reply[0] {
+		last.reply = reply
+		last.trimmed, last.err = Schema(method, reply, t.types)
+	}
+	return t.last.trimmed, t.last.err
+}

@@ -1,0 +1,45 @@
+package trim
+
+import (
+	"bytes"
+	"slices"
+	"testing"
+
+	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/tfpool/tfpool/internal/protocol"
+	"github.com/tfpool/tfpool/tfprotov6"
+)
+
+func entry(section protowire.Number, name string) []byte {
+	return protocol.AppendBytes(nil, section, protocol.AppendBytes(nil, 1, []byte(name)))
+}
+
+var (
+	provider, function, future = entry(1, ""), entry(7, "arn_parse"), entry(99, "aws_future")
+	vpc, vpcData               = entry(2, "aws_vpc"), entry(3, "aws_vpc")
+	whole                      = slices.Concat(provider, entry(2, "aws_subnet"), vpc, vpcData, entry(3, "aws_region"), function,
+		entry(8, "aws_secret"), entry(9, "aws_subnet"), entry(11, "aws_invoke"), future)
+)
+
+func trim(declared Declaration) (Trimmed, error) {
+	used := &Types{Words: map[string]bool{"aws_vpc": true, declared.Type: true}, Declared: []Declaration{declared}}
+	return Schema(protocol.ByVersion(tfprotov6.Version).SchemaMethod(), whole, used)
+}
+
+func TestOnlyUnusedTypesAreDropped(t *testing.T) {
+	for _, typeName := range []string{"aws_vpc", "random_pet", "awscc_vpc_thing", "terraform_data", "x"} {
+		got, err := trim(Declaration{Block: "resource", Type: typeName})
+		if err != nil || !bytes.Equal(got.Reply, slices.Concat(provider, vpc, vpcData, function, future)) {
+			t.Errorf("%s: %q, %v", typeName, got, err)
+		}
+	}
+}
+
+func TestAMistakenTypeNeedsTheWholeSchema(t *testing.T) {
+	for _, typeName := range []string{"aws_nothing_like_it", "awz_vpc", "awsvpc", "aws_region"} {
+		if _, err := trim(Declaration{Block: "resource", Type: typeName}); err == nil {
+			t.Errorf("%s: trimmed", typeName)
+		}
+	}
+}

@@ -1,0 +1,139 @@
+package workspace
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/apparentlymart/go-versions/versions"
+
+	"github.com/tfpool/tfpool/internal/cli"
+	"github.com/tfpool/tfpool/internal/reattach"
+)
+
+// ErrUnmetConstraints reports a version that the CLI would refuse.
+var ErrUnmetConstraints = errors.New("does not meet the configuration's constraints")
+
+// Requirements are those of a root module and of all that it calls.
+type Requirements struct {
+	// constraints has an entry for each provider that is named, even with no constraint.
+	constraints map[reattach.Source][]string
+	// RunsCommands is set if the configuration may have a local-exec provisioner.
+	RunsCommands bool
+}
+
+// ReadRequirements walks the configuration. With tests, it includes the modules that tests call.
+func ReadRequirements(dir Dir, flavour cli.Flavour, tests bool) (*Requirements, error) {
+	installed, err := dir.Modules()
+	if err != nil {
+		return nil, err
+	}
+	r := &Requirements{constraints: map[reattach.Source][]string{}}
+	called := map[string]bool{"": true}
+	// A module's key is longer than its caller's, so callers come first.
+	slices.SortFunc(installed, func(a, b Module) int { return len(a.Key) - len(b.Key) })
+	installed = slices.DeleteFunc(installed, func(module Module) bool { return module.Key == "" })
+	for _, module := range append([]Module{{}}, installed...) {
+		if !called[module.Key] && (!tests || !strings.HasPrefix(module.Key, "test.")) {
+			continue
+		}
+		merged, err := readModule(dir, module.Dir, flavour)
+		if err == nil {
+			err = r.add(merged)
+		}
+		if err != nil {
+			return nil, err
+		}
+		for _, name := range merged.calls {
+			called[strings.TrimPrefix(module.Key+"."+name, ".")] = true
+		}
+	}
+	return r, nil
+}
+
+// readModule merges a module's files, with its override files last.
+func readModule(dir Dir, moduleDir string, flavour cli.Flavour) (*facts, error) {
+	extensions := []string{".tf", ".tf.json"}
+	if flavour == cli.OpenTofu {
+		extensions = append(extensions, ".tofu", ".tofu.json")
+	}
+	paths, err := dir.Files(moduleDir, extensions)
+	if err != nil {
+		return nil, err
+	}
+	var primary, overrides []string
+	for _, path := range paths {
+		native := strings.TrimSuffix(path, ".json")
+		stem := strings.TrimSuffix(native, filepath.Ext(native))
+		switch twin := stem + ".tofu" + path[len(native):]; {
+		case twin != path && slices.Contains(paths, twin): // OpenTofu reads only the twin
+		case filepath.Base(stem) == "override" || strings.HasSuffix(stem, "_override"):
+			overrides = append(overrides, path)
+		default:
+			primary = append(primary, path)
+		}
+	}
+
+	merged := &facts{required: map[string]requirement{}, blockVersions: map[providerBlock]string{}}
+	for _, path := range append(primary, overrides...) {
+		file, err := readFile(path)
+		if err != nil {
+			return nil, err
+		}
+		maps.Copy(merged.required, file.required)
+		maps.Copy(merged.blockVersions, file.blockVersions)
+		merged.calls = append(merged.calls, file.calls...)
+		merged.runsCommands = merged.runsCommands || file.runsCommands
+	}
+	return merged, nil
+}
+
+func (r *Requirements) add(module *facts) (err error) {
+	constrain := func(localName, version string) {
+		source, sourceErr := reattach.ParseSource(cmp.Or(module.required[localName].source, localName))
+		constraints := r.constraints[source]
+		if version != "" {
+			constraints, err = append(constraints, version), cmp.Or(err, sourceErr)
+		}
+		r.constraints[source] = constraints
+	}
+	for name, required := range module.required {
+		constrain(name, required.version)
+	}
+	for block, version := range module.blockVersions {
+		constrain(block.name, version)
+	}
+	r.RunsCommands = r.RunsCommands || module.runsCommands
+	return err
+}
+
+// Check returns an error unless a version meets all constraints on a provider.
+func (r *Requirements) Check(source reattach.Source, version string) error {
+	all := strings.Join(slices.Compact(slices.Sorted(slices.Values(r.constraints[source]))), ", ")
+	if all != "" && !meets(version, all) {
+		return fmt.Errorf("version %q %w %q", version, ErrUnmetConstraints, all)
+	}
+	return nil
+}
+
+// CheckLocked is Check for a version in the lock file. With no constraint, the CLI
+// accepts only released versions of a provider that the configuration needs.
+func (r *Requirements) CheckLocked(source reattach.Source, version string) error {
+	constraints, named := r.constraints[source]
+	mayBeImplied := strings.HasPrefix(string(source), "hashicorp/") // by a resource's type alone
+	if len(constraints) == 0 && (named || mayBeImplied) && !meets(version, ">= 0.0.0") {
+		return fmt.Errorf("version %q %w, which must name a prerelease exactly", version, ErrUnmetConstraints)
+	}
+	return r.Check(source, version)
+}
+
+func meets(version, constraints string) (met bool) {
+	defer func() { _ = recover() }() // the library panics on a number that overflows
+	allowed, constraintErr := versions.MeetingConstraintsStringRuby(constraints)
+	parsed, versionErr := versions.ParseVersion(version)
+	return constraintErr == nil && versionErr == nil && allowed.Has(parsed)
+}

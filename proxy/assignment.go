@@ -1,0 +1,138 @@
+package proxy
+
+import (
+	"cmp"
+	"crypto/rand"
+	"math"
+	"slices"
+	"sync/atomic"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/tfpool/tfpool/internal/key"
+	"github.com/tfpool/tfpool/internal/protocol"
+	"github.com/tfpool/tfpool/internal/sharing"
+	"github.com/tfpool/tfpool/pool"
+)
+
+// configuration is a session's Configure call, kept so that it can be replayed on another backend.
+type configuration struct {
+	method  *protocol.Method
+	request []byte
+	strings []protocol.String
+	// unreadable is set if the files that the request names are not known.
+	unreadable bool
+	// group is the pool's name for the shared backends that a write under this
+	// provider block may leave with stale caches.
+	group string
+}
+
+func (u *use) configurationOf(c *call) *configuration {
+	strings, complete := c.strings()
+	config := &configuration{method: c.method, request: c.request.Bytes(), strings: strings, unreadable: !complete}
+	// Only the block counts: the rest of the request differs between a run's plan and its apply.
+	config.group = u.run.proxy.hasher.Within(string(u.provider.source)).Of(config.block())
+	return config
+}
+
+func (config *configuration) block() []byte { return config.method.Config(config.request) }
+
+func (config *configuration) hasUnknowns() bool {
+	return slices.ContainsFunc(config.strings, func(s protocol.String) bool { return s.IsUnknown })
+}
+
+// assignment is a session's hold on a configured backend. A move makes a new one.
+type assignment struct {
+	sharing.Decision
+	config *configuration
+	in     *key.Context
+	lease  *lease
+	// writes has one unit taken for each write in flight, so taking all waits for them.
+	writes *semaphore.Weighted
+	// abandoned is set when the CLI has given up on a write, which may still be going on.
+	abandoned atomic.Bool
+}
+
+const allWrites = math.MaxInt64
+
+// assign gets a backend that is configured for a call, with the call begun on its lease.
+// If the session is moving, from is what it leaves. With no assignment, the outcome says why.
+func (u *use) assign(c *call, config *configuration, width key.Width, from *assignment) (*assignment, outcome) {
+	to, err := u.planAssignment(c, config, width, from)
+	if err != nil {
+		return nil, outcome{err: err}
+	}
+	request := pool.Request[*backend]{
+		Adopts:  u.blankKey(to.in, u.decide(c, to.in, true).Mode),
+		Patient: from != nil, // a run that is under way is not failed for the pool's sake
+	}
+	if to.Mode == sharing.Shared {
+		request.Key, request.Group = u.hasher.Configured(to.in, config.request), config.group
+	} else {
+		// A shared blank backend may have read the identity files long ago.
+		request.Key, request.Exclusive, request.Adopts = u.hasher.Of([]byte(rand.Text())), true, u.blankKey(to.in, sharing.Private)
+	}
+	if from != nil {
+		if name := cmp.Or(from.in.IdentityDiffersFrom(to.in), from.in.IdentityChanged()); name != "" {
+			return nil, outcome{err: identityChanged(name)}
+		}
+		from.release()
+	}
+	var failure outcome
+	if to.lease, failure = (&acquisition{use: u, call: c, in: to.in, mode: to.Mode, config: config}).acquire(request); to.lease == nil {
+		return nil, failure
+	}
+	u.noteAssignment(c, to, request.Key)
+	if from != nil {
+		if name := from.in.IdentityChanged(); name != "" { // a new backend has read the files only now
+			to.lease.End()
+			to.release()
+			return nil, outcome{err: identityChanged(name)}
+		}
+	}
+	return to, outcome{}
+}
+
+// planAssignment reads the caller's identity afresh, and decides what sort of backend that calls for.
+func (u *use) planAssignment(c *call, config *configuration, width key.Width, from *assignment) (*assignment, error) {
+	caller, err := u.run.located()
+	if err != nil {
+		return nil, err
+	}
+	files := key.NewReader(caller, u.provider.profile)
+	to := &assignment{config: config, in: files.Read(width, config.strings), writes: semaphore.NewWeighted(allWrites)}
+	to.in.Opaque = to.in.Opaque || config.unreadable
+	to.Decision = u.decide(c, to.in, false)
+	if from != nil && from.Mode == sharing.Private {
+		to.Decision = from.Decision
+	}
+	if to.Mode == sharing.Private && to.in.Width != key.Pinned {
+		to.in = files.Read(key.Pinned, config.strings)
+	}
+	if to.in.Descriptor != "" {
+		return nil, namesDescriptor(to.in.Descriptor)
+	}
+	return to, nil
+}
+
+// release gives the backend up. A private one then ends, as soon as its calls have.
+func (a *assignment) release() {
+	switch {
+	case a.Mode == sharing.Private:
+	case a.in.ChangedInPlace():
+		retire(a.lease, "an identity file changed while it was in use")
+	case a.lease.Process().WroteFile():
+		retire(a.lease, "it wrote a file in its working directory")
+	default:
+		retireIfItHasSideEffects(a.lease)
+	}
+	a.lease.Release()
+}
+
+// killIfAbandoned ends a write whose CLI is gone, and the state lock with it. Cancelling
+// the call does not stop a provider's work: only ending the process does, as the CLI would have.
+func (a *assignment) killIfAbandoned() {
+	if a.abandoned.Load() && a.lease.RetireIfAlone() {
+		a.lease.Process().Kill()
+	}
+}

@@ -1,0 +1,103 @@
+package proxy
+
+import (
+	"time"
+
+	"github.com/tfpool/tfpool/internal/profile"
+	"github.com/tfpool/tfpool/internal/reattach"
+)
+
+// Profile is what tfpool knows about a provider. With the zero Profile, nobody
+// vouches for the provider, and each of its sessions gets a private backend.
+//
+// Names of variables may end in "*", and names of types may hold it anywhere. A setting is an attribute of
+// the provider block or a "$VARIABLE". It may end in "*", or be followed by
+// "=value" or "=prefix*".
+//
+// For a provider with a built-in profile, the built-in lists always count as
+// well, so a Profile cannot drop an identity file from the key.
+type Profile struct {
+	// Unpooled leaves the provider to the CLI. If it is given to Add, it is Private instead.
+	Unpooled bool
+	// Private gives each session a backend of its own.
+	Private bool
+	// Portable says that the provider reads nothing in the working directory unless
+	// a call names it, so one backend may serve many directories. It implies Vouched.
+	Portable bool
+	// CachesNoReads keeps shared backends in use after a write under the same provider block.
+	CachesNoReads bool
+	// MaxAge is how long a shared backend takes new sessions. The default is 5 minutes.
+	MaxAge time.Duration
+	// TokenLifetime is the life of a token that the provider gets once and never
+	// renews. A backend takes new sessions for a tenth of it.
+	TokenLifetime time.Duration
+	// TokenLifetimeSettings give that life in seconds. The first one that is set counts.
+	TokenLifetimeSettings []string
+
+	// IdentityFiles are the files that the provider reads without being told to.
+	// They may use "~" and "$NAME", and "*" in their last part.
+	IdentityFiles []string
+	// HelperSigns are words in an identity file which mean that the identity comes
+	// from a helper program, an agent or further files. The session is then private.
+	HelperSigns []string
+	// HelperSettings are settings that mean the same.
+	HelperSettings []string
+	// PrivateSettings make a session private for any other reason.
+	PrivateSettings []string
+	// PrivateTypes hand out tokens, hold leases or have side effects when they are
+	// read. A session that uses one is private, so its reads are never repeated.
+	PrivateTypes []string
+	// RotatingVariables name token files that are rewritten for the same identity.
+	// Such a file counts in the key by its contents, like any other, but a run does
+	// not fail if the file changes before the run needs a second backend.
+	RotatingVariables []string
+	// RotatingAttributes are attributes of the provider block that name such files.
+	RotatingAttributes []string
+	// SecretVariables count for remembered schemas and validations only as set or unset.
+	SecretVariables []string
+	// IgnoredVariables reach neither the key nor the provider. An entry that could
+	// match a credential variable is skipped, with a warning.
+	IgnoredVariables []string
+	// DirectoryTypes may read or write the working directory, so their calls run there.
+	DirectoryTypes []string
+
+	// Vouched says that commands which only read may share the provider's backends.
+	// A provider that is given to Add is always vouched for.
+	Vouched bool
+	// LoginSettings give the provider its credentials outright. If there are any, and
+	// none is set, the provider is taken to ask a server or a program, and the session is private.
+	LoginSettings []string
+	// LoginSigns are words in an identity file that count as a LoginSetting does.
+	LoginSigns []string
+	// SectionSettings choose the section of an INI file in which a LoginSign must stand.
+	// The first that is set counts, or else "default". If that is an attribute, the
+	// variables among LoginSettings do not count.
+	SectionSettings []string
+	// CredentialVariables can change whom the provider acts as, so they are never ignored.
+	CredentialVariables []string
+}
+
+// BuiltinProfile returns a copy of the profile that ships for a source address,
+// such as "hashicorp/aws". For any other provider it returns the zero Profile.
+func BuiltinProfile(source string) Profile {
+	parsed, _ := reattach.ParseSource(source) // a malformed address has no profile
+	return Profile(profile.Builtin(parsed))
+}
+
+// profileOf returns the profile to serve a provider with. It is given, if that is not nil.
+func (p *Proxy) profileOf(source reattach.Source, given *Profile) *profile.Profile {
+	chosen := BuiltinProfile(string(source))
+	if given != nil {
+		chosen = *given
+	} else if p.config.Profiles != nil {
+		chosen = p.config.Profiles(string(source))
+	}
+	complete, skipped := profile.Complete(source, profile.Profile(chosen))
+	for _, entry := range skipped {
+		if p.stats.firstWarning(string(source) + " " + entry) {
+			p.log.Warn("skipping an entry of ignored-variables: without that variable the provider could act as someone else",
+				"provider", source, "entry", entry)
+		}
+	}
+	return &complete
+}

@@ -1,0 +1,134 @@
+package proxy
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/tfpool/tfpool/internal/catalog"
+	"github.com/tfpool/tfpool/internal/key"
+	"github.com/tfpool/tfpool/internal/reattach"
+	"github.com/tfpool/tfpool/internal/sharing"
+	"github.com/tfpool/tfpool/internal/workspace"
+)
+
+// use is one run's use of one provider: what all of its sessions there have in common.
+type use struct {
+	run      *run
+	provider *provider
+	build    *catalog.Build
+	hasher   key.Hasher
+	schemas  *schemas
+
+	mu sync.Mutex
+	// configured lists the sessions whose graph walk is not known to be over.
+	configured []*configuredRoute
+}
+
+func newUse(r *run, dialled *provider) (*use, error) {
+	addresses, entry := r.entriesFor(dialled)
+	// With a variable from before a restart, the CLI would work for a second
+	// and then cancel its calls, perhaps in the middle of a create.
+	if len(addresses) > 0 && !r.proxy.pidLasts(entry.Pid) {
+		return nil, errDeadPid
+	}
+	pr := dialled
+	if r.checked && entry.ForOneRun {
+		pr.entry.Retain()
+	} else if own, err := r.providerForWorkspace(dialled, addresses); err == nil {
+		pr = own
+	} else {
+		return nil, wrongVersion(dialled, err)
+	}
+	build, err := pr.program.Current()
+	if err != nil {
+		pr.entry.Release()
+		return nil, startFailed(pr, err)
+	}
+	u := &use{run: r, provider: pr, build: build, hasher: r.proxy.hasher.Within(string(pr.source), build.Digest)}
+	u.schemas = newSchemas(u)
+	return u, nil
+}
+
+// entriesFor returns the addresses under which the run was sent to a provider, and one of their entries.
+func (r *run) entriesFor(pr *provider) (addresses []string, found reattach.Entry) {
+	for address, entry := range reattach.Parse(r.caller.Env.Get(reattach.Variable)) {
+		if entry.Addr.String == pr.socket {
+			addresses, found = append(addresses, address), entry
+		}
+	}
+	return addresses, found
+}
+
+// providerForWorkspace makes the checks for a run that Admit has not checked, and returns
+// the provider to serve it, retained. A CLI under a provisioner or a wrapper may have
+// inherited another run's entry. It gets its own package in place of the one that it dialled.
+func (r *run) providerForWorkspace(dialled *provider, addresses []string) (*provider, error) {
+	chosen, err := r.selection()
+	if err != nil {
+		return nil, err
+	}
+	if dialled.entry == nil || len(addresses) == 0 {
+		addresses = dialled.source.Addresses()
+	}
+	locked := chosen.Find(addresses...)
+	var problems []error
+	for _, wanted := range locked {
+		problems = append(problems, chosen.CheckNotRefused(wanted))
+	}
+	switch err := errors.Join(problems...); {
+	case len(locked) == 0:
+		err = chosen.CheckUnlocked(dialled.source, dialled.version)
+		if err == nil {
+			dialled.entry.Retain()
+		}
+		return dialled, err
+	case dialled.entry == nil:
+		return dialled, errors.Join(err, r.checkNamed(dialled, locked))
+	case err != nil:
+		return nil, err
+	}
+	return r.ownPackage(dialled, locked)
+}
+
+// checkNamed checks a program that the operator has named against the lock file.
+func (r *run) checkNamed(named *provider, locked []workspace.Provider) (err error) {
+	for _, wanted := range locked {
+		if !wanted.Overridden() {
+			err = errors.Join(err, r.proxy.catalog.CheckSame(named.program, named.version, wanted))
+		}
+	}
+	return err
+}
+
+func (r *run) ownPackage(dialled *provider, locked []workspace.Provider) (*provider, error) {
+	wanted := locked[0]
+	if last := locked[len(locked)-1]; last.Version != wanted.Version {
+		return nil, fmt.Errorf("its lock file pins version %s from one registry and %s from the other", wanted.Version, last.Version)
+	}
+	own, err := r.proxy.servePackage(r.ctx, wanted, r.caller.Env)
+	if err == nil && own.protocol != dialled.protocol {
+		own.entry.Release()
+		return nil, fmt.Errorf("its lock file pins version %s, which speaks another protocol", wanted.Version)
+	}
+	return own, err
+}
+
+// program names the provider's package to the pool.
+func (u *use) program() string { return string(u.provider.source) + " " + u.build.Digest }
+
+// decide asks who may share the backend for a call that is made in a context.
+func (u *use) decide(c *call, in *key.Context, blank bool) sharing.Decision {
+	facts := u.run.proxy.factsAbout(u.provider.profile)
+	facts.MayWrite, facts.WantsLog, facts.Declared = u.run.mayWrite, u.run.log != nil, u.schemas.declaredTypes()
+	facts.Context, facts.Blank, facts.Method, facts.TypeName, facts.Doubt = in, blank, c.method, c.typeName, c.doubt
+	return sharing.Decide(facts)
+}
+
+// blankKey is the key of the blank backends that may serve this run in a context.
+func (u *use) blankKey(in *key.Context, mode sharing.Mode) string {
+	if mode == sharing.Private {
+		return u.hasher.Within(u.run.group).Blank(in)
+	}
+	return u.hasher.Blank(in)
+}
