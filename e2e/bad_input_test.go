@@ -111,61 +111,12 @@ func TestAProviderThatIsRemovedOrReplacedIsNoticed(t *testing.T) {
 	w.Go("plan").Fail("cannot start provider", "no such file")
 }
 
-// inUserNamespace lets a test that is not root make other namespaces.
-func inUserNamespace(flags uintptr) *syscall.SysProcAttr {
-	attributes := &syscall.SysProcAttr{Cloneflags: flags}
-	if uid, gid := os.Geteuid(), os.Getegid(); uid != 0 {
-		attributes.Cloneflags |= syscall.CLONE_NEWUSER
-		attributes.UidMappings = []syscall.SysProcIDMap{{ContainerID: uid, HostID: uid, Size: 1}}
-		attributes.GidMappings = []syscall.SysProcIDMap{{ContainerID: gid, HostID: gid, Size: 1}}
-	}
-	return attributes
-}
-
 func TestACallerInAnotherNamespaceIsRefused(t *testing.T) {
 	l := newLab(t)
 	w := l.workspace(l.servePortable(), reporting("", ""))
 	for name, flag := range map[string]uintptr{"mount": syscall.CLONE_NEWNS, "network": syscall.CLONE_NEWNET, "pid": syscall.CLONE_NEWPID} {
 		cmd := w.Command("plan")
-		cmd.SysProcAttr = inUserNamespace(flag)
+		cmd.SysProcAttr = rig.NewNamespaces(flag)
 		l.Start(cmd).Fail("cannot serve this caller", "its "+name+" namespace is not tfpool's", "same container")
 	}
-}
-
-// needsRoot stops a test that acts as a second user. It fails, since a skip would go unseen.
-func needsRoot(t *testing.T) {
-	t.Helper()
-	if os.Geteuid() == 0 {
-		return
-	}
-	if os.Getenv("TFPOOL_TEST_UNPRIVILEGED") == "" {
-		t.Fatal("this test needs root: run it as root, or set TFPOOL_TEST_UNPRIVILEGED=1 to leave it out, as make test does and says")
-	}
-	t.Skip("needs root")
-}
-
-func TestAnotherUserIsRefused(t *testing.T) {
-	needsRoot(t)
-	const nobody = 65534
-	l := newLab(t)
-	dir := l.NewDir("theirs")
-	for _, path := range []string{l.Root, programs.Dir} {
-		l.Check(os.Chmod(path, 0o755))
-	}
-	l.Check(os.Chown(dir, nobody, nobody))
-	asNobody := func(args ...string) *rig.Job {
-		cmd := exec.Command(programs.Tfpool(), append(args, "--dir", dir)...)
-		cmd.Dir, cmd.SysProcAttr = "/", &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
-		return l.Start(cmd)
-	}
-	for _, command := range []string{"serve", "env"} {
-		l.Tfpool(command, "--dir", dir).Fail("owned by uid 65534", "--dir")
-	}
-
-	daemon := asNobody("serve", testProviderFlag(6))
-	l.Await("the daemon is there", func() bool { return !daemon.Running() || strings.Contains(daemon.Output(), "ready") })
-	variable := strings.NewReplacer("export ", "", "'", "", "\n", "").Replace(asNobody("env").Succeed().Stdout)
-	l.workspace(&rig.Daemon{Reattach: variable}, reporting("", "")).Go("plan").Fail("another user", "uid 0", "uid 65534", "as tfpool's user")
-	asNobody("stop").Succeed()
-	daemon.Succeed()
 }

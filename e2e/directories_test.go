@@ -3,7 +3,6 @@ package e2e
 import (
 	"crypto/md5"
 	"fmt"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -119,9 +118,6 @@ func TestAPortableBackendStandsAmongCopies(t *testing.T) {
 	process := observe(w)
 	same(t, "credentials", process.Credentials, "alice")
 	same(t, "inside the daemon's directory", strings.HasPrefix(process.Dir, d.Dir), true)
-	info, err := os.Stat(process.Dir)
-	l.Check(err)
-	same(t, "mode", info.Mode().Perm(), 0o500)
 
 	w.Put(rig.Files{"secrets/creds": "credential_process = ./helper"})
 	same(t, "directory with a helper program", observe(w).Dir, w.Dir)

@@ -62,12 +62,12 @@ func TestAReadThatPanicsFailsOnlyItsOwnRun(t *testing.T) {
 	bystander.Succeed()
 }
 
-func TestABackendThatFrozeWhileIdleFailsNoApply(t *testing.T) {
+func TestABackendThatFrozeWhileIdleFailsNoRun(t *testing.T) {
 	l := newLab(t)
 	w := l.workspace(l.servePortable("--freeze-timeout=3s"), reporting("", ""))
-	frozen := apply(w).Pid
+	frozen := observe(w).Pid
 	l.Check(syscall.Kill(frozen, syscall.SIGSTOP))
-	differ(t, "backend", apply(w).Pid, frozen)
+	differ(t, "backend", observe(w).Pid, frozen)
 }
 
 func TestACrashAtStartIsReportedAndHarmsNoOtherCaller(t *testing.T) {

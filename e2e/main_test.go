@@ -2,6 +2,8 @@ package e2e
 
 import (
 	"encoding/json"
+	"errors"
+	"flag"
 	"fmt"
 	"log"
 	"os"
@@ -23,17 +25,19 @@ import (
 var programs rig.Programs
 
 func TestMain(m *testing.M) {
-	dir, err := os.MkdirTemp("", "tfpool-build")
-	if err != nil {
+	// Each test runs several real programs, so more at once would exhaust the memory of a machine with many cores.
+	if err := flag.Set("test.parallel", "4"); err != nil {
 		log.Fatal(err)
 	}
-	defer func() { _ = os.RemoveAll(dir) }()
 	info, _ := debug.ReadBuildInfo()
 	race := slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
-	if programs, err = rig.Build(dir, race); err != nil {
-		log.Panic(err)
-	}
-	m.Run()
+	os.Exit(rig.Isolate(func(dir string) error {
+		_, err := rig.Build(dir, race)
+		return errors.Join(err, tools.Install(tools.ForTests))
+	}, func(dir string) int {
+		programs = rig.Programs{Dir: dir, Race: race}
+		return m.Run()
+	}))
 }
 
 var clis = []tools.Tool{tools.Terraform157, tools.Terraform, tools.OpenTofu}

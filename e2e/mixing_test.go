@@ -217,3 +217,21 @@ func TestABackendWhoseFilesChangedUnderItIsLentToNobodyElse(t *testing.T) {
 	l.Write(creds, "alice")
 	same(t, "the next run's credentials", observe(w).Credentials, "alice")
 }
+
+// The provider reads the file at first use, here after it has changed.
+func TestABackendWhoseFilesChangedAfterConfigureIsLentToNobodyElse(t *testing.T) {
+	l := newLab(t)
+	d, gate, creds := l.servePortable(), l.newGate(), filepath.Join(l.Home, ".test", "credentials")
+	w := l.workspace(d, reporting("", fmt.Sprintf("cached_file = %q\n%s", creds, gate.script())))
+	w.CLI = l.Tool(tools.Terraform157) // later ones have a second key for the apply walk
+	l.Write(creds, "alice")
+	first := w.Go("plan")
+	gate.await(1)
+	l.Write(creds, "bob")
+	gate.open()
+	first.Succeed()
+	d.Settle()
+
+	l.Write(creds, "alice")
+	same(t, "the next run's credentials", observe(w).CachedFile, "alice")
+}

@@ -31,7 +31,7 @@ func (l lab) build(dir, script string, args ...string) {
 func (l lab) release(checkout string) (dist string) {
 	l.Helper()
 	dist = l.NewDir("dist")
-	l.build(checkout, `BUILDAH=$1 DIST=$2 ARCHES=$3 VERSION=v0.0.1 deploy/release.sh`, l.Tool(tools.Buildah), dist, runtime.GOARCH)
+	l.build(checkout, `DIST=$1 ARCHES=$2 VERSION=v0.0.1 deploy/release.sh`, dist, runtime.GOARCH)
 	return dist
 }
 
@@ -51,7 +51,7 @@ func (l lab) doesItsMainJob(program string) {
 	bin, d := l.NewDir("bin"), l.OnDemand()
 	l.Start(exec.Command(program, "install", bin)).Succeed()
 	w := l.installed(tools.OpenTofu, reporting("", ""))
-	w = w.With("TFPOOL_DIR="+d.Dir, "PATH="+bin+":"+filepath.Dir(w.CLI))
+	w = w.With("TFPOOL_DIR="+d.Dir, l.portable(), "PATH="+bin+":"+filepath.Dir(w.CLI))
 	w.CLI = bin + "/tofu"
 	first := observe(w).Pid
 	same(l.t, "backend", observe(w).Pid, first)
@@ -98,9 +98,10 @@ func TestInstallReplacesOnlyTfpool(t *testing.T) {
 }
 
 func TestTheEmbeddingExampleRuns(t *testing.T) {
-	l := newLab(t)
+	l := newLab(t, tools.Random)
 	l.Check(rig.GoBuild(l.Home+"/embed", "examples/embed", false))
-	w := l.installed(tools.Terraform, thing("test_thing", "a", ""))
-	output := l.Start(exec.Command(l.Home+"/embed", rig.TestSource, programs.TestProvider(6), w.CLI, w.Dir, w.Dir)).Succeed().Stdout
-	contains(t, output, "1 to add", "warm: tfpool/test", "found a warm backend: 1")
+	w := l.NewWorkspace(l.Tool(tools.Terraform), rig.Files{"main.tf": rig.Require(tools.Random) + `resource "random_pet" "p" {}`})
+	output := l.Start(exec.Command(l.Home+"/embed", w.CLI, w.Dir, w.Dir)).Succeed().Stdout
+	contains(t, output, "1 to add", "warm: hashicorp/random", "found a warm backend: 1")
+	contains(t, l.Read(w.Path(".terraform.lock.hcl")), "h1:")
 }

@@ -141,3 +141,14 @@ resource "vault_policy" "p" {
 	brief.Must("plan", "-detailed-exitcode")
 	differ(t, "backends ended for their age", d.Status().Pool.Ended["max-age"], 0)
 }
+
+func TestAnUpjetImagesProviderIsSharedAcrossDirectoriesWithNoProfile(t *testing.T) {
+	l := newLab(t)
+	d := l.with("TERRAFORM_PROVIDER_SOURCE="+rig.TestSource, "TERRAFORM_NATIVE_PROVIDER_PATH="+programs.TestProvider(6)).Serve()
+	pidFor := func(label string) int {
+		return observe(l.installed(tools.Terraform157, reporting(fmt.Sprintf("label = %q", label), "")).Through(d).Shimmed(d)).Pid
+	}
+	first := pidFor("a")
+	same(t, "the backend of another resource", pidFor("a"), first)
+	differ(t, "the backend of other credentials", pidFor("b"), first)
+}

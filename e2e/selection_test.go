@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/tfpool/tfpool/e2e/internal/report"
 	"github.com/tfpool/tfpool/e2e/internal/rig"
 	"github.com/tfpool/tfpool/e2e/internal/tools"
 )
@@ -34,11 +35,14 @@ func TestTwoAWSVersionsRunSideBySide(t *testing.T) {
 	same(t, "providers, and schemas trimmed", []int{len(status.Providers), status.Schemas.Trimmed}, []int{2, 2})
 }
 
-// pooledBy reports whether a daemon's backend served the workspace.
+// pooledBy reports whether a backend in a daemon's directory served the workspace.
 func pooledBy(d *rig.Daemon, w rig.Workspace) bool {
 	w.Helper()
-	pid := observe(w).Pid
-	return slices.Contains(d.Children(), pid)
+	return servedBy(d, observe(w))
+}
+
+func servedBy(d *rig.Daemon, process report.Process) bool {
+	return slices.ContainsFunc(process.Env, func(entry string) bool { return strings.HasPrefix(entry, "PLUGIN_UNIX_SOCKET_DIR="+d.Dir) })
 }
 
 func TestProvidersAreFoundWhereTheCLIFindsThem(t *testing.T) {
@@ -61,7 +65,7 @@ func TestProvidersAreFoundWhereTheCLIFindsThem(t *testing.T) {
 	above := w
 	above.Dir = filepath.Dir(w.Dir)
 	above.Must("-chdir=a späce", "apply", "-refresh-only", "-auto-approve")
-	same(t, "-chdir", slices.Contains(d.Children(), reportOf(w, "report").Pid), true)
+	same(t, "-chdir", servedBy(d, reportOf(w, "report")), true)
 
 	override := l.NewDir("override")
 	l.Check(os.WriteFile(override+"/terraform-provider-test", fmt.Appendf(nil, "#!/bin/sh\nBUILD=mine exec %s", programs.TestProvider(5)), 0o755))
@@ -102,7 +106,7 @@ func TestTheShimRefusesWhatThePlainCLIRefuses(t *testing.T) {
 func TestAWarmBackendNeverKeepsAFileBusy(t *testing.T) {
 	l := newLab(t)
 	d := l.OnDemand()
-	w := l.installed(tools.Terraform, reporting("", "")).Shimmed(d)
+	w := l.installed(tools.Terraform, reporting("", "")).Shimmed(d).With(l.portable())
 	program := ownCopy(w)
 	before := observe(w).Pid
 	l.Write(program, l.Read(programs.TestProvider(6))) // in place, as init does
@@ -168,7 +172,7 @@ func TestNoNamedFileMakesARunHang(t *testing.T) {
 	l.Check(syscall.Mkfifo(l.Home+"/fifo", 0o600))
 	l.Write(l.Home+"/huge", "")
 	l.Check(os.Truncate(l.Home+"/huge", 10<<30))
-	for name, shares := range map[string]bool{"/dev/zero": true, l.Home + "/huge": true, l.Home + "/fifo": false} {
+	for name, shares := range map[string]bool{"/dev/zero": true, l.Home + "/huge": false, l.Home + "/fifo": false} {
 		named := w.With("CREDENTIALS=" + name)
 		first := observe(named).Pid
 		same(t, name+" is shared", first == observe(named).Pid, shares)
@@ -185,7 +189,7 @@ func TestAWrapperThatChangesDirectoryIsCheckedThere(t *testing.T) {
 	wrapper := l.NewDir("bin") + "/terraform"
 	l.Check(os.WriteFile(wrapper, fmt.Appendf(nil, "#!/bin/sh\ncd %s && exec %s \"$@\"", elsewhere.Dir, w.CLI), 0o755))
 	w.CLI = wrapper
-	w.Shimmed(l.OnDemand()).Go("plan").Fail("does not meet the configuration's constraints")
+	w.Shimmed(l.OnDemand()).With("TFPOOL_TRUST_WRAPPER=1").Go("plan").Fail("does not meet the configuration's constraints")
 }
 
 func TestServeRefusesAChangedPackage(t *testing.T) {

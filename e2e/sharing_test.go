@@ -29,7 +29,7 @@ func TestAnApplyHasItsProcessToItself(t *testing.T) {
 	reader := observe(w).Pid
 	first := apply(w).Pid
 	differ(t, "a reader's and an apply's process", reader, first)
-	same(t, "the next apply's process", apply(w).Pid, first)
+	differ(t, "the next apply's process", apply(w).Pid, first)
 
 	w.Put(rig.Files{"main.tf": reporting("", gate.script())})
 	jobs := []*rig.Job{w.Go("apply", "-auto-approve", "-state=one"), w.Go("apply", "-auto-approve", "-state=other")}

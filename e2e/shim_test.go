@@ -207,7 +207,7 @@ func TestAFallbackIsSilentAndLogged(t *testing.T) {
 		same(t, "exit code when strict", w.Go("plan").Fail("TFPOOL_STRICT", reason).Code, 1)
 		result := w.With("TFPOOL_STRICT=0").Must("apply", "-auto-approve")
 		same(t, "tfpool spoke", strings.Contains(result.Text(), "tfpool:"), false)
-		same(t, "the provider was pooled", slices.Contains(d.Children(), reportOf(w, "report").Pid), false)
+		same(t, "the provider was pooled", servedBy(d, reportOf(w, "report")), false)
 		elsewhere, _ := os.ReadFile(byDefault)
 		contains(t, d.Log()+string(elsewhere), reason)
 	}
@@ -286,4 +286,12 @@ func TestADaemonWhoseDirectoryWasRemovedSparesItsSuccessor(t *testing.T) {
 	old.Signal(syscall.SIGTERM)
 	old.Succeed()
 	same(t, "backend", observe(w).Pid, before)
+}
+
+func TestEnvKeepsTheUsersOwnEntries(t *testing.T) {
+	l := newLab(t, tools.Random)
+	theirs, ours := l.servePortable(), l.Serve(l.Provider(tools.Random), testProviderFlag(5))
+	w := l.workspace(theirs, reporting("", "")+`resource "random_pet" "p" {}`)
+	shell(w, fmt.Sprintf(`eval "$(%s env --dir %s)" && "$0" apply -auto-approve`, programs.Tfpool(), ours.Dir)).Succeed()
+	same(t, "runs that each daemon served", []int{theirs.Status().Schemas.Trimmed, ours.Status().Schemas.Trimmed}, []int{1, 1})
 }

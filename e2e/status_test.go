@@ -27,9 +27,10 @@ func TestEveryMissHasAReasonAndACure(t *testing.T) {
 	w.Put(rig.Files{"aws-creds.ini": "one"})
 	missed(w, "no backend of the provider is warm", "none", "plan")
 	missed(w.With("CI_JOB_ID=7"), "environment: CI_JOB_ID", "ignored-variables", "plan")
+	missed(w.With("HTTPS_PROXY=http://127.0.0.1:1"), "environment: HTTPS_PROXY", "none", "plan")
 	w.Put(rig.Files{"aws-creds.ini": "two"})
-	missed(w, "file: aws-creds.ini", "rotating-", "plan")
-	missed(w, "command; directory", `share = "all"`, "apply", "-auto-approve")
+	missed(w, "file: aws-creds.ini", "none", "plan")
+	missed(w, "a private backend: the command may write", "none", "apply", "-auto-approve")
 	w.Put(rig.Files{"main.tf": reporting("credentials_file = \"aws-creds.ini\"\nlabel = 1", "")})
 	missed(w, "provider block: label", "none", "plan")
 	missed(w.With("FORGED\nROW\x1b=1"), "environment: FORGED\nROW\x1b", "", "plan")
@@ -58,7 +59,7 @@ func TestStatusShowsWhoWaitsAndWhyASchemaWasWhole(t *testing.T) {
 	matches(t, d.Command("status").Succeed().Stdout,
 		fmt.Sprintf(`^%d +tfpool/test +[0-9a-f]{8} +portable +leased +\d+s +1 +[0-9.]+ MiB$`, backend),
 		fmt.Sprintf(`^%d +plan +tfpool/test +\d+s +room$`, waiter.Pid()),
-		`^Sessions: +0% warm`, `was whole: .*"test_thin"\n +cure: correct the type's name`)
+		`^Sessions: +0% warm`, `full schema sent: .*"test_thin"\n +cure: correct the type's name`)
 	contains(t, d.Output(), "correct the type's name")
 
 	watch := d.Command("status", "--watch", "--json")
@@ -115,4 +116,25 @@ func TestVersionAndCompletionNeedNoSoundSettings(t *testing.T) {
 	matches(t, l.Tfpool("version").Succeed().Stdout, `^tfpool version \S+$`)
 	l.Start(exec.Command("bash", "-ec", `source <("$0" completion bash); complete -p tfpool`, programs.Tfpool())).Succeed()
 	contains(t, l.Tfpool("__complete", "serve", "--share", "").Succeed().Stdout, "reads\nall\nnone")
+}
+
+func TestTheReasonForSharingShowsInStatusTheLogAndTheSpan(t *testing.T) {
+	l := newLab(t, tools.External)
+	collector := l.StartCollector()
+	d := l.with(collector.Endpoint).Serve(l.settings(`provider "tfpool/test" {}`))
+	w := l.NewWorkspace(l.Tool(tools.Terraform), rig.Files{
+		"main.tf": rig.RequireTest(6) + reporting("", ""), "m/main.tf": rig.Require(tools.External), "m.tf": `module "m" { source = "./m" }`,
+	}).Shimmed(d)
+	w.Must("init")
+	w.Must("plan")
+	w.Must("apply", "-auto-approve")
+	status := d.Command("status").Succeed().Stdout
+	d.Stop()
+	spans, _ := collector.Received()
+	for _, shown := range []string{status, d.Output(), lineages(spans)} {
+		matches(t, shown, `shared.*the command only reads`, `private.*the command may write`)
+	}
+	for _, shown := range []string{status, d.Output()} {
+		matches(t, shown, `hashicorp/external.*left to the CLI.*unpooled`)
+	}
 }

@@ -23,13 +23,14 @@ const size = 100
 var errBroken = errors.New("broken")
 
 type process struct {
-	world  *world
-	pid    int
-	key    atomic.Pointer[string]
-	done   chan struct{}
-	exit   func()
-	memory atomic.Int64
-	closed atomic.Bool // Close has begun
+	world   *world
+	pid     int
+	program string
+	key     atomic.Pointer[string]
+	done    chan struct{}
+	exit    func()
+	memory  atomic.Int64
+	closed  atomic.Bool // Close has begun
 }
 
 func (p *process) Pid() int              { return p.pid }
@@ -84,7 +85,7 @@ func (w *world) request(key string, owner *pool.Owner) request {
 				w.count(-1)
 				return nil, errBroken
 			}
-			p := &process{world: w, pid: int(w.lastPid.Add(1)), done: make(chan struct{})}
+			p := &process{world: w, program: key[:1], pid: int(w.lastPid.Add(1)), done: make(chan struct{})}
 			p.memory.Store(size)
 			p.exit = sync.OnceFunc(func() { close(p.done) })
 			return p, nil

@@ -43,7 +43,7 @@ func TestPoolModel(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		rapid.SyncTest(t, func(t *rapid.T) {
 			m := &model{limit: rapid.IntRange(1, 4).Draw(t, "limit")}
-			m.maxMemory = rapid.SampledFrom([]int64{0, 0, size / 2, 3 * size}).Draw(t, "max memory")
+			m.maxMemory = rapid.SampledFrom([]int64{0, size / 2, 3 * size, 8 * size}).Draw(t, "max memory")
 			m.maxLaunches = rapid.SampledFrom([]int{0, 0, 1, 2}).Draw(t, "max launches")
 			m.world = newWorld(pool.Options{
 				MaxBackends: m.limit, IdleTimeout: time.Minute, MaxMemory: m.maxMemory, MaxBackendMemory: 2 * size,
@@ -151,10 +151,7 @@ func (m *model) check(t *rapid.T) {
 	inTransit := live > len(snapshot.Backends) || slices.ContainsFunc(snapshot.Backends, func(b pool.Backend[*process]) bool {
 		return b.State == pool.Starting || b.State == pool.Ending
 	})
-	hasRoom := live < m.limit || slices.ContainsFunc(snapshot.Backends, func(b pool.Backend[*process]) bool { return b.State == pool.Idle })
-	// Only the keys that begin with "un" fail, and are backed off.
-	held := slices.ContainsFunc(m.waiting, func(a *attempt) bool { return a.Program != "u" })
-	if held && hasRoom && !inTransit && m.maxMemory == 0 && m.maxLaunches == 0 {
+	if !inTransit && m.hasRoom(snapshot) && slices.ContainsFunc(m.waiting, func(a *attempt) bool { return !m.mayBeHeldBack(a, snapshot) }) {
 		t.Fatalf("somebody waits while there is room: %+v", snapshot)
 	}
 	var lendable int64
@@ -166,6 +163,31 @@ func (m *model) check(t *rapid.T) {
 	if m.maxMemory > 0 && lendable > m.maxMemory {
 		t.Fatalf("backends of %d bytes are lent under a limit of %d", lendable, m.maxMemory)
 	}
+}
+
+// hasRoom reports that one more backend fits beside those in use, even if all of them
+// grew to the most that the pool may reserve for one.
+func (m *model) hasRoom(snapshot pool.Snapshot[*process]) bool {
+	reserve := min(2*size, m.maxMemory/2)
+	slots, memory := 1, reserve
+	for _, b := range snapshot.Backends {
+		if b.State != pool.Idle {
+			slots, memory = slots+1, memory+max(b.Memory, reserve)
+		}
+	}
+	return slots <= m.limit && (m.maxMemory == 0 || memory <= m.maxMemory)
+}
+
+// mayBeHeldBack reports the two reasons to wait while there is room: the program has
+// just crashed at start, or its first backends are too young to show how large they get.
+func (m *model) mayBeHeldBack(a *attempt, snapshot pool.Snapshot[*process]) bool {
+	young := 0
+	for _, b := range snapshot.Backends {
+		if b.Age < 10*time.Second && b.Process.program == a.Program {
+			young++
+		}
+	}
+	return a.Program == "u" || m.maxLaunches > 0 && young >= m.maxLaunches // only keys that begin with "un" fail
 }
 
 func exited(p *process) bool {

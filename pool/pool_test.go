@@ -2,6 +2,7 @@ package pool_test
 
 import (
 	"context"
+	"errors"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -255,4 +256,27 @@ func TestADeadlockGoesOneOverTheCap(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestARequestWithNoOwnerIsRefused(t *testing.T) {
+	w := newWorld(pool.Options{})
+	defer w.Close()
+	if _, err := w.Acquire(t.Context(), w.request("a", nil)); !errors.Is(err, pool.ErrNoOwner) {
+		t.Error(err)
+	}
+}
+
+func TestAwaitEndingOutlastsATeardownOfItsOwnProgramOnly(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(pool.Options{})
+		defer w.Close()
+		p := w.use("a")
+		w.Retire("a")
+		if err := w.AwaitEnding(t.Context(), "b"); err != nil || exited(p) {
+			t.Errorf("it waited for another program: %v", err)
+		}
+		if err := w.AwaitEnding(t.Context(), "a"); err != nil || !exited(p) {
+			t.Errorf("it did not wait: %v", err)
+		}
+	})
 }

@@ -25,7 +25,8 @@ import (
 // serveFake makes the test binary a provider that echoes, which no real one can
 // be made to do for every method and size. Its name ends in its protocol.
 //
-// Metadata steers it: "copies" of the echo, a status "code", or a "reply" of its own.
+// Metadata steers it: "copies" of the echo, a status "code", a "reply" of its own,
+// or a file to "touch" when the call arrives.
 func serveFake() {
 	socket := filepath.Join(os.Getenv("PLUGIN_UNIX_SOCKET_DIR"), "plugin")
 	listener, err := net.Listen("unix", socket)
@@ -54,6 +55,9 @@ func echo(stream grpc.ServerStream) error {
 	get := func(name string) string { return strings.Join(md.Get(name), "") }
 	_ = stream.SetHeader(metadata.Pairs("heard-bin", get("said-bin")))
 	stream.SetTrailer(metadata.Pairs("method", method))
+	if name := get("touch"); name != "" {
+		_ = os.WriteFile(name, nil, 0o600)
+	}
 	if get("introduce") != "" {
 		_ = stream.SetHeader(metadata.Pairs("pid", strconv.Itoa(os.Getpid()),
 			"schema-calls", fmt.Sprint(schemaCalls.Load()), "configure-calls", fmt.Sprint(configureCalls.Load())))

@@ -1,7 +1,6 @@
 package proxy_test
 
 import (
-	"bytes"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -10,12 +9,10 @@ import (
 	"sync"
 	"testing"
 
-	"google.golang.org/grpc/codes"
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/reflect/protoregistry"
 
 	"github.com/tfpool/tfpool/internal/environ"
-	"github.com/tfpool/tfpool/internal/forward"
 	"github.com/tfpool/tfpool/internal/process"
 	"github.com/tfpool/tfpool/internal/rundir"
 	"github.com/tfpool/tfpool/proxy"
@@ -97,15 +94,4 @@ func TestEveryShapeIsForwardedAtEverySize(t *testing.T) {
 	}
 	md := []string{"copies", "2", "code", "9"}
 	sameAnswer(t, "an error after messages", proxied.call("ListResource", nil, md...), plain.call("ListResource", nil, md...))
-}
-
-func TestTheLargestMessagePassesAndOneByteMoreDoesNot(t *testing.T) {
-	c := serve(t, 5, proxy.Config{}).configured(nil)
-	request := make([]byte, forward.MaxMessageSize+1)
-	if a := c.call("ReadResource", request[1:]); len(a.Messages) != 1 || !bytes.Equal(a.Messages[0], request[1:]) {
-		t.Errorf("256 MiB did not come back: %v %s", a.Code, a.Error)
-	}
-	if a := c.call("ReadResource", request); a.Code != codes.ResourceExhausted {
-		t.Errorf("one byte more: %v %s", a.Code, a.Error)
-	}
 }

@@ -4,8 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -60,16 +62,20 @@ type served struct {
 }
 
 func serve(t *testing.T, version int, config proxy.Config) served {
-	config.Dir = shortTempDir(t)
+	return serveAs(t, version, config, proxy.Provider{Source: "example.com/test/fake", Profile: &proxy.Profile{Portable: true}})
+}
+
+func serveAs(t *testing.T, version int, config proxy.Config, provider proxy.Provider) served {
+	config.Dir, provider.Path = shortTempDir(t), fakePath(t, version)
 	p, err := proxy.New(config)
 	check(t, err)
 	t.Cleanup(p.Close)
-	check(t, p.Add(t.Context(), proxy.Provider{Source: "example.com/test/fake", Path: fakePath(t, version), Profile: &proxy.Profile{Portable: true}}))
+	check(t, p.Add(t.Context(), provider))
 	return served{p, t, version}
 }
 
 func (s served) socket() string {
-	return reattach.Parse(s.Reattach())["example.com/test/fake"].Addr.String
+	return slices.Collect(maps.Values(reattach.Parse(s.Reattach())))[0].Addr.String
 }
 
 // client is one session.

@@ -36,7 +36,7 @@ func refusalIn(t *testing.T, method protoreflect.MethodDescriptor, a answer) str
 }
 
 func TestACallThatNeedsConfigureIsRefusedWithoutOne(t *testing.T) {
-	for version, want := range map[int]int{5: 14, 6: 21} {
+	for version, want := range map[int]int{5: 12, 6: 19} {
 		s := serve(t, version, proxy.Config{})
 		s.configured(nil) // somebody else's
 		c, refused := s.dial(), 0
@@ -103,6 +103,7 @@ func TestAProcessIsAskedForItsSchemaOnlyIfItNeedsThat(t *testing.T) {
 	for schema, want := range map[string]string{string(message("old")): "1", string(optional): "0"} {
 		s := serve(t, 6, proxy.Config{})
 		s.dial().call("GetProviderSchema", nil, "reply-bin", schema)
+		s.configured(message("takes over the process that gave the schema"))
 		if got := s.configured(nil).introduce("ReadResource", nil).header("schema-calls"); got != want {
 			t.Errorf("%s schema calls, want %s", got, want)
 		}

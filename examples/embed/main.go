@@ -1,6 +1,6 @@
-// Command embed is a controller with the pool in its own process. It plans each workspace in turn.
+// Command embed is a controller with the pool in its own process. It initialises and plans each workspace in turn.
 //
-//	embed hashicorp/aws /path/to/terraform-provider-aws terraform DIR...
+//	embed terraform DIR...
 package main
 
 import (
@@ -17,15 +17,15 @@ import (
 )
 
 func main() {
-	if len(os.Args) < 5 {
-		log.Fatal("usage: embed SOURCE PROVIDER CLI DIR...")
+	if len(os.Args) < 3 {
+		log.Fatal("usage: embed CLI DIR...")
 	}
-	if err := control(proxy.Provider{Source: os.Args[1], Path: os.Args[2]}, os.Args[3], os.Args[4:]); err != nil {
+	if err := control(os.Args[1], os.Args[2:]); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func control(provider proxy.Provider, cli string, workspaces []string) error {
+func control(cli string, workspaces []string) error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	defer stop()
 
@@ -34,17 +34,15 @@ func control(provider proxy.Provider, cli string, workspaces []string) error {
 		return err
 	}
 	defer providers.Close()
-	if err := providers.Add(ctx, provider); err != nil {
-		return err
-	}
 
 	for _, dir := range workspaces {
-		plan := exec.CommandContext(ctx, cli, "plan", "-input=false")
-		plan.Dir, plan.Stdout, plan.Stderr = dir, os.Stdout, os.Stderr
-		plan.Env = append(os.Environ(), "TF_REATTACH_PROVIDERS="+providers.Reattach())
-		plan.Cancel = func() error { return plan.Process.Signal(os.Interrupt) }
-		if err := plan.Run(); err != nil {
-			return fmt.Errorf("%s: %w", dir, err)
+		for _, command := range []string{"init", "plan"} {
+			cmd := exec.CommandContext(ctx, cli, command, "-input=false")
+			cmd.Dir, cmd.Stdout, cmd.Stderr = dir, os.Stdout, os.Stderr
+			cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) }
+			if err := run(ctx, providers, cmd); err != nil {
+				return fmt.Errorf("%s: %w", dir, err)
+			}
 		}
 	}
 	if err := providers.Drain(ctx); err != nil {
@@ -59,4 +57,16 @@ func control(provider proxy.Provider, cli string, workspaces []string) error {
 	}
 	fmt.Println("sessions that found a warm backend:", status.Sessions.Hits)
 	return nil
+}
+
+// run serves the providers that the command's workspace has installed, for as long as the command runs.
+func run(ctx context.Context, providers *proxy.Proxy, cmd *exec.Cmd) error {
+	variable, release, err := providers.AdmitCommand(ctx, cmd)
+	if err != nil {
+		log.Printf("running the plain CLI: %v", err)
+		return cmd.Run()
+	}
+	defer release()
+	cmd.Env = append(cmd.Environ(), variable)
+	return cmd.Run()
 }

@@ -92,8 +92,8 @@ func TestWhatAPortableKeyHolds(t *testing.T) {
 		"a variable's file":      {run{env: []string{"A=a"}, files: files{"a": "1"}}, run{env: []string{"A=a"}, files: files{"a": "2"}}, false},
 		"a file in a list":       {run{env: []string{"A=x:a"}, files: files{"a": "1"}}, run{env: []string{"A=x:a"}, files: files{"a": "2"}}, false},
 		"the CLI's log":          {run{env: []string{"TF_LOG_PATH=log"}, files: files{"log": "1"}}, run{env: []string{"TF_LOG_PATH=log"}}, true},
-		"a rotating attribute":   {run{config: rotating, files: files{"~/token": "1"}}, run{config: rotating, files: files{"~/token": "2"}}, true},
-		"a rotating token":       {run{env: []string{"AWS_WEB_IDENTITY_TOKEN_FILE=<home>/t"}, files: files{"~/t": "1"}}, run{env: []string{"AWS_WEB_IDENTITY_TOKEN_FILE=<home>/t"}, files: files{"~/t": "2"}}, true},
+		"a rotating attribute":   {run{config: rotating, files: files{"~/token": "1"}}, run{config: rotating, files: files{"~/token": "2"}}, false},
+		"a rotating token":       {run{env: []string{"AWS_WEB_IDENTITY_TOKEN_FILE=<home>/t"}, files: files{"~/t": "1"}}, run{env: []string{"AWS_WEB_IDENTITY_TOKEN_FILE=<home>/t"}, files: files{"~/t": "2"}}, false},
 		"a rewritten large file": {run{config: `"~/a"`, files: files{"~/a": strings.Repeat("1", MaxSmallFile+1)}}, run{config: `"~/a"`, files: files{"~/a": strings.Repeat("1", MaxSmallFile+2)}}, false},
 	} {
 		home := t.TempDir()
@@ -112,7 +112,6 @@ func TestWhatPinsAKey(t *testing.T) {
 		"an attribute's name":         {run{config: `{"policy": 1}`, files: files{"policy/a": ""}}, Portable},
 		"a file that can be copied":   {run{config: `"./a/b"`, files: files{"a/b": ""}}, Portable},
 		"a dot on PATH":               {run{env: []string{"PATH=/bin:."}}, Portable},
-		"a helper":                    {run{files: files{"~/.aws/config": "Credential_Process = x"}}, Pinned},
 		"a missing path":              {run{config: `"./a"`}, Pinned},
 		"a directory":                 {run{config: `"a"`, files: files{"a/b": ""}}, Pinned},
 		"a variable's directory":      {run{env: []string{"A=a"}, files: files{"a/b": ""}}, Pinned},
@@ -122,11 +121,58 @@ func TestWhatPinsAKey(t *testing.T) {
 		"a file too large to copy":    {run{config: `"a"`, files: files{"a": strings.Repeat("1", MaxSmallFile+1)}}, Pinned},
 		"a variable that is left out": {run{config: `"$PWD/a"`}, Pinned},
 		"a relative rotating token":   {run{env: []string{"AWS_WEB_IDENTITY_TOKEN_FILE=t"}, files: files{"t": ""}}, Pinned},
-		"a default file too large":    {run{files: files{"~/.aws/config": strings.Repeat("#", MaxSmallFile+1)}}, Pinned},
 	} {
 		if got := test.context(t, t.TempDir()).Width; got != test.want {
 			t.Errorf("%s: %v", name, got)
 		}
+	}
+}
+
+func TestWhereTheIdentityComesFrom(t *testing.T) {
+	const keys = "aws_access_key_id = a\n"
+	inEnvironment := []string{"AWS_ACCESS_KEY_ID=a"}
+	for name, test := range map[string]struct {
+		run
+		helper, noLogin bool
+	}{
+		"nothing":                       {run{}, false, true},
+		"keys in the block":             {run{config: `{"access_key": "a"}`}, false, false},
+		"keys in the environment":       {run{env: inEnvironment}, false, false},
+		"keys that a profile overrules": {run{env: inEnvironment, config: `{"profile": "p"}`}, false, true},
+		"keys in the default section":   {run{files: files{"~/.aws/credentials": "\ufeff[default]\r\n" + keys}}, false, false},
+		"keys in another section":       {run{files: files{"~/.aws/credentials": "[default]\n[p]\n" + keys}}, false, true},
+		"keys that are commented out":   {run{files: files{"~/.aws/credentials": "[default]\n# " + keys}}, false, true},
+		"keys in the chosen section":    {run{env: []string{"AWS_PROFILE=p"}, files: files{"~/.aws/config": "[profile p]\n" + keys}}, false, false},
+		"a program":                     {run{env: inEnvironment, files: files{"~/.aws/config": "Credential_Process = x"}}, true, false},
+		"an agent":                      {run{env: []string{"AWS_CONTAINER_CREDENTIALS_FULL_URI=x"}}, true, true},
+		"a file too large to search":    {run{env: inEnvironment, files: files{"~/.aws/config": strings.Repeat("#", MaxSmallFile+1)}}, true, false},
+	} {
+		if c := test.context(t, t.TempDir()); c.Helper != test.helper || c.NoLogin != test.noLogin {
+			t.Errorf("%s: helper: %t, no login: %t", name, c.Helper, c.NoLogin)
+		}
+	}
+}
+
+func TestTheTrustedAuthoritiesCount(t *testing.T) {
+	home := t.TempDir()
+	r := run{env: []string{"SSL_CERT_DIR=/none:<home>/certs"}, files: files{"~/certs/ca.pem": "1"}}
+	before := r.key(t, home)
+	r.files = nil
+	if r.key(t, home) != before {
+		t.Error("the key changed by itself")
+	}
+	check(t, os.Remove(home+"/certs/ca.pem"))
+	if r.key(t, home) == before {
+		t.Error("a removed authority does not count")
+	}
+}
+
+func TestATokenThatRotatesIsNoChangeOfIdentity(t *testing.T) {
+	home := t.TempDir()
+	c := run{env: []string{"AWS_WEB_IDENTITY_TOKEN_FILE=<home>/t"}, files: files{"~/t": "1"}}.context(t, home)
+	check(t, os.WriteFile(home+"/t", []byte("2"), 0o644))
+	if c.IdentityChanged() != "" || !c.ChangedInPlace() {
+		t.Errorf("changed: %q, in place: %t", c.IdentityChanged(), c.ChangedInPlace())
 	}
 }
 

@@ -17,7 +17,7 @@ import (
 
 func collect(read func([]byte, func(String)) error, data []byte) (found []string, err error) {
 	err = read(data, func(s String) {
-		if !s.IsKey && !s.IsScalar {
+		if !s.IsKey && !s.IsScalar && !s.IsUnknown {
 			found = append(found, s.Attribute()+"="+string(s.Text))
 		}
 	})
@@ -43,7 +43,7 @@ func TestBothEncodingsGiveEachStringAndItsPlace(t *testing.T) {
 	}
 }
 
-func TestTruthAndPositiveIntegersAreVisitedAsText(t *testing.T) {
+func TestBooleansAndPositiveIntegersAreVisitedAsText(t *testing.T) {
 	elements := []cty.Value{cty.True, cty.False}
 	for _, number := range []int64{-1, 0, 1, 127, 128, 1200, 1 << 20, 1 << 40} {
 		elements = append(elements, cty.NumberIntVal(number))
@@ -51,16 +51,25 @@ func TestTruthAndPositiveIntegersAreVisitedAsText(t *testing.T) {
 	packed, _ := ctymsgpack.Marshal(cty.TupleVal(elements), cty.TupleVal(elements).Type())
 	var got []string
 	err := MsgpackStrings(packed, func(s String) { got = append(got, string(s.Text)) })
-	if err != nil || strings.Join(got, " ") != "true 1 127 128 1200 1048576 1099511627776" {
+	if err != nil || strings.Join(got, " ") != "true false 1 127 128 1200 1048576 1099511627776" {
 		t.Errorf("%q, %v", got, err)
 	}
 }
 
-func TestUnknownValuesAreSkipped(t *testing.T) {
+func TestUnknownValuesAreMarkedAndHaveNoText(t *testing.T) {
 	value := cty.TupleVal([]cty.Value{cty.UnknownVal(cty.String), cty.UnknownVal(cty.String).Refine().StringPrefix("./prefix/").NewValue(), cty.StringVal("after")})
 	packed, _ := ctymsgpack.Marshal(value, cty.DynamicPseudoType)
 	if got, err := collect(MsgpackStrings, packed); err != nil || !slices.Equal(got, []string{"=after"}) {
 		t.Errorf("%q, %v", got, err)
+	}
+	unknowns := 0
+	_ = MsgpackStrings(packed, func(s String) {
+		if s.IsUnknown && len(s.Text) == 0 {
+			unknowns++
+		}
+	})
+	if unknowns != 2 {
+		t.Errorf("%d unknown values", unknowns)
 	}
 }
 
@@ -109,7 +118,7 @@ func FuzzMsgpack(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		var got []string
 		err := MsgpackStrings(data, func(s String) {
-			if !s.IsScalar {
+			if !s.IsScalar && !s.IsUnknown {
 				got = append(got, string(s.Text))
 			}
 		})

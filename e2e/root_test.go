@@ -1,0 +1,102 @@
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/tfpool/tfpool/e2e/internal/rig"
+)
+
+// The tests in this file act as a second user, or mount file systems for one, which only root
+// can do. For anyone else, "make test" lists them as not run.
+
+func needsRoot(t *testing.T) {
+	t.Helper()
+	if os.Geteuid() != 0 {
+		t.Skip("NOT RUN: it needs root")
+	}
+}
+
+func TestAnotherUserIsRefused(t *testing.T) {
+	needsRoot(t)
+	const nobody = 65534
+	l := newLab(t)
+	dir := l.NewDir("theirs")
+	for _, path := range []string{l.Root, programs.Dir} {
+		l.Check(os.Chmod(path, 0o755))
+	}
+	l.Check(os.Chown(dir, nobody, nobody))
+	asNobody := func(args ...string) *rig.Job {
+		cmd := exec.Command(programs.Tfpool(), append(args, "--dir", dir)...)
+		cmd.Dir, cmd.SysProcAttr = "/", &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
+		return l.Start(cmd)
+	}
+	for _, command := range []string{"serve", "env"} {
+		l.Tfpool(command, "--dir", dir).Fail("owned by uid 65534", "--dir")
+	}
+
+	daemon := asNobody("serve", testProviderFlag(6))
+	l.Await("the daemon is there", func() bool { return !daemon.Running() || strings.Contains(daemon.Output(), "ready") })
+	variable := strings.NewReplacer("export ", "", "'", "", "\n", "").Replace(asNobody("env").Succeed().Stdout)
+	l.workspace(&rig.Daemon{Reattach: variable}, reporting("", "")).Go("plan").Fail("another user", "uid 0", "uid 65534", "as tfpool's user")
+	asNobody("stop").Succeed()
+	daemon.Succeed()
+}
+
+func TestAnImageLosesNoStateOnSIGTERM(t *testing.T) {
+	needsRoot(t)
+	tfpoolImage := newLab(t).release("..") + "/" + releaseName + ".oci.tar"
+	upjets := "ENV TERRAFORM_PROVIDER_SOURCE=tfpool/test TERRAFORM_NATIVE_PROVIDER_PATH=/terraform/provider-mirror/registry.terraform.io/tfpool/test/6.0.0/linux_" +
+		runtime.GOARCH + "/terraform-provider-test_v6.0.0"
+	for recipe, test := range map[string]struct{ controller, env, abandon, label string }{
+		"upjet.Dockerfile":              {"provider", upjets, "1", "slow"},
+		"provider-terraform.Dockerfile": {"crossplane-terraform-provider", "", "", "partial"},
+		"atlantis.Dockerfile":           {"docker-entrypoint.sh", "", "1", "slow"},
+	} {
+		t.Run(recipe, func(t *testing.T) {
+			l := newLab(t)
+			built, gate := l.buildImage(recipe, test.controller, test.env, tfpoolImage), gate{l, l.Temp + "/gate"}
+			var dirs []string
+			for i := range 13 {
+				config := labelled(fmt.Sprint(i%2)) + thing("test_thing", "a", "")
+				if i == 12 {
+					config = labelled("slow") + thing("test_thing", "a", strings.ReplaceAll(gate.script(), l.Temp, "/tmp"))
+				}
+				l.Write(fmt.Sprintf("%s/%d/main.tf", l.Temp, i), rig.RequireTest(6)+config)
+				dirs = append(dirs, fmt.Sprint("/tmp/", i))
+			}
+			l.Write(l.Temp+"/tfpool.hcl", portableTest)
+			l.Check(os.Mkdir(gate.dir, 0o755))
+			l.build(l.Temp, "chown -R 2000:2000 .")
+
+			pod := built.run(l, l.Temp, []string{"ABANDON=" + test.abandon, "TFPOOL_STRICT=1", "TFPOOL_CONFIG=/tmp/tfpool.hcl"}, dirs)
+			l.Await("the slow apply writes", func() bool { return len(gate.arrivals()) > 0 || !pod.Running() })
+			first, _ := l.ChildrenOf(pod.Pid())
+			if len(first) != 1 {
+				t.Fatal(pod.Output())
+			}
+			copies, _ := filepath.Glob(l.Temp + "/*/tfpool-packages-*")
+			same(t, "copies of a package in the image", len(copies), 0)
+			l.Check(syscall.Kill(first[0], syscall.SIGTERM))
+			l.Await("the controller exits", func() bool { return strings.Contains(pod.Output(), "the controller exits") })
+			gate.open()
+
+			same(t, "exit code", pod.Wait().Code, 42)
+			contains(t, pod.Output(), `uid=2000 parent=1 home=false writable=false native=""`, "tfpool (pid 1) is serving", "Schemas:   36 trimmed, 0 whole")
+			for i := range 13 {
+				contains(t, l.Read(fmt.Sprintf("%s/%d/.terraform.lock.hcl", l.Temp, i)), "h1:")
+				label := fmt.Sprint(i % 2)
+				if i == 12 {
+					label = test.label
+				}
+				contains(t, l.Read(fmt.Sprintf("%s/%d/terraform.tfstate", l.Temp, i)), fmt.Sprintf(`"label": %q`, label))
+			}
+		})
+	}
+}
