@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
@@ -19,7 +20,7 @@ func (s *Selection) checkSurelyAccepted(p Provider) error {
 	case s.requirementsErr != nil:
 		return fmt.Errorf("its version constraints cannot be read: %w", s.requirementsErr)
 	}
-	return s.requirements.CheckLocked(p.Source, p.Version)
+	return s.requirements.CheckLocked(p.Address, p.Version)
 }
 
 // CheckNotRefused returns an error only if the CLI would surely refuse this provider.
@@ -28,13 +29,16 @@ func (s *Selection) CheckNotRefused(p Provider) error {
 	if p.Overridden() || s.requirements == nil || !s.command.ChecksConstraints() {
 		return nil
 	}
-	return s.requirements.CheckLocked(p.Source, p.Version)
+	return s.requirements.CheckLocked(p.Address, p.Version)
 }
 
 // CheckUnlocked is CheckNotRefused for a provider that the lock file does not list. Its version may be "".
-func (s *Selection) CheckUnlocked(source reattach.Source, version string) error {
+func (s *Selection) CheckUnlocked(source reattach.Source, version string) (err error) {
 	if version == "" || s.requirements == nil || !s.command.ChecksConstraints() {
 		return nil
 	}
-	return s.requirements.Check(source, version)
+	for _, address := range source.Addresses() {
+		err = cmp.Or(err, s.requirements.Check(address, version))
+	}
+	return err
 }

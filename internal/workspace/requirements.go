@@ -20,8 +20,9 @@ var ErrUnmetConstraints = errors.New("does not meet the configuration's constrai
 
 // Requirements are those of a root module and of all that it calls.
 type Requirements struct {
-	// constraints has an entry for each provider that is named, even with no constraint.
-	constraints map[reattach.Source][]string
+	// constraints has an entry for each provider that is named, by its full address, even with no constraint.
+	constraints map[string][]string
+	flavour     cli.Flavour
 	// RunsCommands is set if the configuration may have a local-exec provisioner.
 	RunsCommands bool
 }
@@ -32,7 +33,7 @@ func ReadRequirements(dir Dir, flavour cli.Flavour, tests bool) (*Requirements, 
 	if err != nil {
 		return nil, err
 	}
-	r := &Requirements{constraints: map[reattach.Source][]string{}}
+	r := &Requirements{constraints: map[string][]string{}, flavour: flavour}
 	called := map[string]bool{"": true}
 	// A module's key is longer than its caller's, so callers come first.
 	slices.SortFunc(installed, func(a, b Module) int { return len(a.Key) - len(b.Key) })
@@ -94,12 +95,14 @@ func readModule(dir Dir, moduleDir string, flavour cli.Flavour) (*facts, error) 
 
 func (r *Requirements) add(module *facts) (err error) {
 	constrain := func(localName, version string) {
-		source, sourceErr := reattach.ParseSource(cmp.Or(module.required[localName].source, localName))
-		constraints := r.constraints[source]
+		written := cmp.Or(module.required[localName].source, localName)
+		source, sourceErr := reattach.ParseSource(written)
+		address := fullAddress(source, written, r.flavour)
+		constraints := r.constraints[address]
 		if version != "" {
 			constraints, err = append(constraints, version), cmp.Or(err, sourceErr)
 		}
-		r.constraints[source] = constraints
+		r.constraints[address] = constraints
 	}
 	for name, required := range module.required {
 		constrain(name, required.version)
@@ -112,8 +115,8 @@ func (r *Requirements) add(module *facts) (err error) {
 }
 
 // Check returns an error unless a version meets all constraints on a provider.
-func (r *Requirements) Check(source reattach.Source, version string) error {
-	all := strings.Join(slices.Compact(slices.Sorted(slices.Values(r.constraints[source]))), ", ")
+func (r *Requirements) Check(address, version string) error {
+	all := strings.Join(slices.Compact(slices.Sorted(slices.Values(r.constraints[address]))), ", ")
 	if all != "" && !meets(version, all) {
 		return fmt.Errorf("version %q %w %q", version, ErrUnmetConstraints, all)
 	}
@@ -122,13 +125,13 @@ func (r *Requirements) Check(source reattach.Source, version string) error {
 
 // CheckLocked is Check for a version in the lock file. With no constraint, the CLI
 // accepts only released versions of a provider that the configuration needs.
-func (r *Requirements) CheckLocked(source reattach.Source, version string) error {
-	constraints, named := r.constraints[source]
-	mayBeImplied := strings.HasPrefix(string(source), "hashicorp/") // by a resource's type alone
+func (r *Requirements) CheckLocked(address, version string) error {
+	constraints, named := r.constraints[address]
+	mayBeImplied := strings.Contains(address, "/hashicorp/") // by a resource's type alone
 	if len(constraints) == 0 && (named || mayBeImplied) && !meets(version, ">= 0.0.0") {
 		return fmt.Errorf("version %q %w, which must name a prerelease exactly", version, ErrUnmetConstraints)
 	}
-	return r.Check(source, version)
+	return r.Check(address, version)
 }
 
 func meets(version, constraints string) (met bool) {

@@ -43,7 +43,7 @@ func TestConstraintsAreThoseThatTheCLIWouldLoad(t *testing.T) {
 			if err != nil {
 				t.Fatalf("%s: %v", name, err)
 			}
-			if err := read.Check("hashicorp/aws", "6.46.0"); (err == nil) != want {
+			if err := read.Check(fullAddress("hashicorp/aws", "aws", flavour), "6.46.0"); (err == nil) != want {
 				t.Errorf("%s, flavour %d: %v", name, flavour, err)
 			}
 		}
