@@ -27,8 +27,13 @@ func (l lab) freeAddress() string {
 	return listener.Addr().String()
 }
 
-// startAPIServer returns a function that has a real Kubernetes API server check a Deployment.
-func (l lab) startAPIServer() (check func(manifest string) (code int, answer string)) {
+// apiServer is a real Kubernetes API server, whose administrator has the token "dummy".
+type apiServer struct {
+	url string
+	ask func(method, path, body string) (code int, answer string)
+}
+
+func (l lab) startAPIServer() apiServer {
 	store, peer, address := "http://"+l.freeAddress(), "http://"+l.freeAddress(), l.freeAddress()
 	l.Start(exec.Command(l.Tool(tools.Etcd), "--data-dir", l.NewDir("etcd"), "--listen-client-urls", store, "--advertise-client-urls", store,
 		"--listen-peer-urls", peer, "--initial-advertise-peer-urls", peer, "--initial-cluster", "default="+peer))
@@ -58,14 +63,17 @@ func (l lab) startAPIServer() (check func(manifest string) (code int, answer str
 		code, _ := ask(http.MethodGet, "/api/v1/namespaces/default", "")
 		return code == http.StatusOK || !server.Running()
 	})
-	return func(manifest string) (int, string) {
-		return ask(http.MethodPost, "/apis/apps/v1/namespaces/default/deployments?dryRun=All&fieldValidation=Strict", manifest)
-	}
+	return apiServer{"https://" + address, ask}
+}
+
+// check has the server check a Deployment.
+func (s apiServer) check(manifest string) (code int, answer string) {
+	return s.ask(http.MethodPost, "/apis/apps/v1/namespaces/default/deployments?dryRun=All&fieldValidation=Strict", manifest)
 }
 
 func TestTheAPIServerAcceptsTheManifests(t *testing.T) {
 	l := newLab(t)
-	check, deployment := l.startAPIServer(), l.Read("../deploy/deployment.yaml")
+	check, deployment := l.startAPIServer().check, l.Read("../deploy/deployment.yaml")
 
 	// Crossplane makes a Deployment of the template, and fills in the labels and the image.
 	var config struct {

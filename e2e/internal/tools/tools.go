@@ -41,24 +41,28 @@ var (
 
 // The providers.
 var (
-	AWS6     = provider("aws", "6.46.0")
-	AWS4     = provider("aws", "4.35.0")
-	AzureRM  = provider("azurerm", "4.74.0")
-	Google   = provider("google", "7.33.0")
-	External = provider("external", "2.4.0")
-	Local    = provider("local", "2.9.0")
-	Null     = provider("null", "3.3.0")
-	Random   = provider("random", "3.9.0")
-	RestAPI  = provider("restapi", "3.0.0")
-	Time     = provider("time", "0.14.0")
-	TLS      = provider("tls", "4.3.0")
-	Vault    = provider("vault", "5.9.0")
+	AWS6       = provider("aws", "6.46.0")
+	AWS4       = provider("aws", "4.35.0")
+	AzureRM    = provider("azurerm", "4.74.0")
+	Google     = provider("google", "7.33.0")
+	External   = provider("external", "2.4.0")
+	GitHub     = provider("github", "5.45.0")
+	HTTP       = provider("http", "3.6.0")
+	Kubernetes = provider("kubernetes", "3.1.0")
+	Local      = provider("local", "2.9.0")
+	Null       = provider("null", "3.3.0")
+	OpenStack  = provider("openstack", "1.31.0")
+	Random     = provider("random", "3.9.0")
+	RestAPI    = provider("restapi", "3.0.0")
+	Time       = provider("time", "0.14.0")
+	TLS        = provider("tls", "4.3.0")
+	Vault      = provider("vault", "5.9.0")
 )
 
 // ForTests lists what the tests need.
 var ForTests = []Tool{
 	Terraform, Terraform157, OpenTofu, Moto, Terragrunt, VaultServer, Promtool, Buildah, Etcd, APIServer,
-	AWS6, AWS4, External, Local, Null, Random, RestAPI, Time, TLS, Vault,
+	AWS6, AWS4, External, GitHub, HTTP, Kubernetes, Local, Null, OpenStack, Random, RestAPI, Time, TLS, Vault,
 }
 
 func provider(name, version string) Tool {
