@@ -30,11 +30,14 @@ func main() {
 	if err := providerserver.Serve(context.Background(), func() provider.Provider { return testProvider{} }, options); err != nil {
 		log.Fatal(err)
 	}
+	closeSessions()
 }
 
 // identity is what Configure leaves behind. As in real providers, a process has only one.
 type identity struct {
 	label, credentials string
+	// client is nil unless the provider block has an endpoint.
+	client *client
 }
 
 var (
@@ -55,6 +58,7 @@ func (testProvider) Schema(_ context.Context, _ provider.SchemaRequest, resp *pr
 	resp.Schema.Attributes = map[string]schema.Attribute{
 		"label":            schema.StringAttribute{Optional: true},
 		"credentials_file": schema.StringAttribute{Optional: true},
+		"endpoint":         schema.StringAttribute{Optional: true},
 		"warning":          schema.StringAttribute{Optional: true},
 		"script":           schema.StringAttribute{Optional: true},
 	}
@@ -64,6 +68,7 @@ func (testProvider) Configure(ctx context.Context, req provider.ConfigureRequest
 	var config struct {
 		Label           types.String `tfsdk:"label"`
 		CredentialsFile types.String `tfsdk:"credentials_file"`
+		Endpoint        types.String `tfsdk:"endpoint"`
 		Warning         types.String `tfsdk:"warning"`
 		Script          types.String `tfsdk:"script"`
 	}
@@ -73,14 +78,22 @@ func (testProvider) Configure(ctx context.Context, req provider.ConfigureRequest
 	if warning := config.Warning.ValueString(); warning != "" {
 		resp.Diagnostics.AddWarning(warning, "")
 	}
-	current.Store(&identity{label: config.Label.ValueString(), credentials: contentsOf(config.CredentialsFile, &resp.Diagnostics)})
+	who := &identity{label: config.Label.ValueString(), credentials: contentsOf(config.CredentialsFile, &resp.Diagnostics)}
+	if endpoint := config.Endpoint.ValueString(); endpoint != "" {
+		var err error
+		if who.client, err = logIn(ctx, endpoint, who.credentials); err != nil {
+			resp.Diagnostics.AddError("Cannot log in", err.Error())
+		}
+	}
+	current.Store(who)
 }
 
 func (testProvider) Resources(context.Context) []func() resource.Resource {
-	return []func() resource.Resource{
+	return append(declaredTypes(),
 		func() resource.Resource { return thing{"test_thing"} },
 		func() resource.Resource { return thing{"test_old_thing"} },
-	}
+		func() resource.Resource { return object{} },
+	)
 }
 
 func (testProvider) ListResources(context.Context) []func() list.ListResource {
@@ -88,7 +101,10 @@ func (testProvider) ListResources(context.Context) []func() list.ListResource {
 }
 
 func (testProvider) DataSources(context.Context) []func() datasource.DataSource {
-	return []func() datasource.DataSource{func() datasource.DataSource { return processReport{} }}
+	return []func() datasource.DataSource{
+		func() datasource.DataSource { return processReport{} },
+		func() datasource.DataSource { return lookup{} },
+	}
 }
 
 func (testProvider) EphemeralResources(context.Context) []func() ephemeral.EphemeralResource {

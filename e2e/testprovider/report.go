@@ -37,6 +37,7 @@ func (processReport) Schema(_ context.Context, _ datasource.SchemaRequest, resp 
 		"script":      schema.StringAttribute{Optional: true},
 		"file":        schema.StringAttribute{Optional: true},
 		"cached_file": schema.StringAttribute{Optional: true},
+		"output_file": schema.StringAttribute{Optional: true},
 		"report":      schema.StringAttribute{Computed: true},
 	}
 }
@@ -46,6 +47,7 @@ func (processReport) Read(ctx context.Context, req datasource.ReadRequest, resp 
 		Script     types.String `tfsdk:"script"`
 		File       types.String `tfsdk:"file"`
 		CachedFile types.String `tfsdk:"cached_file"`
+		OutputFile types.String `tfsdk:"output_file"`
 		Report     types.String `tfsdk:"report"`
 	}
 	resp.Diagnostics.Append(req.Config.Get(ctx, &data)...)
@@ -58,6 +60,12 @@ func (processReport) Read(ctx context.Context, req datasource.ReadRequest, resp 
 		readCache.files[data.CachedFile.ValueString()] = cached
 	}
 	readCache.Unlock()
+
+	if name := data.OutputFile.ValueString(); name != "" {
+		if err := os.WriteFile(name, []byte("output"), 0o666); err != nil {
+			resp.Diagnostics.AddError("Cannot write the file", err.Error())
+		}
+	}
 
 	dir, _ := os.Getwd()
 	who := current.Load()

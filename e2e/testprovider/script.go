@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -19,17 +20,27 @@ import (
 // scriptTimeout ends a script that a failed test has left waiting.
 const scriptTimeout = 3 * time.Minute
 
+// lingerTimeout is for a party that may rightly be held back until this call ends.
+const lingerTimeout = 3 * time.Second
+
 var leaked sync.Map
 
 // perform runs a script, a step to a line:
 //
 //	meet N DIR     add a file to DIR, and wait until it holds N
+//	linger N DIR   the same, but go on without the others after a while
 //	sleep DURATION
 //	deaf           ignore cancellation from here on, as old SDKs do
 //	sh COMMAND
 //	flood          write a megabyte to each output
 //	leak           keep a megabyte for ever
 //	note FILE TEXT append a line to FILE
+//	sign FILE TEXT the same, with the pid before the text
+//	census FILE    append the number of this provider's live processes
+//	listen ADDRESS hold a port until the process ends
+//	lock FILE      the same for a file lock
+//	session DIR    take one of a device's two sessions, until Serve returns
+//	child          start a program, and leave it running
 //	log TEXT       write to the provider's log
 //	panic TEXT
 func perform(ctx context.Context, script types.String, diagnostics *diag.Diagnostics) {
@@ -51,6 +62,8 @@ func step(ctx context.Context, verb, argument string) error {
 	switch verb {
 	case "meet":
 		return meet(ctx, argument)
+	case "linger":
+		return linger(ctx, argument)
 	case "sleep":
 		duration, err := time.ParseDuration(argument)
 		if err != nil {
@@ -70,6 +83,19 @@ func step(ctx context.Context, verb, argument string) error {
 	case "note":
 		name, text, _ := strings.Cut(argument, " ")
 		return appendTo(name, text+"\n")
+	case "sign":
+		name, text, _ := strings.Cut(argument, " ")
+		return appendTo(name, fmt.Sprintln(os.Getpid(), text))
+	case "census":
+		return census(argument)
+	case "listen":
+		return listen(argument)
+	case "lock":
+		return lock(argument)
+	case "session":
+		return openSession(argument)
+	case "child":
+		return startChild()
 	case "log":
 		tflog.Info(ctx, "provider says "+argument)
 		return nil
@@ -98,6 +124,15 @@ func meet(ctx context.Context, argument string) error {
 			return err
 		}
 	}
+}
+
+func linger(ctx context.Context, argument string) error {
+	ctx, cancel := context.WithTimeout(ctx, lingerTimeout)
+	defer cancel()
+	if err := meet(ctx, argument); !errors.Is(err, context.DeadlineExceeded) {
+		return err
+	}
+	return nil
 }
 
 func sleep(ctx context.Context, duration time.Duration) error {
