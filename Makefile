@@ -36,6 +36,7 @@ soak: go
 	@$(STATIC) go run ./e2e/soak
 
 chaos: go
+	@$(STATIC) go run ./e2e/soak -rounds=40 -seed=$(or $(SEED),1)
 	@$(STATIC) go run ./e2e/soak -faults=1000 -seed=$(or $(SEED),1)
 
 release: go
