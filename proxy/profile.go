@@ -46,6 +46,7 @@ type Profile struct {
 	PrivateSettings []string
 	// PrivateTypes hand out tokens, hold leases or have side effects when they are
 	// read. A session that uses one is private, so its reads are never repeated.
+	// With "data." before it, a name means only the data source.
 	PrivateTypes []string
 	// RotatingVariables name token files that are rewritten for the same identity.
 	// Such a file counts in the key by its contents, like any other, but a run does

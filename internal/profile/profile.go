@@ -38,7 +38,9 @@ type Profile struct {
 }
 
 // IsPrivateType reports whether a session that uses a type must be private.
-func (p *Profile) IsPrivateType(name string) bool { return matchesType(p.PrivateTypes, name) }
+func (p *Profile) IsPrivateType(name string, isDataSource bool) bool {
+	return matchesType(p.PrivateTypes, name) || isDataSource && matchesType(p.PrivateTypes, "data."+name)
+}
 
 // IsDirectoryType reports whether a type may use the working directory.
 func (p *Profile) IsDirectoryType(name string) bool { return matchesType(p.DirectoryTypes, name) }

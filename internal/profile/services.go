@@ -25,7 +25,7 @@ var vault = Profile{
 		"vault_kubernetes_service_account_token", "vault_ldap_dynamic_credentials", "vault_nomad_access_token",
 		"vault_terraform_cloud_secret_creds", "vault_token",
 		// These read any path, which may be a dynamic secret's.
-		"vault_generic_endpoint", "vault_generic_secret", "vault_kv_secret",
+		"vault_generic_endpoint", "data.vault_generic_secret", "data.vault_kv_secret",
 		// Reading these has side effects.
 		"vault_acme_challenge_server", "vault_approle_auth_backend_login", "vault_aws_auth_backend_login",
 		"vault_ssh_secret_backend_sign", "vault_transform_encode", "vault_transit_encrypt",

@@ -152,6 +152,6 @@ func (f Facts) holdsState() bool {
 }
 
 func (f Facts) usesPrivateType() bool {
-	return f.Profile.IsPrivateType(f.TypeName) ||
-		slices.ContainsFunc(f.Declared, func(d trim.Declaration) bool { return f.Profile.IsPrivateType(d.Type) })
+	return f.Profile.IsPrivateType(f.TypeName, f.Method != nil && f.Method.Name == "ReadDataSource") ||
+		slices.ContainsFunc(f.Declared, func(d trim.Declaration) bool { return f.Profile.IsPrivateType(d.Type, d.Block == "data") })
 }

@@ -31,6 +31,8 @@ func TestWhoShares(t *testing.T) {
 		"a metadata service":        {Facts{Profile: &aws, Context: &key.Context{NoLogin: true}}, Decision{Private, NoLogin}},
 		"a token that is read":      {Facts{Profile: &aws, TypeName: "aws_eks_cluster_auth"}, Decision{Private, PrivateType}},
 		"a token that will be read": {Facts{Profile: &aws, Declared: []trim.Declaration{{Block: "data", Type: "aws_eks_cluster_auth"}}}, Decision{Private, PrivateType}},
+		"a secret that may lease":   {Facts{Profile: &vault, Method: method("ReadDataSource"), TypeName: "vault_generic_secret"}, Decision{Private, PrivateType}},
+		"a secret that is managed":  {Facts{Profile: &vault, Method: method("ReadResource"), TypeName: "vault_generic_secret"}, Decision{Shared, OnlyReads}},
 		"an ephemeral resource":     {Facts{Profile: &aws, Method: method("OpenEphemeralResource")}, Decision{Private, HoldsState}},
 		"a stream":                  {Facts{Profile: &aws, Method: method("ListResource")}, Decision{Private, Unconfirmable}},
 		"a second attempt":          {Facts{Profile: &aws, Doubt: BadNews}, Decision{Private, BadNews}},
