@@ -9,7 +9,6 @@ import (
 	"testing"
 
 	"github.com/tfpool/tfpool/e2e/internal/rig"
-	"github.com/tfpool/tfpool/e2e/internal/tools"
 )
 
 func TestAPanicIsReportedAndTheStateKept(t *testing.T) {
@@ -79,31 +78,6 @@ func TestACrashAtStartIsReportedAndHarmsNoOtherCaller(t *testing.T) {
 	w.With("BROKEN=1").Go("plan").Fail("cannot start provider", "panic: no cheese")
 	w.Must("plan")
 	same(t, "the panic is in the daemon's log", strings.Contains(d.Output(), "cheese"), false)
-}
-
-func TestTheFirstSignalDrainsAndTheSecondForces(t *testing.T) {
-	l := newLab(t)
-	d, gate := l.Serve(), l.newGate()
-	job := l.installed(tools.Terraform, slowCreate(gate)).Shimmed(d).Go("apply", "-auto-approve")
-	backend := gate.await(1)[0]
-	d.Signal(syscall.SIGTERM)
-	l.Await("the daemon is stopping", func() bool { return d.Status().Stopping })
-	late := l.installed(tools.Terraform, reporting("", "")).Shimmed(d)
-	late.Go("plan").Fail("tfpool is stopping")
-	same(t, "a late run is pooled", pooledBy(d, late.With("TFPOOL_STRICT=0")), false)
-	d.Signal(syscall.SIGTERM)
-	d.Succeed()
-	job.Fail()
-	same(t, "the backend lives", rig.Alive(backend), false)
-}
-
-func TestADrainHasADeadline(t *testing.T) {
-	l := newLab(t)
-	d, gate := l.servePortable("--drain-timeout=1s"), l.newGate()
-	job := l.workspace(d, slowCreate(gate)).Go("apply", "-auto-approve")
-	gate.await(1)
-	d.Stop()
-	job.Fail()
 }
 
 func TestARunThatOutlivesItsDaemonFailsLoudly(t *testing.T) {

@@ -5,12 +5,14 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"strings"
 	"syscall"
 	"testing"
 
 	"github.com/tfpool/tfpool/e2e/internal/rig"
+	"github.com/tfpool/tfpool/e2e/internal/tools"
 )
 
 // The tests in this file act as a second user, or mount file systems for one, which only root
@@ -99,4 +101,36 @@ func TestAnImageLosesNoStateOnSIGTERM(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestARunNeverGetsTheGroupsOfWhoeverStartedTheDaemon(t *testing.T) {
+	needsRoot(t)
+	l := newLab(t)
+	w := l.installed(tools.Terraform, reporting("", `file = "/proc/self/status"`)).Shimmed(l.OnDemand()).With(l.portable())
+	first := w.Command("plan")
+	first.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Groups: []uint32{4242}}}
+	matches(t, l.Start(first).Succeed().Stdout, `Groups:\s+4242`)
+	same(t, "the next run has the group", regexp.MustCompile(`Groups:\s+4242`).MatchString(observe(w).File), false)
+}
+
+func TestAReadOnlyOrFullCacheCostsNoResult(t *testing.T) {
+	needsRoot(t)
+	l := newLab(t)
+	d, mounted := l.OnDemand(), l.NewDir("cache")
+	w := l.installed(tools.Terraform, reporting("", "")).With(l.portable(), "TFPOOL_CACHE_DIR="+mounted)
+	l.Check(syscall.Mount("", mounted, "tmpfs", 0, "size=4k"))
+	l.Cleanup(func() { _ = syscall.Unmount(mounted, syscall.MNT_DETACH) })
+	l.Write(mounted+"/filler", strings.Repeat("x", 4096))
+	same(t, "pooled with a full cache", startedByTfpool(apply(w.Shimmed(d))), true)
+	d.Stop()
+	l.Check(os.RemoveAll(d.Dir))
+
+	l.Check(syscall.Mount("", mounted, "", syscall.MS_REMOUNT, "size=10m"))
+	differ(t, "asked at first", len(l.asked(w, "plan")), 0)
+	l.Check(syscall.Mount("", mounted, "", syscall.MS_REMOUNT|syscall.MS_RDONLY, ""))
+	w.Shimmed(d).Must("plan")
+	remembered := d.Settle().Replies.Misses
+	d.Command("recycle").Succeed()
+	w.Shimmed(d).Must("plan")
+	same(t, "more was asked after recycle", d.Settle().Replies.Misses > 2*remembered, true)
 }

@@ -32,16 +32,21 @@ func TestTwoAWSVersionsRunSideBySide(t *testing.T) {
 		same(t, "the state has a region", strings.Contains(w.Must("state", "pull").Stdout, `"region"`), i == 1)
 	}
 	status := d.Status()
-	same(t, "providers, and schemas trimmed", []int{len(status.Providers), status.Schemas.Trimmed}, []int{2, 2})
+	same(t, "schemas trimmed", status.Schemas.Trimmed, 2)
 }
 
-// pooledBy reports whether a backend in a daemon's directory served the workspace.
-func pooledBy(d *rig.Daemon, w rig.Workspace) bool {
+// isPooled reports whether tfpool, and not the CLI, started the provider that served the workspace.
+func isPooled(w rig.Workspace) bool {
 	w.Helper()
-	return servedBy(d, observe(w))
+	return startedByTfpool(observe(w))
 }
 
-func servedBy(d *rig.Daemon, process report.Process) bool {
+func startedByTfpool(process report.Process) bool {
+	return slices.Contains(process.Env, "TF_LOG_SDK=off")
+}
+
+// inDaemon reports whether a process was one of a daemon's own backends.
+func inDaemon(d *rig.Daemon, process report.Process) bool {
 	return slices.ContainsFunc(process.Env, func(entry string) bool { return strings.HasPrefix(entry, "PLUGIN_UNIX_SOCKET_DIR="+d.Dir) })
 }
 
@@ -57,7 +62,7 @@ func TestProvidersAreFoundWhereTheCLIFindsThem(t *testing.T) {
 	for _, variable := range []string{"TF_DATA_DIR=../dätä dir", "TF_PLUGIN_CACHE_DIR=" + l.NewDir("cache")} {
 		w := fresh(variable)
 		w.Must("init")
-		same(t, variable, pooledBy(d, w), true)
+		same(t, variable, isPooled(w), true)
 	}
 
 	w := fresh("TF_DATA_DIR=data")
@@ -65,13 +70,13 @@ func TestProvidersAreFoundWhereTheCLIFindsThem(t *testing.T) {
 	above := w
 	above.Dir = filepath.Dir(w.Dir)
 	above.Must("-chdir=a späce", "apply", "-refresh-only", "-auto-approve")
-	same(t, "-chdir", servedBy(d, reportOf(w, "report")), true)
+	same(t, "-chdir", startedByTfpool(reportOf(w, "report")), true)
 
 	override := l.NewDir("override")
 	l.Check(os.WriteFile(override+"/terraform-provider-test", fmt.Appendf(nil, "#!/bin/sh\nBUILD=mine exec %s", programs.TestProvider(5)), 0o755))
 	l.Write(l.Home+"/dev.tfrc", fmt.Sprintf("provider_installation {\n dev_overrides { \"tfpool/test\" = %q }\n}", override))
 	w = w.With("TF_CLI_CONFIG_FILE=" + l.Home + "/dev.tfrc")
-	same(t, "dev_overrides", pooledBy(d, w), true)
+	same(t, "dev_overrides", isPooled(w), true)
 	contains(t, fmt.Sprint(reportOf(w, "report").Env), "BUILD=mine")
 }
 
@@ -115,7 +120,7 @@ func TestAWarmBackendNeverKeepsAFileBusy(t *testing.T) {
 
 	copies, _ := filepath.Glob(d.Status().Providers[0].Path)
 	l.Check(os.Remove(copies[0])) // as a cleaner of temp directories does
-	same(t, "pooled after the copy was lost", pooledBy(d, w.With("ANOTHER=key")), true)
+	same(t, "pooled after the copy was lost", isPooled(w.With("ANOTHER=key")), true)
 }
 
 func TestServeRefusesAWorkspaceThatPinsAnotherVersion(t *testing.T) {
@@ -161,7 +166,7 @@ func TestFilesAsPeopleSaveThemWorkAsCleanOnesDo(t *testing.T) {
 		"versions.tofu":    rig.RequireTest(5),
 		"override.tf.json": `{"terraform": {"required_providers": {"test": {"source": "tfpool/test", "version": "~> 6.0"}}}}`,
 	})
-	same(t, "pooled", pooledBy(d, w.Shimmed(d).With("TFPOOL_CONFIG="+l.Home+"/tfpool.hcl")), true)
+	same(t, "pooled", isPooled(w.Shimmed(d).With("TFPOOL_CONFIG="+l.Home+"/tfpool.hcl")), true)
 	same(t, "whole schemas", d.Status().Schemas.Whole, 0)
 }
 

@@ -108,7 +108,7 @@ func TestTheDaemonKeepsNothingOfItsFirstCaller(t *testing.T) {
 	env, _ := daemon.Environ()
 	dir, _ := daemon.Cwd()
 	stat, _ := daemon.Stat()
-	same(t, "environment", env, []string{"TFPOOL_DIR=" + d.Dir})
+	same(t, "environment", env, []string{"TFPOOL_CACHE_DIR=" + l.Home + "/.cache/tfpool", "TFPOOL_DIR=" + d.Dir})
 	same(t, "directory", dir, "/")
 	same(t, "session and group", []int{stat.Session, stat.PGRP}, []int{d.Pid(), d.Pid()})
 	same(t, "name", stat.Comm, "tfpool")
@@ -117,7 +117,7 @@ func TestTheDaemonKeepsNothingOfItsFirstCaller(t *testing.T) {
 func TestTheDaemonAndItsCopyGoWhenUnused(t *testing.T) {
 	l := newLab(t)
 	d, copies := l.OnDemand(), l.NewDir("copies")
-	w := l.installed(tools.Terraform, reporting("", "")).Shimmed(d).With("TFPOOL_IDLE_TIMEOUT=2s", "TFPOOL_PACKAGE_DIR="+copies)
+	w := l.installed(tools.Terraform, reporting("", "")).Shimmed(d).With(l.portable(), "TFPOOL_IDLE_TIMEOUT=2s", "TFPOOL_PACKAGE_DIR="+copies)
 	ownCopy(w)
 	countCopies := func() int {
 		programs, _ := filepath.Glob(copies + "/*/*/*")
@@ -183,7 +183,7 @@ func TestACLIInsideAProvisionerWorks(t *testing.T) {
 			outer.Must(args...)
 			same(t, "label", reportOf(inner, "report").Label, "inner")
 			contains(t, l.Read(inner.Path(".terraform.lock.hcl")), `"5.0.0"`)
-			same(t, "versions served", len(d.Status().Providers), 2)
+			same(t, "runs served", d.Settle().Schemas.Trimmed, 2)
 		})
 	}
 }
@@ -193,25 +193,18 @@ func TestAFallbackIsSilentAndLogged(t *testing.T) {
 	d := l.OnDemand()
 	strict := l.installed(tools.Terraform, reporting("", "")).Shimmed(d)
 	strict.Must("plan")
-	byDefault := filepath.Join(l.Temp, fmt.Sprint("tfpool-", os.Geteuid()), "tfpool.log")
 	l.Write(l.Home+"/bad.hcl", "\nshare = 1")
 	for variable, reason := range map[string]string{
-		"TFPOOL_SHARE=none":                      "was started with share = reads",
-		"TFPOOL_MAX_BACKENDS=many":               "TFPOOL_MAX_BACKENDS: not a count",
-		"TFPOOL_CONFIG=" + l.Home + "/bad.hcl":   "bad.hcl:2: share",
-		l.portable():                             "other settings for",
-		"CREDENTIALS=/dev/fd/63":                 "CREDENTIALS names an open file",
-		"TFPOOL_DIR=" + l.Home + "/bad.hcl/pool": "dir cannot be used",
+		"TFPOOL_MAX_BACKENDS=many":             "TFPOOL_MAX_BACKENDS: not a count",
+		"TFPOOL_CONFIG=" + l.Home + "/bad.hcl": "bad.hcl:2: share",
 	} {
 		w := strict.With(variable)
 		same(t, "exit code when strict", w.Go("plan").Fail("TFPOOL_STRICT", reason).Code, 1)
 		result := w.With("TFPOOL_STRICT=0").Must("apply", "-auto-approve")
 		same(t, "tfpool spoke", strings.Contains(result.Text(), "tfpool:"), false)
-		same(t, "the provider was pooled", servedBy(d, reportOf(w, "report")), false)
-		elsewhere, _ := os.ReadFile(byDefault)
-		contains(t, d.Log()+string(elsewhere), reason)
+		same(t, "the provider was pooled", startedByTfpool(reportOf(w, "report")), false)
+		contains(t, d.Log(), reason)
 	}
-	contains(t, d.Command("status").Succeed().Stdout, "share = reads: run")
 }
 
 func TestWhatIsSwitchedOffRunsPlain(t *testing.T) {
@@ -260,21 +253,12 @@ func TestVerifyComparesPlansAndChangesNothing(t *testing.T) {
 	w.Go("verify", "--", cli, "plan").Fail("nothing to compare")
 }
 
-func TestNoCallerInheritsTheSettingsOfWhoeverStartedTheDaemon(t *testing.T) {
-	l := newLab(t)
-	for _, variable := range []string{"TFPOOL_SHARE=all", "TFPOOL_MAX_AGE=9h", l.portable()} {
-		w := l.installed(tools.Terraform, reporting("", "")).Shimmed(l.OnDemand())
-		w.With(variable).Must("plan")
-		w.Go("plan").Fail("the daemon was started with")
-	}
-}
-
 func TestTheShimReplacesTheEntriesOfADaemonThatIsGone(t *testing.T) {
 	l := newLab(t)
 	gone, d := l.servePortable(), l.OnDemand()
 	gone.Stop()
 	d.Dir = gone.Dir
-	same(t, "pooled", pooledBy(d, l.installed(tools.Terraform, reporting("", "")).Through(gone).Shimmed(d)), true)
+	same(t, "pooled", isPooled(l.installed(tools.Terraform, reporting("", "")).Through(gone).Shimmed(d)), true)
 }
 
 func TestADaemonWhoseDirectoryWasRemovedSparesItsSuccessor(t *testing.T) {

@@ -155,5 +155,5 @@ func TestAVersionManagersLauncherIsServed(t *testing.T) {
 	w, d, root := l.installed(tools.Terraform, reporting("", "")), l.OnDemand(), l.NewDir("tfenv")
 	l.Write(root+"/lib/tfenv-exec.sh", "")
 	w.CLI = l.script(root+"/bin/terraform", "exec "+w.CLI+` "$@"`)
-	same(t, "pooled", pooledBy(d, w.Shimmed(d)), true)
+	same(t, "pooled", isPooled(w.Shimmed(d)), true)
 }

@@ -36,13 +36,14 @@ const (
 
 // backend is one slot. The pool's mutex guards all of it.
 type backend[P Process] struct {
-	state    State
-	process  P
-	launched bool // process is set
-	cancel   context.CancelFunc
-	prepare  chan func(context.Context, P) (bool, error)
-	measure  chan struct{} // asks for a look at its memory
-	gone     chan struct{}
+	state       State
+	process     P
+	launched    bool // process is set
+	placeholder bool
+	cancel      context.CancelFunc
+	prepare     chan func(context.Context, P) (bool, error)
+	measure     chan struct{} // asks for a look at its memory
+	gone        chan struct{}
 
 	program *program
 	memory  int64
@@ -128,10 +129,12 @@ func (p *Pool[P]) startLocked(w *waiter[P]) {
 	ctx, cancel := context.WithCancel(context.Background())
 	b := &backend[P]{
 		cancel: cancel, prepare: make(chan func(context.Context, P) (bool, error), 1),
-		measure: make(chan struct{}, 1), gone: make(chan struct{}), program: p.programLocked(w.Program),
+		measure: make(chan struct{}, 1), gone: make(chan struct{}), program: p.programLocked(w.Program), placeholder: w.Placeholder,
 	}
 	p.backends = append(p.backends, b)
-	p.counts.Started++
+	if !b.placeholder {
+		p.counts.Started++
+	}
 	p.assignLocked(b, w)
 	p.lives.Go(func() { p.live(ctx, b, w.Start) })
 }
@@ -170,7 +173,9 @@ func (p *Pool[P]) live(ctx context.Context, b *backend[P], start func(context.Co
 	}
 	p.change(func() {
 		p.backends = slices.DeleteFunc(p.backends, func(other *backend[P]) bool { return other == b })
-		p.counts.countEnd(b.retired)
+		if !b.placeholder {
+			p.counts.countEnd(b.retired)
+		}
 	})
 	close(b.gone)
 }

@@ -68,9 +68,12 @@ func (p *Pool[P]) reserveLocked(g *program) int64 {
 }
 
 // unmeasuredLocked holds a burst back until the pool knows what to reserve for it.
-func (p *Pool[P]) unmeasuredLocked(g *program, clock *alarm) bool {
+func (p *Pool[P]) unmeasuredLocked(w *waiter[P], g *program, clock *alarm) bool {
 	growing := 0
 	for _, b := range p.backends {
+		if w.Placeholder && b.placeholder && b.firstOwner == w.Owner {
+			return false // none of an owner's processes starts, or grows, until it has all its room
+		}
 		if b.program == g && !b.grown && !g.measured && !clock.due(b.born, launchPatience) {
 			growing++
 		}

@@ -74,6 +74,9 @@ type Request[P Process] struct {
 	Exclusive bool
 	// Patient exempts the request from Options.QueueTimeout.
 	Patient bool
+	// Placeholder asks for room for a process that runs elsewhere. The backend takes a slot and
+	// memory like any other, but is left out of Counts and of Snapshot.Backends.
+	Placeholder bool
 
 	// Start launches a process. Its context outlasts the call of Acquire for as
 	// long as others wait for the same start.

@@ -100,7 +100,7 @@ func (p *Pool[P]) heldUpLocked(owner *Owner) bool {
 // waitsForLocked reports whether owner cannot finish before w is served: w is
 // its own, or was launched by it or by a backend that it is calling.
 func (p *Pool[P]) waitsForLocked(owner *Owner, w *waiter[P]) bool {
-	if owner == w.Owner || slices.Contains(w.Owner.Ancestors, owner.Pid) {
+	if owner == w.Owner || owner.Pid != 0 && owner.Pid == w.Owner.Pid || slices.Contains(w.Owner.Ancestors, owner.Pid) {
 		return true
 	}
 	return slices.ContainsFunc(p.backends, func(b *backend[P]) bool {
@@ -117,7 +117,7 @@ func (p *Pool[P]) blockedByLocked(b *backend[P], w *waiter[P]) bool {
 	switch {
 	case w.started != nil || b.state == Ending || b.state == Idle:
 		return false
-	case b.state == Starting || b.busy():
+	case b.state == Starting || b.busy() && !b.placeholder:
 		return b.launchedOwnerOf(w)
 	default:
 		return slices.ContainsFunc(b.leases, func(l *Lease[P]) bool {

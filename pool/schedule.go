@@ -114,7 +114,7 @@ func (p *Pool[P]) admitLocked(clock *alarm) {
 			continue
 		}
 		program := p.programLocked(w.Program)
-		if full || program.backedOff(clock) || p.unmeasuredLocked(program, clock) {
+		if full || program.backedOff(clock) || p.unmeasuredLocked(w, program, clock) {
 			continue
 		}
 		with := wanted.plus(p.reserveLocked(program))

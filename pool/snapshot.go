@@ -66,7 +66,7 @@ func (p *Pool[P]) Snapshot() Snapshot[P] {
 		snapshot.Waiters = append(snapshot.Waiters, Waiter{Owner: w.Owner, Program: w.Program, Waited: time.Since(w.since), Starting: starting})
 	}
 	for _, b := range p.backends {
-		if !b.launched {
+		if !b.launched || b.placeholder {
 			continue
 		}
 		owners, calls := map[*Owner]bool{}, 0

@@ -91,7 +91,11 @@ func (a *acquisition) start(ctx context.Context) (_ *backend, err error) {
 	}
 	span := pr.startSpan(a.span, "start")
 	defer func() { endSpan(span, err) }()
-	spec := a.in.Spec(pr.program.Path)
+	file, borrowed, err := pr.program.Locate(ctx)
+	if err != nil {
+		return nil, startFailed(pr, err)
+	}
+	spec := a.in.Spec(file.Path)
 	spec.FreezeTimeout = pr.proxy.config.FreezeTimeout
 	if r.log != nil {
 		spec.Logger = providerlog.NewLogger(r.caller.Env, r.log.Until(ctx))
@@ -104,13 +108,16 @@ func (a *acquisition) start(ctx context.Context) (_ *backend, err error) {
 		return nil, backendLost{startFailed(pr, err)}
 	}
 	// Checked afterwards, because a running program cannot be changed.
-	if current, _ := pr.program.Current(); current != a.use.build || started.Protocol != pr.protocol.Version {
+	if current, _ := file.Current(); current != a.use.build || started.Protocol != pr.protocol.Version {
+		if current == a.use.build {
+			pr.rememberProtocol(current, started.Protocol)
+		}
 		started.Close()
 		return nil, replaced(pr)
 	}
 	span.SetAttributes(backendPidKey.Int(started.Pid()))
 	pr.proxy.log.Info("backend started", "provider", pr.source, "pid", started.Pid(), "width", a.in.Width.String())
-	b := &backend{Process: started, provider: pr, build: a.use.build, width: a.in.Width, origin: span.SpanContext(), schemaLock: newLock()}
+	b := &backend{Process: started, provider: pr, build: a.use.build, width: a.in.Width, origin: span.SpanContext(), schemaLock: newLock(), borrowed: borrowed}
 	b.mode.Store(&a.mode)
 	return b, nil
 }
@@ -132,6 +139,8 @@ func (a *acquisition) configure(ctx context.Context, b *backend) (shareable bool
 	a.rewritten.Store(a.in.RewrittenInPlace())
 	return !a.rewritten.Load(), err
 }
+
+const borrowedProgram = "it ran from a workspace, since the package had not been copied yet"
 
 // retireIfItHasSideEffects reports whether a backend must not be lent again, and sees to that.
 func retireIfItHasSideEffects(on *lease) bool {

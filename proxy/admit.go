@@ -1,25 +1,21 @@
 package proxy
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"sync"
-	"time"
+	"slices"
 
 	"github.com/tfpool/tfpool/internal/caller"
 	"github.com/tfpool/tfpool/internal/cli"
-	"github.com/tfpool/tfpool/internal/environ"
-	"github.com/tfpool/tfpool/internal/key"
 	"github.com/tfpool/tfpool/internal/reattach"
 	"github.com/tfpool/tfpool/internal/sharing"
 	"github.com/tfpool/tfpool/internal/workspace"
 )
-
-const exitPollInterval = 100 * time.Millisecond
 
 // ErrStopping is returned by Admit and AdmitCommand once Drain or Close has begun.
 var ErrStopping = errors.New("tfpool is stopping")
@@ -47,32 +43,64 @@ type Admission struct {
 
 // Admit serves the providers that a workspace has installed, after the checks
 // that the CLI leaves out for a reattached one. On an error, run the CLI plain.
-func (p *Proxy) Admit(ctx context.Context, launch Launch) (Admission, error) {
-	if err := p.register.source.checkAdmits(); err != nil {
-		return Admission{}, err
-	}
-	id, err := caller.Identify(caller.Peer{Pid: launch.Pid, UID: os.Geteuid()})
-	if err != nil {
-		return Admission{}, err
-	}
-	started, err := caller.Read(id)
-	if err != nil {
-		return Admission{}, err
-	}
-	admission, release, err := p.admit(ctx, id, started, launch)
-	if err != nil {
-		return Admission{}, err
-	}
-	if !p.spawn(func() {
-		defer release()
-		for p.life.Err() == nil && id.Running() {
-			time.Sleep(exitPollInterval)
+func (p *Proxy) Admit(ctx context.Context, launch Launch) (admission Admission, err error) {
+	err = p.untilExit(launch.Pid, func(id caller.ID, started *caller.Caller) (release func(), err error) {
+		admission, release, err = p.admitWhole(ctx, id, started, launch)
+		return release, err
+	})
+	return admission, err
+}
+
+// AdmitShared is Admit for tfpool's shim, which has read the workspace itself and can start
+// a proxy of the run's own. It serves the providers that may be shared, and refers the others to that proxy.
+func (p *Proxy) AdmitShared(ctx context.Context, pid int, prospect *workspace.Prospect) (admission Admission, private []sharing.Referral, err error) {
+	err = p.untilExit(pid, func(id caller.ID, started *caller.Caller) (release func(), err error) {
+		if trait := caller.DiffersFromSelf(pid); trait != "" {
+			return nil, fmt.Errorf("the daemon has other %s than the caller", trait)
 		}
-	}) {
-		release()
-		return Admission{}, ErrStopping
+		var shared []sharing.Referral
+		shared, private = p.sort(id, started, prospect)
+		// An entry that the run has inherited from this proxy serves as well as a new one.
+		inherited := p.usersOwnEntries(started)
+		shared = slices.DeleteFunc(shared, func(r sharing.Referral) bool { return inherited.Cover(r.Address) })
+		admission, release, err = p.serveRun(ctx, id, started, prospect, shared)
+		return release, err
+	})
+	return admission, private, err
+}
+
+// AdmitReferred is Admit for a proxy from NewOwn. It serves the providers that are referred to it.
+func (p *Proxy) AdmitReferred(ctx context.Context, pid int, prospect *workspace.Prospect, referrals []sharing.Referral) (admission Admission, err error) {
+	err = p.untilExit(pid, func(id caller.ID, started *caller.Caller) (release func(), err error) {
+		referrals = slices.DeleteFunc(referrals, func(r sharing.Referral) bool {
+			facts := p.factsAbout(cmp.Or(r.Profile, p.profileFor(r.Source)))
+			facts.BeforeStart, facts.Wrapper = true, prospect.Wrapper
+			return p.leftToCLI(r.Source, pid, sharing.Decide(facts))
+		})
+		admission, release, err = p.serveRun(ctx, id, started, prospect, referrals)
+		return release, err
+	})
+	return admission, err
+}
+
+// untilExit calls admit with a process's context, and calls what admit returns when the process has exited.
+func (p *Proxy) untilExit(pid int, admit func(caller.ID, *caller.Caller) (release func(), err error)) error {
+	if err := p.register.source.checkAdmits(); err != nil {
+		return err
 	}
-	return admission, nil
+	id, started, err := caller.OfPid(pid)
+	if err != nil {
+		return err
+	}
+	release, err := admit(id, started)
+	if err != nil {
+		return err
+	}
+	if !p.spawn(func() { id.AwaitExit(p.life); release() }) {
+		release()
+		return ErrStopping
+	}
+	return nil
 }
 
 // AdmitCommand is Admit for a CLI that this process is about to start. It reads cmd's
@@ -92,7 +120,7 @@ func (p *Proxy) AdmitCommand(ctx context.Context, cmd *exec.Cmd) (variable strin
 	admission, release := Admission{}, func() {}
 	launch := Launch{Pid: os.Getpid(), CLI: started.Path(cmd.Path), Args: started.Args[1:]}
 	if cli.ParseCommand(launch.Args, started.Env).UsesProviders() {
-		if admission, release, err = p.admit(ctx, caller.ID{Pid: launch.Pid}, started, launch); err != nil {
+		if admission, release, err = p.admitWhole(ctx, caller.ID{Pid: launch.Pid}, started, launch); err != nil {
 			return "", nil, err
 		}
 	}
@@ -104,66 +132,5 @@ func (p *Proxy) AdmitCommand(ctx context.Context, cmd *exec.Cmd) (variable strin
 
 // isStale reports an entry that was made for another run, or by a daemon that is gone.
 func (p *Proxy) isStale(entry reattach.Entry) bool {
-	return entry.ForOneRun || filepath.Dir(entry.Addr.String) == p.dir.Path && !p.pidLasts(entry.Pid)
-}
-
-func (p *Proxy) admit(ctx context.Context, id caller.ID, started *caller.Caller, launch Launch) (_ Admission, release func(), err error) {
-	if name := key.DescriptorIn(started.Env); name != "" {
-		return Admission{}, nil, fmt.Errorf("%s names an open file of the caller, which no backend has", name)
-	}
-	program := cli.Identify(launch.CLI)
-	prospect, err := workspace.Foresee(started, program, cli.ParseCommand(launch.Args, started.Env))
-	if err != nil {
-		return Admission{}, nil, errors.New(started.Env.Conceal(err.Error()))
-	}
-	end, err := p.register.admit(&admitted{id: id, checked: prospect.Location})
-	if err != nil {
-		return Admission{}, nil, err
-	}
-
-	usersOwn := reattach.Parse(reattach.Rewrite(started.Env.Get(reattach.Variable), p.isStale, ""))
-	var wanted []workspace.Provider
-	for _, chosen := range prospect.Providers {
-		facts := p.factsAbout(p.profileOf(chosen.Source, nil))
-		facts.BeforeStart, facts.Wrapper = true, program.Wraps && !program.OnlyPassesOn && !launch.TrustWrapper
-		if decision := sharing.Decide(facts); decision.Mode == sharing.LeftToCLI {
-			p.noteDecision(chosen.Source, launch.Pid, decision)
-		} else if !usersOwn.Cover(chosen.Address) {
-			wanted = append(wanted, chosen)
-		}
-	}
-	admission, served := p.servePackages(ctx, prospect, wanted, started.Env)
-	return admission, sync.OnceFunc(func() {
-		for _, pr := range served {
-			pr.entry.Release()
-		}
-		end()
-	}), nil
-}
-
-// servePackages checks the packages at the same time, since each may have to be hashed.
-func (p *Proxy) servePackages(ctx context.Context, prospect *workspace.Prospect, wanted []workspace.Provider, env environ.Environ) (admission Admission, served []*provider) {
-	found, problems := make([]*provider, len(wanted)), make([]error, len(wanted))
-	var lookups sync.WaitGroup
-	for i, chosen := range wanted {
-		lookups.Go(func() {
-			if problems[i] = prospect.CheckSurelyAccepted(chosen); problems[i] == nil {
-				found[i], problems[i] = p.servePackage(ctx, chosen, env)
-			}
-		})
-	}
-	lookups.Wait()
-
-	entries := reattach.Entries{}
-	for i, chosen := range wanted {
-		if problems[i] != nil {
-			admission.Fallbacks = append(admission.Fallbacks, fmt.Sprintf("provider %s: %s", chosen.Source, env.Conceal(problems[i].Error())))
-			continue
-		}
-		entry := found[i].reattachEntry()
-		entry.ForOneRun = true
-		entries[chosen.Address], served = entry, append(served, found[i])
-	}
-	admission.Reattach, admission.RunsCommands = entries.String(), prospect.RunsCommands()
-	return admission, served
+	return entry.ForOneRun || filepath.Dir(entry.Addr.String) == p.dirPath() && !p.pidLasts(entry.Pid)
 }

@@ -31,7 +31,7 @@ func (u *use) configurationOf(c *call) *configuration {
 	strings, complete := c.strings()
 	config := &configuration{method: c.method, request: c.request.Bytes(), strings: strings, unreadable: !complete}
 	// Only the block counts: the rest of the request differs between a run's plan and its apply.
-	config.group = u.run.proxy.hasher.Within(string(u.provider.source)).Of(config.block())
+	config.group = key.Group(u.provider.source, config.block())
 	return config
 }
 
@@ -109,16 +109,15 @@ func (u *use) planAssignment(c *call, config *configuration, width key.Width, fr
 	if to.Mode == sharing.Private && to.in.Width != key.Pinned {
 		to.in = files.Read(key.Pinned, config.strings)
 	}
-	if to.in.Descriptor != "" {
-		return nil, namesDescriptor(to.in.Descriptor)
-	}
-	return to, nil
+	return to, u.checkDescriptor(to.in)
 }
 
 // release gives the backend up. A private one then ends, as soon as its calls have.
 func (a *assignment) release() {
 	switch {
 	case a.Mode == sharing.Private:
+	case a.lease.Process().borrowed:
+		retire(a.lease, borrowedProgram)
 	case a.in.ChangedInPlace():
 		retire(a.lease, "an identity file changed while it was in use")
 	case a.lease.Process().WroteFile():

@@ -21,6 +21,10 @@ import (
 // backend is one provider process in the pool.
 type backend struct {
 	*process.Process
+	// guest is set, and nothing else is, if the backend only holds room for a run's own proxy.
+	guest *Guest
+	// borrowed is set if it runs a workspace's own file, which init may want to rewrite.
+	borrowed bool
 	provider *provider
 	build    *catalog.Build
 	width    key.Width
@@ -51,8 +55,33 @@ type configureRefused struct {
 
 func (configureRefused) Error() string { return "the provider refused its configuration" }
 
+// Pid is the CLI's for a guest's room, so that the pool sees which nested runs wait on its behalf.
+func (b *backend) Pid() int {
+	if b.guest != nil {
+		return b.guest.owner.Pid
+	}
+	return b.Process.Pid()
+}
+
+func (b *backend) Done() <-chan struct{} {
+	if b.guest != nil {
+		return nil
+	}
+	return b.Process.Done()
+}
+
+func (b *backend) Memory() int64 {
+	if b.guest != nil {
+		return b.guest.memoryForEachSlot()
+	}
+	return b.Process.Memory()
+}
+
 // Close begins a trace of its own, since the run that started the backend is long over.
 func (b *backend) Close(reason string) {
+	if b.guest != nil {
+		return
+	}
 	pr := b.provider
 	detail := reason
 	if why := b.retiredBecause.Load(); why != nil {
@@ -95,7 +124,7 @@ func (b *backend) fetchSchema(ctx context.Context, request *forward.Frame) (*for
 }
 
 func (b *backend) fetchSchemaLocked(ctx context.Context, request *forward.Frame) (*forward.Reply, error) {
-	method := b.provider.protocol.SchemaMethod()
+	method := b.provider.protocol.MethodOf(protocol.Schema)
 	reply, err := forward.Unary(ctx, b.Conn, method.Path, request)
 	if err == nil {
 		b.build.NoteSchemaOptional(method.SchemaOptional(reply.Bytes()))
@@ -129,8 +158,8 @@ func (b *backend) explain(ctx context.Context, err error) error {
 	if err == nil {
 		return nil
 	}
-	if errors.Is(context.Cause(ctx), errInterrupted) {
-		return errInterrupted
+	if errors.Is(context.Cause(ctx), errInterrupted) || errors.Is(context.Cause(ctx), errStopped) {
+		return context.Cause(ctx)
 	}
 	// The pool may close the connection of a dead process before gRPC has noticed.
 	if code := status.Code(err); code != codes.Unavailable && (code != codes.Canceled || ctx.Err() != nil) {

@@ -6,6 +6,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/tfpool/tfpool/internal/cache"
 	"github.com/tfpool/tfpool/internal/forward"
 	"github.com/tfpool/tfpool/internal/key"
 	"github.com/tfpool/tfpool/internal/protocol"
@@ -44,12 +45,12 @@ func (r *blankRoute) send(c *call) outcome {
 	default:
 		in = r.files.ReadForCall(key.Portable, c.typeName, arguments)
 	}
-	if in.Descriptor != "" && kind == protocol.ValidateProvider {
-		return outcome{err: namesDescriptor(in.Descriptor)}
+	if err := r.use.checkDescriptor(in); err != nil && kind == protocol.ValidateProvider {
+		return outcome{err: err}
 	}
 	validates := kind == protocol.ValidateProvider || kind == protocol.Validate
 	if validates && !in.Opaque && r.use.run.log == nil && r.use.schemas.worthRemembering() {
-		return r.recall(c, in, r.use.hasher.Reply(in, c.method.Name, c.request.Bytes()), always)
+		return r.recall(c, in, r.use.replyKeys.Validation(in, c.method, c.request.Bytes()), always)
 	}
 	return r.ask(c, in)
 }
@@ -68,7 +69,7 @@ func always([]byte) bool { return true }
 
 // recall answers from the remembered replies. Failing that, it asks a blank backend,
 // and remembers an answer that has no error and that keep accepts.
-func (r *blankRoute) recall(c *call, in *key.Context, replyKey string, keep func(reply []byte) bool) (o outcome) {
+func (r *blankRoute) recall(c *call, in *key.Context, replyKey cache.Key, keep func(reply []byte) bool) (o outcome) {
 	store := r.use.run.proxy.replies
 	if kept, ok := store.Get(replyKey); ok {
 		return c.rememberedOutcome(kept)
@@ -83,11 +84,13 @@ func (r *blankRoute) recall(c *call, in *key.Context, replyKey string, keep func
 	kept, ok := store.Fill(c.ctx, replyKey, func() *replies.Reply {
 		switch o = c.sendOn(on, mode); {
 		case c.method.Kind == protocol.IdentitySchemas && status.Code(o.err) == codes.Unimplemented:
-			return &replies.Reply{Err: o.err} // or each run of an older provider would start it to ask
+			return &replies.Reply{Err: o.err, Lasting: r.use.build.Compiled} // or each run of an older provider would start it to ask
 		case c.failed(o) || o.doubt != "" || !keep(o.reply.Bytes()) || in.RewrittenInPlace():
 			return nil
 		}
-		return &replies.Reply{Message: c.method.WithoutPreparedConfig(o.reply.Bytes())}
+		// Validating a resource is quick once a backend runs, so only memory is spent on that.
+		lasting := r.use.build.Compiled && c.method.Kind != protocol.Validate && !c.method.HasDiagnostics(o.reply.Bytes())
+		return &replies.Reply{Message: c.method.WithoutPreparedConfig(o.reply.Bytes()), Lasting: lasting}
 	})
 	if ok {
 		return c.rememberedOutcome(kept)
@@ -123,6 +126,9 @@ func (r *blankRoute) borrow(c *call, in *key.Context) (*lease, sharing.Mode, out
 func (r *blankRoute) giveBack(on *lease, mode sharing.Mode) {
 	switch {
 	case mode == sharing.Shared:
+		if on.Process().borrowed {
+			r.use.run.noteBorrowedBlank(on)
+		}
 		retireIfItHasSideEffects(on)
 	case r.use.run.ctx.Err() != nil:
 		on.Retire() // the run may have retired its group before this backend started

@@ -11,6 +11,9 @@ import (
 	"github.com/KimMachineGun/automemlimit/memlimit"
 	"go.opentelemetry.io/otel/metric"
 	"go.opentelemetry.io/otel/trace"
+
+	"github.com/tfpool/tfpool/internal/cache"
+	"github.com/tfpool/tfpool/internal/rundir"
 )
 
 // Share says which runs may use one backend at the same time.
@@ -51,6 +54,9 @@ type Config struct {
 	// PackageDir holds the copies of packages that Admit finds. The default is
 	// Dir, or a temp directory if Dir is in memory or forbids programs.
 	PackageDir string
+	// CacheDir, if set, keeps package hashes, schemas and provider validations on disk, where other
+	// processes can use them. If it cannot be written, they go into Dir.
+	CacheDir string
 	// AssumeOwnContext takes every caller to have this process's environment,
 	// directory and files, as a sidecar must. Each connection is then a run.
 	AssumeOwnContext bool
@@ -64,7 +70,16 @@ type Config struct {
 	MeterProvider  metric.MeterProvider
 }
 
+// openCache returns nil if there is no CacheDir.
+func (c *Config) openCache() *cache.Cache {
+	if c.CacheDir == "" {
+		return nil
+	}
+	return cache.Open(c.CacheDir, rundir.CacheIn(c.Dir))
+}
+
 func (c *Config) complete() error {
+	c.Dir = cmp.Or(c.Dir, rundir.Default())
 	c.Share = cmp.Or(c.Share, DefaultShare)
 	c.MaxBackends = cmp.Or(c.MaxBackends, DefaultMaxBackends)
 	c.IdleTimeout = cmp.Or(c.IdleTimeout, DefaultIdleTimeout)

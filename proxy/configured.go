@@ -149,6 +149,7 @@ func (r *configuredRoute) afterWrite(c *call, at *assignment, o outcome) outcome
 		}
 	}
 	pr := r.use.provider
+	pr.proxy.own.noteWrite(write{pr.source, at.config.group})
 	if !pr.profile.CachesNoReads && pr.proxy.config.Share != ShareAll {
 		pr.proxy.pool.Retire(at.config.group)
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/tfpool/tfpool/internal/caller"
 	"github.com/tfpool/tfpool/internal/process"
 	"github.com/tfpool/tfpool/internal/protocol"
+	"github.com/tfpool/tfpool/pool"
 )
 
 // Everything that tfpool says to the CLI's user. Each gives the cause, then the cure.
@@ -34,6 +35,10 @@ var (
 	errInternal = &protocol.Diagnostic{
 		Summary: "tfpool failed in a call",
 		Detail:  "This is a bug in tfpool. Report it with the daemon's log, and " + runPlain + ".",
+	}
+	errStopped = &protocol.Diagnostic{
+		Summary: "tfpool was stopped during this run",
+		Detail:  "This call changed nothing, and the writes before it are in the state. Run the command again to finish.",
 	}
 	errInterrupted = &protocol.Diagnostic{
 		Summary: "tfpool cancelled a call of an interrupted run",
@@ -80,7 +85,7 @@ func startFailed(pr *provider, err error) error {
 	}
 	return &protocol.Diagnostic{
 		Summary: fmt.Sprintf("tfpool cannot start provider %s", pr.source),
-		Detail:  strings.TrimSpace(fmt.Sprintf("%q: %v. Check that the program runs in this environment, or %s.\n\n%s", pr.program.Path, err, runPlain, panicText)),
+		Detail:  strings.TrimSpace(fmt.Sprintf("%q: %v. Check that the program runs in this environment, or %s.\n\n%s", pr.program.Where(), err, runPlain, panicText)),
 	}
 }
 
@@ -88,7 +93,7 @@ func replaced(pr *provider) error {
 	return &protocol.Diagnostic{
 		Summary: fmt.Sprintf("Provider %s was replaced", pr.source),
 		Detail: fmt.Sprintf("%q changed during this run, or now speaks another protocol. Run the command again, "+
-			"and restart tfpool if this comes back.", pr.program.Path),
+			"and restart tfpool if this comes back.", pr.program.Where()),
 	}
 }
 
@@ -154,6 +159,12 @@ func wrongVersion(pr *provider, cause error) error {
 func namesDescriptor(name string) error {
 	return &protocol.Diagnostic{
 		Summary: "The provider's settings name an open file of the CLI",
-		Detail:  fmt.Sprintf("No pooled process has %s. Name a real file, or %s.", name, runPlain),
+		Detail:  fmt.Sprintf("No process of the daemon's has %s. Name a real file, or give the name in a variable or an argument of a run through the shim, or %s.", name, runPlain),
 	}
+}
+
+func roomTimedOut(config Config) error {
+	return fmt.Errorf("%w: tfpool had no backend free in time, and the CLI was not started. It waited %s for room among %d backends in %s. "+
+		"Raise max-backends, max-memory or queue-timeout, or start fewer runs at once",
+		pool.ErrQueueTimeout, config.QueueTimeout, config.MaxBackends, humanize.IBytes(uint64(config.MaxMemory)))
 }

@@ -20,18 +20,18 @@ type meters struct {
 	registration metric.Registration
 }
 
-// report gives one value of a figure.
-type report = func(value int, labels ...attribute.KeyValue)
+// observe gives one value of a figure.
+type observe = func(value int, labels ...attribute.KeyValue)
 
 // figure is a metric that is read from the Status. Every label is from a fixed set, or is a provider.
 type figure struct {
 	name, unit, help string
 	grows            bool
-	read             func(Status, report)
+	read             func(Status, observe)
 }
 
 var figures = []figure{
-	{"tfpool.backends", "{backend}", "Provider processes, by state.", false, func(s Status, report report) {
+	{"tfpool.backends", "{backend}", "Provider processes, by state.", false, func(s Status, report observe) {
 		counts := map[string]int{}
 		for _, b := range s.Backends {
 			counts[b.State]++
@@ -40,28 +40,28 @@ var figures = []figure{
 			report(counts[string(state)], stateKey.String(string(state)))
 		}
 	}},
-	{"tfpool.backends.limit", "{backend}", "The max-backends setting.", false, func(s Status, report report) { report(s.MaxBackends) }},
-	{"tfpool.backends.started", "{backend}", "Provider processes started.", true, func(s Status, report report) { report(s.Pool.Started) }},
-	{"tfpool.backends.ended", "{backend}", "Provider processes ended, by reason.", true, func(s Status, report report) { byReason(s.Pool.Ended, report) }},
-	{"tfpool.backends.over_limit", "{backend}", "Starts beyond a limit, to break a deadlock.", true, func(s Status, report report) { report(s.Pool.OverCap) }},
-	{"tfpool.memory.usage", "By", "Memory of all backends.", false, func(s Status, report report) { report(int(s.Memory)) }},
-	{"tfpool.memory.limit", "By", "The max-memory setting.", false, func(s Status, report report) { report(int(s.MaxMemory)) }},
-	{"tfpool.runs", "{run}", "Connected CLIs.", false, func(s Status, report report) { report(s.Runs) }},
-	{"tfpool.queue.length", "{call}", "Calls that wait for a backend.", false, func(s Status, report report) { report(len(s.Waiting)) }},
-	{"tfpool.hits", "{session}", "Sessions that found a configured backend.", true, func(s Status, report report) { report(s.Sessions.Hits) }},
-	{"tfpool.misses", "{session}", "Sessions that needed a new backend, by reason.", true, func(s Status, report report) { byReason(s.Sessions.Misses, report) }},
-	{"tfpool.replies.size", "By", "Memory of the remembered replies.", false, func(s Status, report report) { report(s.Replies.Bytes) }},
-	{"tfpool.replies", "{reply}", "Schemas and validations, remembered or fetched.", true, func(s Status, report report) {
+	{"tfpool.backends.limit", "{backend}", "The max-backends setting.", false, func(s Status, report observe) { report(s.MaxBackends) }},
+	{"tfpool.backends.started", "{backend}", "Provider processes started.", true, func(s Status, report observe) { report(s.Pool.Started) }},
+	{"tfpool.backends.ended", "{backend}", "Provider processes ended, by reason.", true, func(s Status, report observe) { byReason(s.Pool.Ended, report) }},
+	{"tfpool.backends.over_limit", "{backend}", "Starts beyond a limit, to break a deadlock.", true, func(s Status, report observe) { report(s.Pool.OverCap) }},
+	{"tfpool.memory.usage", "By", "Memory of all backends.", false, func(s Status, report observe) { report(int(s.Memory)) }},
+	{"tfpool.memory.limit", "By", "The max-memory setting.", false, func(s Status, report observe) { report(int(s.MaxMemory)) }},
+	{"tfpool.runs", "{run}", "Connected CLIs.", false, func(s Status, report observe) { report(s.Runs) }},
+	{"tfpool.queue.length", "{call}", "Calls that wait for a backend.", false, func(s Status, report observe) { report(len(s.Waiting)) }},
+	{"tfpool.hits", "{session}", "Sessions that found a configured backend.", true, func(s Status, report observe) { report(s.Sessions.Hits) }},
+	{"tfpool.misses", "{session}", "Sessions that needed a new backend, by reason.", true, func(s Status, report observe) { byReason(s.Sessions.Misses, report) }},
+	{"tfpool.replies.size", "By", "Memory of the remembered replies.", false, func(s Status, report observe) { report(s.Replies.Bytes) }},
+	{"tfpool.replies", "{reply}", "Schemas and validations, remembered or fetched.", true, func(s Status, report observe) {
 		report(s.Replies.Hits, rememberedKey.Bool(true))
 		report(s.Replies.Misses, rememberedKey.Bool(false))
 	}},
-	{"tfpool.schemas", "{schema}", "Schemas served, trimmed or whole.", true, func(s Status, report report) {
+	{"tfpool.schemas", "{schema}", "Schemas served, trimmed or whole.", true, func(s Status, report observe) {
 		report(s.Schemas.Trimmed, trimmedKey.Bool(true))
 		report(s.Schemas.Whole, trimmedKey.Bool(false))
 	}},
 }
 
-func byReason(counts map[string]int, report report) {
+func byReason(counts map[string]int, report observe) {
 	for reason, count := range counts {
 		report(count, reasonKey.String(reason))
 	}

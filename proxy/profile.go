@@ -74,6 +74,17 @@ type Profile struct {
 	// The first that is set counts, or else "default". If that is an attribute, the
 	// variables among LoginSettings do not count.
 	SectionSettings []string
+	// ReplyVersions is a version constraint, such as ">= 4, < 7". For those versions, the next
+	// three lists and SecretVariables say all that schemas and validations depend on. For
+	// others, every variable, identity file and attribute counts.
+	ReplyVersions string
+	// ReplyVariables can change a schema or a validation by their values.
+	ReplyVariables []string
+	// UnvalidatedAttributes of the provider block are never looked at by its validation.
+	UnvalidatedAttributes []string
+	// PublicAttributes of the provider block are never secret, so a validation that depends
+	// on no others is remembered in a form that other machines can use.
+	PublicAttributes []string
 	// CredentialVariables can change whom the provider acts as, so they are never ignored.
 	CredentialVariables []string
 }
@@ -101,4 +112,14 @@ func (p *Proxy) profileOf(source reattach.Source, given *Profile) *profile.Profi
 		}
 	}
 	return &complete
+}
+
+// profileFor is profileOf, except that a provider which was given to Add has the profile that it got there.
+func (p *Proxy) profileFor(source reattach.Source) *profile.Profile {
+	for _, served := range p.served() {
+		if served.named != nil && served.source == source {
+			return served.profile
+		}
+	}
+	return p.profileOf(source, nil)
 }

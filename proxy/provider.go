@@ -10,9 +10,9 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc"
 
+	"github.com/tfpool/tfpool/internal/cache"
 	"github.com/tfpool/tfpool/internal/catalog"
 	"github.com/tfpool/tfpool/internal/environ"
 	"github.com/tfpool/tfpool/internal/forward"
@@ -21,7 +21,7 @@ import (
 	"github.com/tfpool/tfpool/internal/protocol"
 	"github.com/tfpool/tfpool/internal/reattach"
 	"github.com/tfpool/tfpool/internal/rundir"
-	"github.com/tfpool/tfpool/internal/workspace"
+	"github.com/tfpool/tfpool/internal/sharing"
 	"github.com/tfpool/tfpool/pool"
 )
 
@@ -44,16 +44,19 @@ type provider struct {
 	proxy    *Proxy
 	source   reattach.Source
 	version  string // "" if not known
-	program  *catalog.Executable
+	program  catalog.Program
 	profile  *profile.Profile
 	protocol *protocol.Protocol
 	socket   string
 	server   *grpc.Server
-	// entry is nil if the provider was given to Add, and set if it was found in a workspace.
+	// referred says why a run's own proxy serves the provider. It is "" in any other proxy.
+	referred sharing.Reason
+	// One of these is set: named if the provider was given to Add, and entry if it was found in a workspace.
+	named *catalog.Executable
 	entry *catalog.Entry[*provider]
 }
 
-// Add starts the program once, to learn its protocol, and begins to serve it. Naming a
+// Add starts the program once to learn its protocol, unless that is in the cache, and begins to serve it. Naming a
 // provider vouches for it: commands that only read may share its backends.
 func (p *Proxy) Add(ctx context.Context, config Provider) error {
 	source, err := reattach.ParseSource(config.Source)
@@ -62,10 +65,11 @@ func (p *Proxy) Add(ctx context.Context, config Provider) error {
 	}
 	served := &provider{
 		proxy: p, source: source, version: cmp.Or(config.Version, catalog.VersionIn(config.Path)),
-		profile: p.profileOf(source, config.Profile), socket: p.dir.ProviderSocket(string(source)),
+		profile: p.profileOf(source, config.Profile), socket: p.socketFor(string(source)), referred: p.defaultReferral(),
 	}
 	served.profile.Vouched = true
-	if served.program, err = catalog.OpenExecutable(config.Path); err == nil {
+	if served.named, err = p.catalog.Open(config.Path); err == nil {
+		served.program = served.named
 		err = served.open(ctx, environ.New(os.Environ()))
 	}
 	if err != nil {
@@ -79,20 +83,22 @@ func (p *Proxy) Add(ctx context.Context, config Provider) error {
 
 // servePackage checks a workspace's package as the CLI would, and returns a provider
 // that runs it. Release the provider's entry when the run has ended.
-func (p *Proxy) servePackage(ctx context.Context, chosen workspace.Provider, env environ.Environ) (*provider, error) {
+func (p *Proxy) servePackage(ctx context.Context, referral sharing.Referral, env environ.Environ) (*provider, error) {
+	chosen := referral.Provider
 	installed, err := p.catalog.Check(chosen)
 	if err != nil {
 		return nil, err
 	}
 	for _, served := range p.served() {
-		if served.entry == nil && served.source == chosen.Source && served.program.Is(installed.Path) {
+		if served.named != nil && served.source == chosen.Source && served.named.Is(installed.Path) {
 			return served, nil
 		}
 	}
 	entry, err := p.catalog.Acquire(ctx, installed, func(ctx context.Context, entry *catalog.Entry[*provider]) (*provider, error) {
 		pr := &provider{
 			proxy: p, source: chosen.Source, version: chosen.Version, program: entry.Program, entry: entry,
-			profile: p.profileOf(chosen.Source, nil), socket: p.dir.ProviderSocket(rand.Text()),
+			profile: cmp.Or(referral.Profile, p.profileFor(chosen.Source)), socket: p.socketFor(rand.Text()),
+			referred: cmp.Or(referral.Reason, p.defaultReferral()),
 		}
 		return pr, pr.open(ctx, env.Without([]string{reattach.Variable}))
 	})
@@ -103,29 +109,47 @@ func (p *Proxy) servePackage(ctx context.Context, chosen workspace.Provider, env
 }
 
 func (pr *provider) open(ctx context.Context, env environ.Environ) error {
-	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return pr.probe(ctx, env) })
-	group.Go(func() error { _, err := pr.program.Current(); return err })
-	if err := group.Wait(); err != nil {
+	build, err := pr.program.Current()
+	if err != nil {
+		return err
+	}
+	if version, ok := pr.proxy.cache.Get(protocolKey(build)); ok && len(version) == 1 {
+		pr.protocol = protocol.ByVersion(int(version[0]))
+	} else if err := pr.probe(ctx, env, build); err != nil {
 		return err
 	}
 	if err := pr.proxy.listen(pr); err != nil {
 		return err
 	}
-	pr.proxy.log.Info("serving provider", "provider", pr.source, "version", pr.version, "protocol", pr.protocol.Version, "path", pr.program.Path)
+	pr.proxy.log.Info("serving provider", "provider", pr.source, "version", pr.version, "protocol", pr.protocol.Version, "path", env.Conceal(pr.program.Where()))
 	return nil
 }
 
-func (pr *provider) probe(ctx context.Context, env environ.Environ) error {
+func protocolKey(build *catalog.Build) cache.Key {
+	return cache.PublicKey([]byte("protocol " + build.Digest))
+}
+
+func (pr *provider) rememberProtocol(build *catalog.Build, version int) {
+	if build.Compiled {
+		pr.proxy.cache.Put(protocolKey(build), []byte{byte(version)})
+	}
+}
+
+func (pr *provider) probe(ctx context.Context, env environ.Environ, build *catalog.Build) error {
+	file, _, err := pr.program.Locate(ctx)
+	if err != nil {
+		return err
+	}
 	ctx, cancel := context.WithTimeoutCause(ctx, probeTimeout, fmt.Errorf("it did not answer as a provider within %s", probeTimeout))
 	defer cancel()
-	started, err := process.Start(ctx, pr.proxy.dir, process.Spec{Path: pr.program.Path, Env: env, Umask: 0o077})
+	started, err := process.Start(ctx, pr.proxy.dir, process.Spec{Path: file.Path, Env: env, Umask: 0o077})
 	if err != nil {
 		return fmt.Errorf("%q: %w: name a terraform-provider-* program built for this machine, and run it by hand to see its output",
-			pr.program.Path, cmp.Or(context.Cause(ctx), err))
+			file.Path, cmp.Or(context.Cause(ctx), err))
 	}
 	defer started.Close()
 	pr.protocol = protocol.ByVersion(started.Protocol)
+	pr.rememberProtocol(build, started.Protocol)
 	return nil
 }
 

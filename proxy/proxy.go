@@ -5,15 +5,18 @@ package proxy
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"log/slog"
 	"os"
 	"runtime"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"go.opentelemetry.io/otel/trace"
 	"go.opentelemetry.io/otel/trace/noop"
 
+	"github.com/tfpool/tfpool/internal/cache"
 	"github.com/tfpool/tfpool/internal/caller"
 	"github.com/tfpool/tfpool/internal/catalog"
 	"github.com/tfpool/tfpool/internal/key"
@@ -29,9 +32,12 @@ const maxRememberedBytes = 128 << 20
 
 // Proxy is safe for concurrent use.
 type Proxy struct {
-	config   Config
-	log      *slog.Logger
+	config Config
+	log    *slog.Logger
+	// Exactly one of dir and own is set. A run's own proxy has no directory that could be removed under it.
 	dir      *rundir.Dir
+	own      *outbox
+	cache    *cache.Cache
 	anchor   *reattach.Anchor
 	hasher   key.Hasher
 	pool     *pool.Pool[*backend]
@@ -46,9 +52,14 @@ type Proxy struct {
 	end     context.CancelFunc
 	tasks   sync.WaitGroup
 	closing sync.Once
+	// interrupted is set by Interrupt.
+	interrupted atomic.Bool
 
 	mu        sync.Mutex
 	providers []*provider
+	guests    map[*Guest]struct{}
+	// formerGuests holds the totals of the guests that have left.
+	formerGuests Status
 }
 
 // New takes over the directory and returns a Proxy with no providers.
@@ -56,24 +67,36 @@ func New(config Config) (*Proxy, error) {
 	if err := config.complete(); err != nil {
 		return nil, err
 	}
-	log := cmp.Or(config.Logger, slog.New(slog.DiscardHandler))
-
-	dir, err := rundir.Open(cmp.Or(config.Dir, rundir.Default()))
+	dir, err := rundir.Open(config.Dir)
 	if err != nil {
 		return nil, err
 	}
-	anchor, err := reattach.NewAnchor()
+	p, err := newProxy(config, nil)
 	if err != nil {
 		dir.Close()
+		return nil, err
+	}
+	p.dir = dir
+	p.catalog.KeepCopies(dir, config.PackageDir, func(err error) {
+		p.log.Warn("a package was not copied, so its backends will not stay warm", "error", err)
+	})
+	return p, nil
+}
+
+func newProxy(config Config, own *outbox) (*Proxy, error) {
+	anchor, err := reattach.NewAnchor()
+	if err != nil {
 		return nil, err
 	}
 	var source contextSource = kernelSource{}
 	if config.AssumeOwnContext {
 		source = &assumedSource{advertisedPid: config.AdvertisedPid}
 	}
+	log, disk := cmp.Or(config.Logger, slog.New(slog.DiscardHandler)), config.openCache()
 	p := &Proxy{
-		config: config, log: log, dir: dir, anchor: anchor, hasher: key.NewHasher(), replies: replies.New(maxRememberedBytes),
-		register: newRegister(source), stats: newStatistics(), catalog: catalog.New[*provider](dir, config.PackageDir, config.IdleTimeout),
+		config: config, log: log, own: own, anchor: anchor, hasher: key.NewHasher(), cache: disk, replies: replies.New(maxRememberedBytes, disk),
+		register: newRegister(source), stats: newStatistics(own.notify), catalog: catalog.New[*provider](catalog.NewHasher(disk), config.IdleTimeout),
+		guests: map[*Guest]struct{}{},
 		pool: pool.New[*backend](pool.Options{
 			MaxBackends: config.MaxBackends, IdleTimeout: config.IdleTimeout, QueueTimeout: config.QueueTimeout, Logger: log,
 			MaxMemory: config.MaxMemory, MaxBackendMemory: config.MaxBackendMemory, MaxLaunches: 2 * runtime.GOMAXPROCS(0),
@@ -88,6 +111,22 @@ func New(config Config) (*Proxy, error) {
 	return p, nil
 }
 
+// socketFor returns the address at which to serve a provider.
+func (p *Proxy) socketFor(name string) string {
+	if p.dir == nil {
+		return "@tfpool-" + rand.Text()
+	}
+	return p.dir.ProviderSocket(name)
+}
+
+// dirPath returns "" for a run's own proxy.
+func (p *Proxy) dirPath() string {
+	if p.dir == nil {
+		return ""
+	}
+	return p.dir.Path
+}
+
 // Reattach returns the value of TF_REATTACH_PROVIDERS that sends a CLI to the providers given to Add.
 func (p *Proxy) Reattach() string {
 	entries := reattach.Entries{}
@@ -99,11 +138,12 @@ func (p *Proxy) Reattach() string {
 	return entries.String()
 }
 
-// Recycle forgets all replies and replaces all backends. It returns when those
+// Recycle forgets all replies and hashes, those on disk too, and replaces all backends. It returns when those
 // that no run holds are gone. The others end with their runs, and get no new ones.
 func (p *Proxy) Recycle() {
 	p.pool.Recycle()
 	p.replies.Clear() // second, or an old backend could refill it
+	p.catalog.Forget()
 }
 
 func (p *Proxy) served() []*provider {
@@ -153,6 +193,8 @@ func (p *Proxy) Close() {
 		p.catalog.Close()
 		p.tasks.Wait()
 		p.anchor.Close()
-		p.dir.Close()
+		if p.dir != nil {
+			p.dir.Close()
+		}
 	})
 }

@@ -2,12 +2,13 @@ package proxy
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/tfpool/tfpool/internal/caller"
 	"github.com/tfpool/tfpool/internal/workspace"
-	"github.com/tfpool/tfpool/pool"
 )
 
 // register lists the work under way: the runs that are connected, and the
@@ -128,18 +129,14 @@ func (g *register) continuesLocked(r *run) bool {
 	return false
 }
 
-// snapshot returns each connected run's command, and how long there has been no work.
-func (g *register) snapshot() (commands map[*pool.Owner]string, idle time.Duration) {
+// connected returns the runs, and how long there has been no work at all.
+func (g *register) connected() (runs []*run, idle time.Duration) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	commands = map[*pool.Owner]string{}
-	for _, r := range g.runs {
-		commands[r.owner] = r.command.Name
-	}
 	if !g.activeLocked() {
 		idle = time.Since(g.lastActive)
 	}
-	return commands, idle
+	return slices.Collect(maps.Values(g.runs)), idle
 }
 
 // Drain refuses new runs, and waits until those under way have ended or ctx has.

@@ -31,7 +31,9 @@ type run struct {
 
 	mu    sync.Mutex
 	calls map[*call]struct{}
-	uses  map[*provider]func() (*use, error)
+	// borrowed holds a lease on each shared blank backend that runs from a workspace, to retire it with the run.
+	borrowed map[*backend]*lease
+	uses     map[*provider]func() (*use, error)
 }
 
 // joinRun counts a new connection towards its run, which it begins if need be.
@@ -43,7 +45,7 @@ func (p *Proxy) joinRun(who caller.Peer) (*run, error) {
 	if r := p.register.rejoin(id); r != nil {
 		return r, nil
 	}
-	fresh := &run{proxy: p, id: id, group: rand.Text(), calls: map[*call]struct{}{}, uses: map[*provider]func() (*use, error){}}
+	fresh := &run{proxy: p, id: id, group: rand.Text(), calls: map[*call]struct{}{}, uses: map[*provider]func() (*use, error){}, borrowed: map[*backend]*lease{}}
 	fresh.ctx, fresh.end = context.WithCancel(p.life)
 	if fresh.runContext, err = p.register.source.describe(fresh.ctx, id); err != nil {
 		fresh.end()
@@ -65,10 +67,25 @@ func (r *run) leave() {
 	r.close()
 	r.span.End()
 	r.proxy.pool.Retire(r.group)
+	r.mu.Lock()
+	for _, on := range r.borrowed {
+		retire(on, borrowedProgram)
+	}
+	r.mu.Unlock()
 	for _, settled := range r.uses { // no session is left to add one
 		if u, _ := settled(); u != nil {
 			u.provider.entry.Release()
 		}
+	}
+}
+
+// noteBorrowedBlank lets a blank backend live for as long as the run, whose Configure can then use it.
+func (r *run) noteBorrowedBlank(on *lease) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.borrowed[on.Process()] = on
+	if r.ctx.Err() != nil {
+		retire(on, borrowedProgram)
 	}
 }
 

@@ -66,6 +66,7 @@ func (s *schemas) serve(c *call, blank *blankRoute) outcome {
 		reply.Frame = *forward.NewFrame(trimmed.Reply)
 	}
 	if c.method.Kind == protocol.Schema {
+		s.use.build.NoteSchemaOptional(c.method.SchemaOptional(reply.Bytes()))
 		s.large.Store(len(o.reply.Bytes()) >= trim.LargeSchema)
 		s.declared.Store(&trimmed.Declared)
 		s.counted.Do(func() { s.count(c, sentWhole) })
@@ -76,13 +77,10 @@ func (s *schemas) serve(c *call, blank *blankRoute) outcome {
 
 // fetch returns the whole schema, from memory if it can.
 func (s *schemas) fetch(c *call, blank *blankRoute) outcome {
-	portable, hasher, in := s.use.provider.profile.Portable, s.use.hasher, blank.files.Read(key.Portable, nil)
+	portable, in := s.use.provider.profile.Portable, blank.files.Read(key.Portable, nil)
+	// A portable provider's confirmation is remembered too, or each run with a misspelt type would pay for one.
 	confirming := c.doubt == sharing.TypeNotInSchema
-	if confirming {
-		// A portable provider's confirmation is remembered too, or each run with a misspelt type would pay for one.
-		hasher = hasher.Within("confirmed")
-	}
-	replyKey := hasher.Schema(blank.files, !portable || confirming, c.method.Name, c.request.Bytes())
+	replyKey := s.use.replyKeys.Schema(blank.files, !portable || confirming, c.method, c.request.Bytes())
 	isSchema := c.method.Kind == protocol.Schema
 	if replyKey == "" || !portable && confirming || !isSchema && !s.worthRemembering() {
 		return blank.ask(c, in)

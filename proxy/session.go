@@ -79,6 +79,9 @@ func (s *session) route(c *call) (err error) {
 	c.ctx, c.cancel = context.WithCancelCause(forward.Outgoing(c.stream.Context(), c.stream.Context()))
 	defer c.cancel(nil)
 	defer s.run.track(c)()
+	if err := context.Cause(c.ctx); err != nil {
+		return err
+	}
 	if kind == protocol.ValidateProvider || kind == protocol.Configure {
 		s.use.endEarlierWalks(c, s.configured)
 	}

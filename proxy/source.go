@@ -96,7 +96,7 @@ func (a *assumedSource) identify(who caller.Peer) (caller.ID, error) {
 }
 
 func (*assumedSource) describe(context.Context, caller.ID) (runContext, error) {
-	self, err := readProcess(os.Getpid())
+	_, self, err := caller.OfPid(os.Getpid())
 	if err != nil {
 		return runContext{}, refusalOf(err)
 	}
@@ -109,12 +109,3 @@ func (*assumedSource) describe(context.Context, caller.ID) (runContext, error) {
 func (*assumedSource) continues(*run, caller.ID) bool { return true }
 
 func (*assumedSource) checkAdmits() error { return errAssumed }
-
-// readProcess returns the context of a process of this user's.
-func readProcess(pid int) (*caller.Caller, error) {
-	id, err := caller.Identify(caller.Peer{Pid: pid, UID: os.Geteuid()})
-	if err != nil {
-		return nil, err
-	}
-	return caller.Read(id)
-}

@@ -20,6 +20,9 @@ const (
 
 // statistics count what the proxy has done, for Status. No decision depends on them.
 type statistics struct {
+	// changed is called after each change. It must not block.
+	changed func()
+
 	mu           sync.Mutex
 	hits         int
 	misses       map[string]int
@@ -39,9 +42,10 @@ func newLRU[K comparable, V struct{} | int | string](size int) *simplelru.LRU[K,
 	return list
 }
 
-func newStatistics() *statistics {
+func newStatistics(changed func()) *statistics {
 	return &statistics{
-		misses: map[string]int{}, recentMisses: newLRU[Miss, struct{}](reasonsListed), decisions: newLRU[Decision, int](decisionsListed),
+		changed: changed,
+		misses:  map[string]int{}, recentMisses: newLRU[Miss, struct{}](reasonsListed), decisions: newLRU[Decision, int](decisionsListed),
 		recentWhole: newLRU[WholeSchema, struct{}](reasonsListed),
 		endings:     newLRU[string, string](endingsRemembered), warnings: newLRU[string, struct{}](warningsKept),
 	}
@@ -53,27 +57,32 @@ func (s *statistics) locked(do func()) {
 	do()
 }
 
+func (s *statistics) change(do func()) {
+	s.locked(do)
+	s.changed()
+}
+
 func (s *statistics) noteDecision(source reattach.Source, d sharing.Decision) {
-	s.locked(func() {
+	s.change(func() {
 		decision := Decision{Provider: string(source), Sharing: string(d.Mode), Reason: string(d.Reason)}
 		count, _ := s.decisions.Get(decision)
 		s.decisions.Add(decision, count+1)
 	})
 }
 
-func (s *statistics) noteHit() { s.locked(func() { s.hits++ }) }
+func (s *statistics) noteHit() { s.change(func() { s.hits++ }) }
 
 func (s *statistics) noteMiss(miss Miss) {
-	s.locked(func() {
+	s.change(func() {
 		s.misses[miss.Reason]++
 		s.recentMisses.Add(miss, struct{}{})
 	})
 }
 
-func (s *statistics) noteTrimmedSchema() { s.locked(func() { s.trimmed++ }) }
+func (s *statistics) noteTrimmedSchema() { s.change(func() { s.trimmed++ }) }
 
 func (s *statistics) noteWholeSchema(why WholeSchema) {
-	s.locked(func() {
+	s.change(func() {
 		s.whole++
 		s.recentWhole.Add(why, struct{}{})
 	})

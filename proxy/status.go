@@ -122,7 +122,7 @@ func (p *Proxy) Status() Status {
 	snapshot := p.pool.Snapshot()
 	counts := snapshot.Counts
 	status := Status{
-		Dir: p.dir.Path, Share: p.config.Share, MaxBackends: p.config.MaxBackends, MaxMemory: p.config.MaxMemory,
+		Dir: p.dirPath(), Share: p.config.Share, MaxBackends: p.config.MaxBackends, MaxMemory: p.config.MaxMemory,
 		Providers: []ProviderStatus{}, Backends: []BackendStatus{}, Waiting: []WaitingCall{},
 		Pool:    PoolStatus{Started: counts.Started, Hits: counts.Hits, OverCap: counts.OverCap, Ended: counts.Ended},
 		Replies: ReplyStatus(p.replies.Stats()),
@@ -132,15 +132,20 @@ func (p *Proxy) Status() Status {
 		status.Backends = append(status.Backends, statusOf(b))
 	}
 	for _, served := range p.served() {
-		status.Providers = append(status.Providers, ProviderStatus{Source: string(served.source), Version: served.version, Path: served.program.Path, Protocol: served.protocol.Version})
+		status.Providers = append(status.Providers, ProviderStatus{Source: string(served.source), Version: served.version, Path: served.program.Where(), Protocol: served.protocol.Version})
 	}
-	commands, idle := p.register.snapshot()
+	runs, idle := p.register.connected()
+	commands := map[int]string{}
+	for _, r := range runs {
+		commands[r.id.Pid] = r.command.Name
+	}
 	for _, w := range snapshot.Waiters {
 		source, _, _ := strings.Cut(w.Program, " ")
-		status.Waiting = append(status.Waiting, WaitingCall{Pid: w.Owner.Pid, Command: commands[w.Owner], Provider: source, Seconds: w.Waited.Seconds(), Starting: w.Starting})
+		status.Waiting = append(status.Waiting, WaitingCall{Pid: w.Owner.Pid, Command: commands[w.Owner.Pid], Provider: source, Seconds: w.Waited.Seconds(), Starting: w.Starting})
 	}
-	status.Runs, status.IdleSeconds = len(commands), idle.Seconds()
+	status.Runs, status.IdleSeconds = len(runs), idle.Seconds()
 	status.Sessions, status.Schemas = p.stats.snapshot()
+	p.addGuests(&status, commands)
 	return status
 }
 

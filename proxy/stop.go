@@ -16,6 +16,9 @@ func (r *run) track(c *call) (untrack func()) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.calls[c] = struct{}{}
+	if r.proxy.interrupted.Load() && !c.cleansUp() {
+		c.cancel(errStopped)
+	}
 	return func() {
 		r.mu.Lock()
 		defer r.mu.Unlock()
@@ -73,11 +76,6 @@ func (r *run) stop(stop *call, sessionsOwn *lease) {
 			}
 			continue
 		}
-		r.proxy.tasks.Go(func() {
-			ctx, cancel := context.WithTimeout(context.Background(), stopTimeout)
-			defer cancel()
-			reply, _ := forward.Unary(ctx, on.Process().Conn, stop.method.Path, request) // the CLI ignores the outcome too
-			reply.Free()
-		})
+		r.proxy.sendStop(on, request)
 	}
 }

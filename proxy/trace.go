@@ -78,7 +78,7 @@ func endSpan(span trace.Span, err error) {
 func (c *call) observe() (end func(error)) {
 	s, pr := c.session, c.session.dialled
 	c.span = trace.SpanFromContext(context.Background())
-	if pr.proxy.config.TracerProvider == nil && pr.proxy.config.MeterProvider == nil {
+	if pr.proxy.config.TracerProvider == nil && pr.proxy.config.MeterProvider == nil && !pr.proxy.own.wantsTimings() {
 		return func(error) {}
 	}
 	method := strings.TrimPrefix(c.method.Path, "/")
@@ -109,6 +109,7 @@ func (c *call) observe() (end func(error)) {
 		}
 		c.span.SetAttributes(attributes...)
 		c.span.End()
+		pr.proxy.own.noteCall(time.Since(began), attributes)
 		pr.proxy.meters.calls.Record(context.Background(), time.Since(began).Seconds(), metric.WithAttributes(attributes...))
 	}
 }

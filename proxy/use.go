@@ -14,11 +14,12 @@ import (
 
 // use is one run's use of one provider: what all of its sessions there have in common.
 type use struct {
-	run      *run
-	provider *provider
-	build    *catalog.Build
-	hasher   key.Hasher
-	schemas  *schemas
+	run       *run
+	provider  *provider
+	build     *catalog.Build
+	hasher    key.Hasher
+	replyKeys key.Replies
+	schemas   *schemas
 
 	mu sync.Mutex
 	// configured lists the sessions whose graph walk is not known to be over.
@@ -46,6 +47,10 @@ func newUse(r *run, dialled *provider) (*use, error) {
 		return nil, startFailed(pr, err)
 	}
 	u := &use{run: r, provider: pr, build: build, hasher: r.proxy.hasher.Within(string(pr.source), build.Digest)}
+	u.replyKeys.Package = build.Digest
+	if versions := pr.profile.ReplyVersions; versions != "" && pr.profile.Portable {
+		u.replyKeys.Listed, _ = workspace.Meets(pr.version, versions)
+	}
 	u.schemas = newSchemas(u)
 	return u, nil
 }
@@ -95,7 +100,7 @@ func (r *run) providerForWorkspace(dialled *provider, addresses []string) (*prov
 func (r *run) checkNamed(named *provider, locked []workspace.Provider) (err error) {
 	for _, wanted := range locked {
 		if !wanted.Overridden() {
-			err = errors.Join(err, r.proxy.catalog.CheckSame(named.program, named.version, wanted))
+			err = errors.Join(err, r.proxy.catalog.CheckSame(named.named, named.version, wanted))
 		}
 	}
 	return err
@@ -106,7 +111,7 @@ func (r *run) ownPackage(dialled *provider, locked []workspace.Provider) (*provi
 	if last := locked[len(locked)-1]; last.Version != wanted.Version {
 		return nil, fmt.Errorf("its lock file pins version %s from one registry and %s from the other", wanted.Version, last.Version)
 	}
-	own, err := r.proxy.servePackage(r.ctx, wanted, r.caller.Env)
+	own, err := r.proxy.servePackage(r.ctx, sharing.Referral{Candidate: workspace.Candidate{Provider: wanted}}, r.caller.Env)
 	if err == nil && own.protocol != dialled.protocol {
 		own.entry.Release()
 		return nil, fmt.Errorf("its lock file pins version %s, which speaks another protocol", wanted.Version)
@@ -120,9 +125,18 @@ func (u *use) program() string { return string(u.provider.source) + " " + u.buil
 // decide asks who may share the backend for a call that is made in a context.
 func (u *use) decide(c *call, in *key.Context, blank bool) sharing.Decision {
 	facts := u.run.proxy.factsAbout(u.provider.profile)
+	facts.OwnProxy = u.provider.referred
 	facts.MayWrite, facts.WantsLog, facts.Declared = u.run.mayWrite, u.run.log != nil, u.schemas.declaredTypes()
 	facts.Context, facts.Blank, facts.Method, facts.TypeName, facts.Doubt = in, blank, c.method, c.typeName, c.doubt
 	return sharing.Decide(facts)
+}
+
+// checkDescriptor fails if a context names an open file of the caller's that backends do not inherit.
+func (u *use) checkDescriptor(in *key.Context) error {
+	if in.Descriptor != "" && u.run.proxy.own == nil {
+		return namesDescriptor(in.Descriptor)
+	}
+	return nil
 }
 
 // blankKey is the key of the blank backends that may serve this run in a context.

@@ -47,6 +47,7 @@ func rootCommand(config *settings.Settings, accepted func()) *cobra.Command {
 	root.PersistentFlags().AddFlagSet(config.Common)
 	for _, command := range []*cobra.Command{
 		verifyCommand(config), serveCommand(config), envCommand(config), statusCommand(config), recycleCommand(config), stopCommand(config),
+		warmCommand(config), ownProxyCommand(config),
 	} {
 		command.PreRunE = func(*cobra.Command, []string) error {
 			err := config.Load()

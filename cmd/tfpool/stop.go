@@ -1,10 +1,17 @@
 package main
 
 import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+
 	"github.com/spf13/cobra"
 
 	"github.com/tfpool/tfpool/internal/app/control"
 	"github.com/tfpool/tfpool/internal/app/settings"
+	"github.com/tfpool/tfpool/internal/cache"
+	"github.com/tfpool/tfpool/internal/rundir"
 )
 
 func stopCommand(config *settings.Settings) *cobra.Command {
@@ -15,19 +22,34 @@ func stopCommand(config *settings.Settings) *cobra.Command {
 		Example: "  tfpool stop",
 		Args:    cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			return control.Client{Dir: config.Proxy.Dir}.Stop(force)
+			report, err := control.Client{Dir: config.Proxy.Dir}.Stop(force)
+			if err != nil || len(report.Interrupted) == 0 {
+				return err
+			}
+			var text strings.Builder
+			for _, r := range report.Interrupted {
+				fmt.Fprintf(&text, "\n  pid %d: %s in %s", r.Pid, cmp.Or(r.Command, "a command"), printable(r.Dir))
+			}
+			return fmt.Errorf("the daemon has stopped, but had to interrupt runs that may write. Each saves its state and fails: run them again.%s", &text)
 		},
 	}
-	command.Flags().BoolVar(&force, "force", false, "fail runs under way instead of waiting for them")
+	command.Flags().BoolVar(&force, "force", false, "interrupt the runs that depend on the daemon, instead of waiting for them")
 	return command
 }
 
 func recycleCommand(config *settings.Settings) *cobra.Command {
 	return &cobra.Command{
 		Use:     "recycle",
-		Short:   "Replace every backend and forget every reply, without failing a run",
+		Short:   "Replace every backend and empty the cache, without failing a run",
 		Example: "  tfpool recycle",
 		Args:    cobra.NoArgs,
-		RunE:    func(*cobra.Command, []string) error { return control.Client{Dir: config.Proxy.Dir}.Recycle() },
+		RunE: func(*cobra.Command, []string) error {
+			err := control.Client{Dir: config.Proxy.Dir}.Recycle()
+			cache.Open(config.Proxy.CacheDir, rundir.CacheIn(config.Proxy.Dir)).Clear() // the daemon may have another, or not be running
+			if errors.Is(err, control.ErrNotRunning) {
+				return nil
+			}
+			return err
+		},
 	}
 }

@@ -115,3 +115,13 @@ func OfCommand(cmd *exec.Cmd) (*Caller, error) {
 	}
 	return here.In(cmp.Or(cmd.Dir, "."))
 }
+
+// OfPid returns the identity and the context of a process of this user's.
+func OfPid(pid int) (ID, *Caller, error) {
+	id, err := Identify(Peer{Pid: pid, UID: os.Geteuid()})
+	if err != nil {
+		return id, nil, err
+	}
+	c, err := Read(id)
+	return id, c, err
+}

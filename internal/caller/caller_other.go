@@ -3,6 +3,7 @@
 package caller
 
 import (
+	"context"
 	"errors"
 	"net"
 )
@@ -21,3 +22,12 @@ func Read(ID) (*Caller, error) { return nil, errors.ErrUnsupported }
 
 // SharesPids reports false.
 func SharesPids(Peer) bool { return false }
+
+// AwaitExit returns at once.
+func (ID) AwaitExit(context.Context) {}
+
+// DiffersFromSelf finds no difference.
+func DiffersFromSelf(int) string { return "" }
+
+// HasTerminal reports false.
+func HasTerminal(int) bool { return false }

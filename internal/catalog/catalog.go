@@ -5,16 +5,14 @@ package catalog
 import (
 	"context"
 	"errors"
-	"os"
-	"path/filepath"
 	"sync"
 	"time"
 
 	"github.com/tfpool/tfpool/internal/rundir"
 )
 
-// failureMemory is how long a failure to serve a package is remembered, so that
-// each run does not copy it again.
+// failureMemory is how long a failure to serve or to copy a package is remembered, so that
+// each run does not try again.
 const failureMemory = 10 * time.Second
 
 var errClosed = errors.New("tfpool is stopping")
@@ -28,7 +26,7 @@ type Server interface {
 // Catalog is safe for concurrent use.
 type Catalog[S Server] struct {
 	*Hasher
-	copies      *copyDir
+	copier      *copier // nil if packages are run in place
 	idleTimeout time.Duration
 	life        context.Context
 	end         context.CancelFunc
@@ -41,24 +39,40 @@ type Catalog[S Server] struct {
 // Entry is one package that is served, with a count of its users.
 type Entry[S Server] struct {
 	Server  S
-	Program *Executable
+	Program Program
 
-	catalog *Catalog[S]
-	name    string
-	ready   chan struct{} // closed when Server or err is set
-	err     error
-	users   int           // guarded by the catalog's mutex
-	unused  chan struct{} // gets a value when the last user leaves
+	verified *packageProgram // nil for a development override
+	catalog  *Catalog[S]
+	name     string
+	ready    chan struct{} // closed when Server or err is set
+	err      error
+	users    int           // guarded by the catalog's mutex
+	unused   chan struct{} // gets a value when the last user leaves
 }
 
 // Open begins to serve an Entry's Program.
 type Open[S Server] func(context.Context, *Entry[S]) (S, error)
 
-// New returns an empty Catalog. It copies packages into packageDir, or a default place if that is "".
-func New[S Server](dir *rundir.Dir, packageDir string, idleTimeout time.Duration) *Catalog[S] {
-	c := &Catalog[S]{Hasher: NewHasher(), copies: newCopyDir(dir, packageDir), idleTimeout: idleTimeout, entries: map[string]*Entry[S]{}}
+// New returns an empty Catalog that runs packages where they are installed.
+func New[S Server](hasher *Hasher, idleTimeout time.Duration) *Catalog[S] {
+	c := &Catalog[S]{Hasher: hasher, idleTimeout: idleTimeout, entries: map[string]*Entry[S]{}}
 	c.life, c.end = context.WithCancel(context.Background())
 	return c
+}
+
+// KeepCopies makes the Catalog copy each package, so that its backends can stay warm. The copies
+// go into packageDir, or a default place if that is "". Call it before anything else.
+func (c *Catalog[S]) KeepCopies(dir *rundir.Dir, packageDir string, warn func(error)) {
+	c.copier = &copier{dir: newCopyDir(dir, packageDir), spawn: c.spawn, warn: warn}
+}
+
+func (c *Catalog[S]) spawn(task func(context.Context)) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.life.Err() == nil {
+		c.tasks.Go(func() { task(c.life) })
+	}
+	return c.life.Err() == nil
 }
 
 // Close withdraws every package and removes the copies.
@@ -67,31 +81,29 @@ func (c *Catalog[S]) Close() {
 	c.end()
 	c.mu.Unlock()
 	c.tasks.Wait()
-	c.copies.Remove()
+	if c.copier != nil {
+		c.copier.dir.Remove()
+	}
 }
 
 // Acquire returns the Entry of an installed package, and calls open if there is none
 // yet. Release the Entry when the run has ended.
 func (c *Catalog[S]) Acquire(ctx context.Context, installed Installed, open Open[S]) (*Entry[S], error) {
-	for retried := false; ; retried = true {
-		e := c.join(installed, open)
-		var err error
-		select {
-		case <-e.ready:
-			err = e.err
-		case <-ctx.Done():
-			err = context.Cause(ctx)
-		}
-		if err != nil {
-			e.Release()
-			return nil, err
-		}
-		if retried || e.Program.Intact() {
-			return e, nil
-		}
-		c.forget(e) // something that cleans temp directories has removed the copy
-		e.Release()
+	e := c.join(installed, open)
+	select {
+	case <-e.ready:
+	case <-ctx.Done():
+		e.leave()
+		return nil, context.Cause(ctx)
 	}
+	if e.err != nil {
+		e.leave()
+		return nil, e.err
+	}
+	if e.verified != nil {
+		e.verified.addOriginal(installed.verified)
+	}
+	return e, nil
 }
 
 // join counts one more user of a package's Entry, which it creates if need be.
@@ -115,8 +127,14 @@ func (c *Catalog[S]) join(installed Installed, open Open[S]) *Entry[S] {
 
 // serve is an Entry's one goroutine.
 func (c *Catalog[S]) serve(e *Entry[S], installed Installed, open Open[S]) {
-	var copied string
-	if e.Program, copied, e.err = c.place(installed); e.err == nil {
+	if installed.verified == nil {
+		e.Program, e.err = c.Open(installed.Path)
+	} else {
+		e.verified = newPackageProgram(installed, c.copier)
+		e.verified.addOriginal(installed.verified)
+		e.Program = e.verified
+	}
+	if e.err == nil {
 		e.Server, e.err = open(c.life, e)
 	}
 	close(e.ready)
@@ -124,7 +142,9 @@ func (c *Catalog[S]) serve(e *Entry[S], installed Installed, open Open[S]) {
 		c.awaitIdleTimeout(e)
 		e.Server.Withdraw()
 	}
-	_ = os.RemoveAll(copied)
+	if e.verified != nil {
+		e.verified.removeCopy()
+	}
 	if e.err != nil {
 		select {
 		case <-time.After(failureMemory):
@@ -132,26 +152,6 @@ func (c *Catalog[S]) serve(e *Entry[S], installed Installed, open Open[S]) {
 		}
 		c.forget(e)
 	}
-}
-
-// place returns the file to run, and the directory of its copy if it made one. It copies
-// a package that init could rewrite, since that fails with "text file busy" while it runs.
-func (c *Catalog[S]) place(installed Installed) (program *Executable, copied string, err error) {
-	verified := installed.verified
-	if verified == nil {
-		program, err = OpenExecutable(installed.Path)
-		return program, "", err
-	}
-	dir, readOnly := verified.ReadOnly()
-	if !readOnly {
-		if copied, err = c.copies.NewDir(); err == nil {
-			dir, err = copied, verified.CopyTo(copied)
-		}
-	}
-	if err == nil {
-		program, err = openHashed(filepath.Join(dir, filepath.Base(installed.Path)), verified.Hash)
-	}
-	return program, copied, err
 }
 
 func (c *Catalog[S]) awaitIdleTimeout(e *Entry[S]) {
@@ -201,6 +201,13 @@ func (e *Entry[S]) Release() {
 	if e == nil {
 		return
 	}
+	if e.verified != nil {
+		e.verified.beginCopy()
+	}
+	e.leave()
+}
+
+func (e *Entry[S]) leave() {
 	e.catalog.mu.Lock()
 	defer e.catalog.mu.Unlock()
 	if e.users--; e.users == 0 && len(e.unused) == 0 {

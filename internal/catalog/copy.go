@@ -1,6 +1,8 @@
 package catalog
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -13,9 +15,9 @@ import (
 )
 
 // CopyTo fills an empty directory with exactly the bytes that were hashed.
-func (p *Package) CopyTo(dir string) error {
+func (p *Package) CopyTo(ctx context.Context, dir string) error {
 	for _, f := range p.files {
-		if err := copyFile(filepath.Join(p.dir, f.name), filepath.Join(dir, f.name), f.mode.Perm()&0o500); err != nil {
+		if err := copyFile(ctx, filepath.Join(p.dir, f.name), filepath.Join(dir, f.name), f.mode.Perm()&0o500); err != nil {
 			return fmt.Errorf("the package cannot be copied: %w: make room, or set package-dir", err)
 		}
 	}
@@ -23,7 +25,7 @@ func (p *Package) CopyTo(dir string) error {
 	return p.checkUnchanged()
 }
 
-func copyFile(from, to string, mode os.FileMode) error {
+func copyFile(ctx context.Context, from, to string, mode os.FileMode) error {
 	source, _, err := safefile.Open(from, MaxPackageSize)
 	if err != nil {
 		return err
@@ -36,7 +38,14 @@ func copyFile(from, to string, mode os.FileMode) error {
 	if err != nil {
 		return err
 	}
-	_, err = io.Copy(target, source)
+	for err == nil {
+		const between = 64 << 20 // bytes between looks at ctx
+		_, err = io.CopyN(target, source, between)
+		err = cmp.Or(ctx.Err(), err)
+	}
+	if errors.Is(err, io.EOF) {
+		err = nil
+	}
 	return errors.Join(err, target.Chmod(mode|0o400), target.Close())
 }
 

@@ -1,9 +1,9 @@
 package catalog
 
 import (
-	"crypto/sha256"
+	"context"
 	"debug/buildinfo"
-	"encoding/hex"
+	"debug/elf"
 	"errors"
 	"fmt"
 	"io"
@@ -20,20 +20,38 @@ import (
 	"github.com/tfpool/tfpool/internal/safefile"
 )
 
-// Executable is a path whose contents may be replaced while it is served.
+// Program is what the backends of one provider are started from.
+type Program interface {
+	// Current returns what a backend that is started now would run.
+	Current() (*Build, error)
+	// Locate returns the file to start. If it is borrowed, it belongs to a workspace, whose init
+	// fails with "text file busy" for as long as it runs. Such a backend must not stay warm.
+	Locate(context.Context) (file *Executable, borrowed bool, err error)
+	// Where returns a path, for messages.
+	Where() string
+}
+
+// Executable is a Program at a path, whose contents may be replaced while it is served.
 type Executable struct {
-	Path string
+	Path   string
+	hasher *Hasher
 
 	mu    sync.Mutex
 	stamp safefile.Stamp
 	build *Build
-	// known is set if the digest was given, and so holds for one stamp only.
-	known bool
 }
+
+// Locate returns the file itself.
+func (f *Executable) Locate(context.Context) (*Executable, bool, error) { return f, false, nil }
+
+// Where returns Path.
+func (f *Executable) Where() string { return f.Path }
 
 // Build is one version of a Executable's contents.
 type Build struct {
 	Digest string
+	// Compiled is false for a script. Its digest does not cover what it launches, so nothing of it is kept on disk.
+	Compiled bool
 
 	overclaims     bool
 	schemaOptional atomic.Bool
@@ -60,19 +78,29 @@ func OpenExecutable(path string) (*Executable, error) {
 	return &Executable{Path: path}, nil
 }
 
-// openHashed is OpenExecutable for a file whose digest is known, and that must not change.
-func openHashed(path, digest string) (*Executable, error) {
+// Open returns the Program at a path.
+func (h *Hasher) Open(path string) (*Executable, error) {
 	f, err := OpenExecutable(path)
-	if err != nil {
-		return nil, err
+	if err == nil {
+		f.hasher = h
 	}
-	file, info, err := safefile.Open(f.Path, math.MaxInt64)
-	if err != nil {
-		return nil, err
+	return f, err
+}
+
+// openUnchanging returns an Executable that fails once its file differs from stamp.
+func openUnchanging(path string, stamp safefile.Stamp, build *Build) *Executable {
+	return &Executable{Path: path, stamp: stamp, build: build}
+}
+
+func newBuild(path, digest string) *Build {
+	build := &Build{Digest: digest}
+	if file, _, err := safefile.Open(path, math.MaxInt64); err == nil {
+		defer func() { _ = file.Close() }()
+		magic := make([]byte, len(elf.ELFMAG))
+		_, _ = file.ReadAt(magic, 0)
+		build.Compiled, build.overclaims = string(magic) == elf.ELFMAG, overclaims(file)
 	}
-	defer func() { _ = file.Close() }()
-	f.known, f.stamp, f.build = true, safefile.StampOf(info), &Build{Digest: digest, overclaims: overclaims(file)}
-	return f, nil
+	return build
 }
 
 // Intact reports whether the file can still be served.
@@ -93,24 +121,23 @@ func (f *Executable) Is(path string) bool {
 func (f *Executable) Current() (*Build, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	file, info, err := safefile.Open(f.Path, math.MaxInt64)
+	info, err := os.Stat(f.Path)
 	if err != nil {
 		return nil, err
 	}
-	defer func() { _ = file.Close() }()
 	stamp := safefile.StampOf(info)
 	if f.build != nil && stamp == f.stamp {
 		return f.build, nil
 	}
-	if f.known {
+	if f.hasher == nil {
 		return nil, errors.New("it has changed since it was checked")
 	}
-	sum := sha256.New()
-	if _, err := io.Copy(sum, file); err != nil {
+	digest, err := f.hasher.digestOf(f.Path, stamp)
+	if err != nil {
 		return nil, err
 	}
-	if digest := hex.EncodeToString(sum.Sum(nil)); f.build == nil || digest != f.build.Digest {
-		f.build = &Build{Digest: digest, overclaims: overclaims(file)}
+	if f.build == nil || digest != f.build.Digest {
+		f.build = newBuild(f.Path, digest)
 	}
 	f.stamp = stamp
 	return f.build, nil

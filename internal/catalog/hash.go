@@ -1,20 +1,17 @@
 package catalog
 
 import (
+	"crypto/sha256"
+	"encoding/base64"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
-	lru "github.com/hashicorp/golang-lru/v2"
-	"golang.org/x/mod/sumdb/dirhash"
-	"golang.org/x/sync/singleflight"
-
+	"github.com/tfpool/tfpool/internal/environ"
 	"github.com/tfpool/tfpool/internal/safefile"
 )
 
@@ -24,9 +21,6 @@ const (
 	MaxPackageFiles = 10000
 )
 
-// stampTick is how long two writes can share a time stamp.
-const stampTick = 20 * time.Millisecond
-
 var errChanging = errors.New("the package changed while it was read")
 
 // Package is a directory as it was when it was hashed.
@@ -35,6 +29,8 @@ type Package struct {
 	Hash  string
 	dir   string
 	files []file
+	// digests holds each file's SHA-256, by name.
+	digests map[string]string
 }
 
 type file struct {
@@ -43,58 +39,41 @@ type file struct {
 	stamp safefile.Stamp
 }
 
-// Hasher reads each unchanged package once.
-type Hasher struct {
-	known   *lru.Cache[string, string]
-	flights singleflight.Group
-}
-
-// NewHasher returns a Hasher that knows no package yet.
-func NewHasher() *Hasher {
-	known, _ := lru.New[string, string](1 << 15) // only a size below one is an error
-	return &Hasher{known: known}
-}
-
 // Verify hashes a package, and checks it against a lock entry's hashes as the CLI does.
-func (h *Hasher) Verify(dir string, allowed []string) (*Package, error) {
-	p := &Package{dir: dir}
-	var err error
+func (h *Hasher) Verify(dir string, allowed []string) (_ *Package, err error) {
+	p := &Package{dir: dir, digests: map[string]string{}}
 	if p.files, err = list(dir); err != nil {
 		return nil, err
 	}
-	stamps := fmt.Sprintf("%v", p.files)
-	_, err, _ = h.flights.Do(stamps, func() (any, error) {
-		if h.known.Contains(stamps) {
-			return nil, nil
+	// This is the "h1" hash of Go modules. It is made here from each file's digest, so that those can be remembered.
+	listing := sha256.New()
+	for _, f := range slices.SortedFunc(slices.Values(p.files), func(a, b file) int { return strings.Compare(a.name, b.name) }) {
+		if strings.Contains(f.name, "\n") {
+			return nil, fmt.Errorf("the package in %s has a file with a line break in its name", dir)
 		}
-		hash, err := p.hash()
-		if err == nil {
-			h.known.Add(stamps, hash)
+		if p.digests[f.name], err = h.digestOf(filepath.Join(dir, f.name), f.stamp); err != nil {
+			return nil, err
 		}
-		return nil, err
-	})
-	if err != nil {
-		return nil, err
+		_, _ = fmt.Fprintf(listing, "%s  %s\n", p.digests[f.name], f.name)
 	}
-	p.Hash, _ = h.known.Get(stamps)
+	p.Hash = "h1:" + base64.StdEncoding.EncodeToString(listing.Sum(nil))
 	checkable := slices.ContainsFunc(allowed, func(hash string) bool { return strings.HasPrefix(hash, "h1:") || strings.HasPrefix(hash, "zh:") })
-	if p.Hash == "" || checkable && !slices.Contains(allowed, p.Hash) {
+	if checkable && !slices.Contains(allowed, p.Hash) {
 		return nil, fmt.Errorf("the package in %s matches none of the lock file's hashes", dir)
 	}
 	return p, nil
 }
 
-func (p *Package) hash() (string, error) {
-	var names []string
-	for _, f := range p.files {
-		names = append(names, f.name)
-		time.Sleep(min(stampTick, stampTick-time.Since(time.Unix(0, f.stamp.Changed)))) // so that any later write shows
+// codeDigest identifies what runs. If the package holds only its program and documents,
+// that is the program's own digest, so that it equals that of the same program given by path.
+func (p *Package) codeDigest(program string) string {
+	isDocument := func(name string) bool {
+		return environ.Matches([]string{"LICENSE*", "LICENCE*", "README*", "CHANGELOG*", "NOTICE*"}, strings.ToUpper(name))
 	}
-	hash, err := dirhash.Hash1(names, func(name string) (io.ReadCloser, error) {
-		opened, _, err := safefile.Open(filepath.Join(p.dir, name), MaxPackageSize)
-		return opened, err
-	})
-	return hash, errors.Join(err, p.checkUnchanged())
+	if slices.ContainsFunc(p.files, func(f file) bool { return f.name != program && !isDocument(f.name) }) {
+		return p.Hash
+	}
+	return p.digests[program]
 }
 
 func (p *Package) checkUnchanged() error {

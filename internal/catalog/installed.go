@@ -41,7 +41,7 @@ func (h *Hasher) CheckSame(named *Executable, version string, locked workspace.P
 	differs := version != "" && version != locked.Version
 	program, notInstalled := locked.Executable()
 	if version == "" && notInstalled == nil {
-		differs = named.DiffersFrom(filepath.Join(locked.Dir, program))
+		differs = named.differsFrom(filepath.Join(locked.Dir, program))
 	}
 	if differs {
 		return fmt.Errorf("its lock file pins version %s", locked.Version)

@@ -1,11 +1,8 @@
 package catalog
 
 import (
-	"debug/elf"
 	"path/filepath"
 	"regexp"
-
-	lru "github.com/hashicorp/golang-lru/v2"
 )
 
 const semantic = `(\d+\.\d+\.\d+(?:-[0-9A-Za-z.-]+)?)`
@@ -30,21 +27,12 @@ func VersionIn(path string) string {
 	return ""
 }
 
-var compared, _ = lru.New[string, *Executable](4096) // only a size below one is an error
-
-// DiffersFrom reports whether path is surely another program. A script may launch any.
-func (f *Executable) DiffersFrom(path string) bool {
-	program, err := elf.Open(f.Path)
-	if err != nil {
+// differsFrom reports whether path is surely another program. A script may launch any.
+func (f *Executable) differsFrom(path string) bool {
+	ours, ourErr := f.Current()
+	if ourErr != nil || !ours.Compiled {
 		return false
 	}
-	_ = program.Close()
-	path, _ = filepath.EvalSymlinks(path)
-	other := &Executable{Path: path}
-	if known, ok, _ := compared.PeekOrAdd(path, other); ok {
-		other = known
-	}
-	ours, ourErr := f.Current()
-	theirs, theirErr := other.Current()
-	return ourErr == nil && theirErr == nil && ours.Digest != theirs.Digest
+	theirs, theirErr := (&Executable{Path: path, hasher: f.hasher}).Current()
+	return theirErr == nil && ours.Digest != theirs.Digest
 }

@@ -17,8 +17,13 @@ import (
 // ByteOrderMark is what some editors put at the start of a UTF-8 file.
 var ByteOrderMark = []byte("\xef\xbb\xbf")
 
-// MaxNesting keeps the parser, which recurses, from overflowing its stack.
-const MaxNesting = 10000
+// The parser recurses, and a stack overflow ends the whole program. These limits prevent that.
+const (
+	MaxNesting   = 10000
+	MaxOperators = 20000
+	// maxConstant is the longest expression that is evaluated, in bytes.
+	maxConstant = 4096
+)
 
 // Parse reads native syntax, or JSON if the name ends in ".json". Its error
 // gives the line and the kind of problem, and quotes nothing.
@@ -34,19 +39,34 @@ func Parse(name string, source []byte) (hcl.Body, error) {
 	return file.Body, Problem(problems)
 }
 
-// CheckNesting refuses text with more than MaxNesting brackets open at once.
+// CheckNesting refuses text that could make the parser recurse too deeply: more than MaxNesting
+// brackets open at once, or more than MaxOperators operators of the kinds that nest.
 func CheckNesting(name string, source []byte) error {
-	depth := 0
-	for _, b := range source {
-		switch b {
-		case '(', '[', '{':
-			depth++
-		case ')', ']', '}':
-			depth = max(depth-1, 0)
+	depth, operators := 0, 0
+	for line := range bytes.Lines(source) {
+		if text := bytes.TrimSpace(line); bytes.HasPrefix(text, []byte("#")) && !bytes.ContainsAny(text, "{*") {
+			continue // a comment, or text in a heredoc: neither holds code
 		}
-		if depth > MaxNesting {
-			return fmt.Errorf("%s: nested more than %d deep: close the brackets", name, MaxNesting)
+		previous := byte(' ')
+		for _, b := range line {
+			switch b {
+			case '(', '[', '{':
+				depth++
+			case ')', ']', '}':
+				depth = max(depth-1, 0)
+			}
+			inName := previous >= '0' && previous <= '9' || previous|0x20 >= 'a' && previous|0x20 <= 'z'
+			if b == '!' || b == '?' || b == '-' && !inName || b == '{' && previous == '%' {
+				operators++
+			}
+			if depth > MaxNesting {
+				return fmt.Errorf("%s: nested more than %d deep: close the brackets", name, MaxNesting)
+			}
+			previous = b
 		}
+	}
+	if operators > MaxOperators {
+		return fmt.Errorf("%s: it has more than %d of the operators !, - and ?: split the file", name, MaxOperators)
 	}
 	return nil
 }
@@ -82,9 +102,11 @@ func Text(value cty.Value) (string, bool) {
 
 // Constant returns the text of an expression that refers to nothing.
 func Constant(expression hcl.Expression) (string, error) {
-	value, problems := expression.Value(nil)
-	if text, ok := Text(value); ok && !problems.HasErrors() {
-		return text, nil
+	if where := expression.Range(); where.End.Byte-where.Start.Byte <= maxConstant {
+		value, problems := expression.Value(nil)
+		if text, ok := Text(value); ok && !problems.HasErrors() {
+			return text, nil
+		}
 	}
 	return "", At(expression.Range(), errors.New("not constant text"))
 }

@@ -165,7 +165,7 @@ func (c *Context) addIdentity(files []file, name string, rotates bool) []file {
 	f.rotates = rotates
 	c.noteSigns(f.signs)
 	if f.kind == descriptor {
-		c.Descriptor = name
+		c.Descriptor, c.Opaque = name, true
 	}
 	// A provider reads a rotating token again, so a copy would go stale.
 	if !filepath.IsAbs(name) && (rotates || !f.copyable() && r.looksLocal(name)) {
@@ -208,7 +208,12 @@ func MayCreateInDirectory(s protocol.String) bool {
 	if s.IsKey || !mayName(s) || filepath.IsAbs(string(s.Text)) {
 		return false
 	}
-	words := strings.FieldsFunc(s.Attribute(), func(r rune) bool { return r == '_' || r == '.' })
+	return SoundsLikePath(s.Attribute())
+}
+
+// SoundsLikePath reports whether an attribute's name suggests that its value is a path.
+func SoundsLikePath(attribute string) bool {
+	words := strings.FieldsFunc(attribute, func(r rune) bool { return r == '_' || r == '.' })
 	return slices.ContainsFunc(words, func(word string) bool { return slices.Contains(pathWords, word) })
 }
 

@@ -35,6 +35,7 @@ type file struct {
 	// digest is set for a small file, stamp for any regular file.
 	digest [sha256.Size]byte
 	stamp  safefile.Stamp
+	mode   fs.FileMode
 
 	contents []byte // of a small file with a relative name
 	signs    signs
@@ -82,7 +83,7 @@ func (r *Reader) look(name string) file {
 	case !info.Mode().IsRegular():
 		f.kind = otherKind
 	default:
-		f.kind, f.stamp = largeFile, safefile.StampOf(info)
+		f.kind, f.stamp, f.mode = largeFile, safefile.StampOf(info), info.Mode().Perm()
 		if contents, err := safefile.Read(path, MaxSmallFile); err == nil {
 			f.kind, f.digest = smallFile, sha256.Sum256(contents)
 			f.signs = r.signsInFile(f.digest, contents)
@@ -97,12 +98,13 @@ func (r *Reader) look(name string) file {
 	return f
 }
 
-// DescriptorIn returns a variable that names one of its process's open files, or "".
-func DescriptorIn(env environ.Environ) string {
-	for _, entry := range env {
-		if variable, value, _ := strings.Cut(entry, "="); descriptorName.MatchString(value) && !namesOutput(variable, value) {
-			return variable
-		}
-	}
-	return ""
+var mentionsDescriptor = regexp.MustCompile(`/(dev|proc/self)/fd/([3-9]|[0-9]{2,})`)
+
+// MentionsDescriptor reports whether a variable or an argument holds the name of one of its
+// process's open files, as "<(command)" gives. Only that process's descendants have the file.
+func MentionsDescriptor(env environ.Environ, args []string) bool {
+	return slices.ContainsFunc(slices.Concat(env, args), func(text string) bool {
+		variable, value, _ := strings.Cut(text, "=")
+		return strings.Contains(text, "/fd/") && mentionsDescriptor.MatchString(text) && !namesOutput(variable, value)
+	})
 }

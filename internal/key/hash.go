@@ -9,10 +9,11 @@ import (
 	"fmt"
 	"hash"
 	"path/filepath"
-	"strings"
 
 	"github.com/tfpool/tfpool/internal/environ"
 	"github.com/tfpool/tfpool/internal/process"
+	"github.com/tfpool/tfpool/internal/reattach"
+	"github.com/tfpool/tfpool/internal/rundir"
 	"github.com/tfpool/tfpool/internal/safefile"
 )
 
@@ -53,22 +54,10 @@ func (h Hasher) Configured(c *Context, request []byte) string {
 	return s.end()
 }
 
-// Reply is the key of a blank backend's answer to a request.
-func (h Hasher) Reply(c *Context, method string, request []byte) string {
-	env := make(environ.Environ, len(c.Env))
-	for i, entry := range c.Env {
-		if name, value, _ := strings.Cut(entry, "="); value != "" && environ.Matches(c.reader.profile.SecretVariables, name) {
-			entry = name + "=set"
-		}
-		env[i] = entry
-	}
-	s := h.begin("reply")
-	s.context(c, env)
-	s.files(c.requested)
-	s.files(c.arguments)
-	s.strings(method)
-	s.bytes(request)
-	return s.end()
+// Group names the backends that were configured with one provider block. It is the same in
+// every process, so that a run's own proxy can report a write to the daemon. It is never shown or stored.
+func Group(source reattach.Source, block []byte) string {
+	return Hasher{}.Within(string(source)).Of(block)
 }
 
 // Of is the key of some bytes, whatever the context.
@@ -83,9 +72,9 @@ func (c *Context) Spec(path string) process.Spec {
 	if c.Width == Pinned {
 		return process.Spec{Path: path, Env: c.Env, Dir: c.reader.caller.Dir, DirInfo: c.reader.caller.DirInfo, Umask: c.reader.caller.Umask}
 	}
-	spec := process.Spec{Path: path, Env: c.Env, Umask: portableUmask, Files: map[string][]byte{}}
+	spec := process.Spec{Path: path, Env: c.Env, Umask: portableUmask, Files: map[string]rundir.File{}}
 	for _, f := range c.copies() {
-		spec.Files[filepath.Clean(f.name)] = f.contents
+		spec.Files[filepath.Clean(f.name)] = rundir.File{Contents: f.contents, Mode: f.mode}
 	}
 	return spec
 }
@@ -119,6 +108,7 @@ func (s sum) files(files []file) {
 	for _, f := range files {
 		s.strings(f.name)
 		s.count(int(f.kind))
+		s.count(int(f.mode)) // some providers refuse a token file that others can read
 		s.bytes(f.digest[:])
 		if f.kind == largeFile {
 			s.strings(fmt.Sprint(f.stamp))

@@ -203,24 +203,6 @@ func TestFilesThatCannotBeReadNeverHang(t *testing.T) {
 	}
 }
 
-func TestRepliesDependOnSecretsOnlyAsSetOrUnset(t *testing.T) {
-	home := t.TempDir()
-	key := func(env ...string) string { return hasher.Reply(run{env: env}.context(t, home), "m", nil) }
-	if set := key("AWS_SESSION_TOKEN=1"); set != key("AWS_SESSION_TOKEN=2") || set == key() || set == key("AWS_SESSION_TOKEN=") {
-		t.Error("a secret counts otherwise")
-	}
-}
-
-func TestARepliesKeyHoldsTheFilesThatItsRequestNames(t *testing.T) {
-	home := t.TempDir()
-	key := func(contents string) string {
-		return hasher.Reply(run{files: files{"~/a": contents}}.reader(t, home).ReadForCall(Portable, "t", stringsOf(t, `"~/a"`)), "m", nil)
-	}
-	if first := key("1"); first == key("2") || first != key("1") {
-		t.Error("the file does not count by its contents")
-	}
-}
-
 func TestChangesAfterTheReading(t *testing.T) {
 	home := t.TempDir()
 	c := run{config: `["~/a", "~/new"]`, files: files{"~/a": "1"}}.context(t, home)

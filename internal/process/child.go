@@ -14,13 +14,15 @@ import (
 // the process group could hold the pipes open for ever.
 const outputGrace = 200 * time.Millisecond
 
-// child is a process in a session of its own, as a go-plugin runner.
+// child is a process, as a go-plugin runner.
 type child struct {
 	cmd            *exec.Cmd
 	stdout, stderr *output
 	done           chan struct{}
 	abort          func() bool
 	untether       func()
+	// attached is set if it shares this process's group, and otherwise it leads a session of its own.
+	attached bool
 
 	mu     sync.Mutex
 	reaped bool // the pid may be another process's now
@@ -46,7 +48,7 @@ func (o *output) Read(buffer []byte) (int, error) {
 	return n, err
 }
 
-func startChild(cmd *exec.Cmd, umask int) (*child, error) {
+func startChild(cmd *exec.Cmd, umask int, attached bool) (*child, error) {
 	stdout, stdoutWriter, err := newOutput()
 	if err != nil {
 		return nil, err
@@ -60,15 +62,20 @@ func startChild(cmd *exec.Cmd, umask int) (*child, error) {
 	defer func() { _ = stderrWriter.Close() }()
 	cmd.Stdout, cmd.Stderr = stdoutWriter, stderrWriter
 
-	c := &child{cmd: cmd, stdout: stdout, stderr: stderr, done: make(chan struct{})}
+	c := &child{cmd: cmd, stdout: stdout, stderr: stderr, done: make(chan struct{}), attached: attached, untether: func() {}}
+	if attached {
+		cmd.Stdin = os.Stdin
+	}
 	started := make(chan error)
 	go func() {
-		err := spawn(cmd, umask)
+		err := spawn(cmd, umask, !attached)
 		if err != nil {
 			started <- err
 			return
 		}
-		c.untether = tether(cmd.Process.Pid)
+		if !attached {
+			c.untether = tether(cmd.Process.Pid)
+		}
 		close(started)
 		c.reap()
 	}()
@@ -96,7 +103,11 @@ func (c *child) reap() {
 func (c *child) kill() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if !c.reaped {
+	switch {
+	case c.reaped:
+	case c.attached:
+		_ = c.cmd.Process.Kill()
+	default:
 		killGroup(c.cmd.Process.Pid)
 	}
 }
@@ -104,7 +115,9 @@ func (c *child) kill() {
 func (c *child) close() {
 	c.kill()
 	<-c.done
-	awaitEmptyGroup(c.cmd.Process.Pid)
+	if !c.attached {
+		awaitEmptyGroup(c.cmd.Process.Pid)
+	}
 	_, _ = c.stdout.Close(), c.stderr.Close()
 }
 

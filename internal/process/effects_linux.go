@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/prometheus/procfs"
@@ -55,20 +54,8 @@ func ranProgram(pid int) bool {
 	if err != nil {
 		return false
 	}
-	if stat, _ := proc.Stat(); stat.CMinFlt > 0 {
-		return true
-	}
-	if lists, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/children", pid)); len(lists) > 0 {
-		return slices.ContainsFunc(lists, func(list string) bool {
-			children, _ := os.ReadFile(list)
-			return len(children) > 0
-		})
-	}
-	all, _ := procfs.AllProcs() // some kernels are built without those lists
-	return slices.ContainsFunc(all, func(other procfs.Proc) bool {
-		stat, _ := other.Stat()
-		return stat.PPID == pid
-	})
+	stat, _ := proc.Stat()
+	return stat.CMinFlt > 0 || len(childrenOf(pid)) > 0
 }
 
 // socketTables say, for each file in /proc/net, which column holds a socket's

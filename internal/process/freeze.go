@@ -41,4 +41,4 @@ func (p *Process) watchForFreeze(timeout time.Duration) {
 func (p *Process) Frozen() bool { return p.frozen.Load() }
 
 // Memory returns the bytes that the process holds of its own.
-func (p *Process) Memory() int64 { return memoryOf(p.Pid()) }
+func (p *Process) Memory() int64 { return MemoryOf(p.Pid()) }

@@ -2,11 +2,17 @@ package process
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"os/signal"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
 	"time"
 	"unsafe"
 
+	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
 )
 
@@ -59,4 +65,44 @@ func reapUnclaimed(pid int) bool {
 	}
 	_, _ = unix.Wait4(pid, nil, unix.WNOHANG, nil)
 	return true
+}
+
+func childrenOf(pid int) (children []int) {
+	lists, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/children", pid))
+	for _, list := range lists {
+		text, _ := os.ReadFile(list)
+		for field := range strings.FieldsSeq(string(text)) {
+			child, _ := strconv.Atoi(field)
+			children = append(children, child)
+		}
+	}
+	if len(lists) == 0 { // some kernels are built without them
+		all, _ := procfs.AllProcs()
+		for _, other := range all {
+			if stat, _ := other.Stat(); stat.PPID == pid {
+				children = append(children, other.PID)
+			}
+		}
+	}
+	return children
+}
+
+// KillLeftovers ends the programs that attached providers have left running, which are this
+// process's children by now. One that has left the process group, as an agent does, is meant to stay.
+func KillLeftovers() {
+	const deepest = 100 // each round adopts the next generation
+	for range deepest {
+		leftovers := slices.DeleteFunc(childrenOf(os.Getpid()), func(pid int) bool {
+			group, err := unix.Getpgid(pid)
+			return err != nil || group != unix.Getpgrp()
+		})
+		if len(leftovers) == 0 {
+			return
+		}
+		for _, pid := range leftovers {
+			if unix.Kill(pid, unix.SIGKILL) == nil {
+				_, _ = unix.Wait4(pid, nil, unix.WALL, nil)
+			}
+		}
+	}
 }

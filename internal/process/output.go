@@ -11,7 +11,7 @@ import (
 // Output runs a short command, gives its standard output to read, and leaves
 // nothing of its process group. Its standard error is dropped.
 func Output(ctx context.Context, spec Spec, args []string, read func(io.Reader) error) error {
-	c, err := startChild(&exec.Cmd{Path: spec.Path, Args: append([]string{spec.Path}, args...), Dir: spec.Dir, Env: spec.Env}, spec.Umask)
+	c, err := startChild(&exec.Cmd{Path: spec.Path, Args: append([]string{spec.Path}, args...), Dir: spec.Dir, Env: spec.Env}, spec.Umask, false)
 	if err != nil {
 		return err
 	}

@@ -58,7 +58,7 @@ type Spec struct {
 	// Dir is the working directory. If it is "", the provider gets a
 	// directory of its own that holds Files, by their relative names.
 	Dir   string
-	Files map[string][]byte
+	Files map[string]rundir.File
 	// DirInfo, if set, is the directory that Dir must still name.
 	DirInfo fs.FileInfo
 	// Logger, if set, gets the provider's log.
@@ -72,13 +72,14 @@ type Process struct {
 	Conn     *grpc.ClientConn
 	Protocol int
 
-	child   *child
-	client  *plugin.Client
-	scratch *rundir.Scratch
-	socket  string
-	panics  panicLog
-	frozen  atomic.Bool
-	watch   sync.WaitGroup
+	child    *child
+	client   *plugin.Client
+	scratch  *rundir.Scratch
+	attached bool
+	socket   string
+	panics   panicLog
+	frozen   atomic.Bool
+	watch    sync.WaitGroup
 
 	effects sync.Mutex
 	// checkedSockets are the inodes of the sockets that SideEffect found harmless.
@@ -86,12 +87,16 @@ type Process struct {
 }
 
 // Start launches a provider and connects to it. Ending ctx aborts the launch.
-func Start(ctx context.Context, dir *rundir.Dir, spec Spec) (*Process, error) {
-	scratch, err := dir.NewScratch()
-	if err != nil {
-		return nil, err
+//
+// With a directory, the provider keeps its files there and gets a session of its own. With nil, it is
+// attached as the CLI's own would be: it has this process's terminal, process group, input and temp directory.
+func Start(ctx context.Context, dir *rundir.Dir, spec Spec) (_ *Process, err error) {
+	p := &Process{scratch: &rundir.Scratch{}, attached: dir == nil}
+	if !p.attached {
+		if p.scratch, err = dir.NewScratch(); err != nil {
+			return nil, err
+		}
 	}
-	p := &Process{scratch: scratch}
 	if err := p.launch(ctx, spec); err != nil {
 		p.Kill()
 		p.Close()
@@ -104,7 +109,7 @@ func Start(ctx context.Context, dir *rundir.Dir, spec Spec) (*Process, error) {
 }
 
 func (p *Process) launch(ctx context.Context, spec Spec) (err error) {
-	if spec.Dir == "" {
+	if spec.Dir == "" && !p.attached {
 		if spec.Dir, err = p.scratch.MakeWorkingDir(spec.Files); err != nil {
 			return err
 		}
@@ -122,12 +127,13 @@ func (p *Process) launch(ctx context.Context, spec Spec) (err error) {
 		Logger:           cmp.Or(spec.Logger, hclog.New(&hclog.LoggerOptions{Level: hclog.Off, Output: io.Discard})),
 		Stderr:           &p.panics,
 		GRPCDialOptions:  forward.LocalDialOptions(),
-		RunnerFunc: func(_ hclog.Logger, launch *exec.Cmd, _ string) (runner.Runner, error) {
+		RunnerFunc: func(_ hclog.Logger, launch *exec.Cmd, socketDir string) (runner.Runner, error) {
+			_ = os.Remove(socketDir)
 			cmd := &exec.Cmd{Path: spec.Path, Args: []string{spec.Path}, Dir: spec.Dir}
 			// The last entry counts, and go-plugin's own socket directory has a longer name.
 			cmd.Env = append(append(spec.Env.Without(LaunchVariables), launch.Env...), "PLUGIN_UNIX_SOCKET_DIR="+p.scratch.Path)
 			var err error
-			if p.child, err = startChild(cmd, spec.Umask); err != nil {
+			if p.child, err = startChild(cmd, spec.Umask, p.attached); err != nil {
 				return nil, err
 			}
 			p.child.abort = context.AfterFunc(ctx, p.Kill)
@@ -155,6 +161,7 @@ func (p *Process) launch(ctx context.Context, spec Spec) (err error) {
 	if now, _ := os.Stat(spec.Dir); spec.DirInfo != nil && !os.SameFile(now, spec.DirInfo) {
 		return errors.New("the working directory was replaced while it started")
 	}
+	p.removeSocket() // the connection is never dialled again
 	p.Conn, p.Protocol = client.Conn, p.client.NegotiatedVersion()
 	return nil
 }
@@ -209,8 +216,16 @@ func (p *Process) Close() {
 		p.child.close()
 		p.watch.Wait()
 	}
+	p.removeSocket()
+	p.scratch.Remove()
+}
+
+func (p *Process) removeSocket() {
 	if info, err := os.Lstat(p.socket); err == nil && info.Mode().Type() == fs.ModeSocket {
 		_ = os.Remove(p.socket)
 	}
-	p.scratch.Remove()
+	p.socket = ""
 }
+
+// Rename calls this process "tfpool". It may be a copy named terraform, which "pkill terraform" would find.
+func Rename() { _ = os.WriteFile("/proc/self/comm", []byte("tfpool"), 0) }

@@ -15,9 +15,9 @@ var sharedUmask sync.Mutex
 
 // spawn starts cmd from the calling goroutine's thread, which it keeps: the
 // kernel kills the child when that thread ends, so the goroutine must outlive it.
-func spawn(cmd *exec.Cmd, umask int) error {
+func spawn(cmd *exec.Cmd, umask int, ownSession bool) error {
 	runtime.LockOSThread()
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGKILL}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: ownSession, Pdeathsig: syscall.SIGKILL}
 	onMainThread := unix.Gettid() == unix.Getpid()
 	if onMainThread {
 		defer runtime.UnlockOSThread() // it never ends

@@ -7,16 +7,21 @@ import (
 	"os/exec"
 )
 
-func spawn(*exec.Cmd, int) error { return errors.ErrUnsupported }
-func awaitExit(int)              {}
-func killGroup(int)              {}
-func awaitEmptyGroup(int)        {}
-func tether(int) func()          { return func() {} }
-func memoryOf(int) int64         { return 0 }
-func cpuTicksOf(int) uint        { return 0 }
+func spawn(*exec.Cmd, int, bool) error { return errors.ErrUnsupported }
+func awaitExit(int)                    {}
+func killGroup(int)                    {}
+func awaitEmptyGroup(int)              {}
+func tether(int) func()                { return func() {} }
+func cpuTicksOf(int) uint              { return 0 }
 
 // SideEffect finds none.
 func (*Process) SideEffect() string { return "" }
 
 // HoldsPortOrLock reports false.
 func (*Process) HoldsPortOrLock() bool { return false }
+
+// MemoryOf returns 0.
+func MemoryOf(int) int64 { return 0 }
+
+// KillLeftovers does nothing.
+func KillLeftovers() {}

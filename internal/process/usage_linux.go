@@ -6,8 +6,8 @@ import (
 	"github.com/prometheus/procfs"
 )
 
-// memoryOf leaves out the mapped program, which processes share and the kernel can drop.
-func memoryOf(pid int) int64 {
+// MemoryOf returns a process's own memory. That leaves out the mapped program, which processes share and the kernel can drop.
+func MemoryOf(pid int) int64 {
 	proc, err := procfs.NewProc(pid)
 	if err != nil {
 		return 0

@@ -43,10 +43,12 @@ var builtin = []published{
 
 // stateless providers open no file and hold no token. Their age is limited only
 // because the plugin framework leaks a little memory in each call.
-var stateless = Profile{Portable: true, CachesNoReads: true, MaxAge: time.Hour}
+var stateless = Profile{Portable: true, CachesNoReads: true, MaxAge: time.Hour, ReplyVersions: anyVersion}
+
+const anyVersion = ">= 0.0.0"
 
 // http is private: its requests may have side effects, so they must never be repeated.
-var http = Profile{Private: true, Portable: true, CachesNoReads: true}
+var http = Profile{Private: true, Portable: true, CachesNoReads: true, ReplyVersions: anyVersion}
 
 // runsPrograms is for providers whose job is to run the user's programs. Those may
 // count on the CLI being their provider's parent, and on ending with it.
@@ -60,7 +62,7 @@ func Builtin(source reattach.Source) Profile {
 	}
 	p := builtin[i].profile
 	p.Vouched = true
-	for _, list := range p.lists() {
+	for _, list := range append(p.lists(), &p.UnvalidatedAttributes, &p.PublicAttributes) {
 		*list = slices.Clone(*list)
 	}
 	return p

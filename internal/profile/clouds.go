@@ -38,6 +38,21 @@ var aws = Profile{
 		"AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "AWS_ACCESS_KEY", "AWS_SECRET_KEY",
 		"AWS_CONTAINER_AUTHORIZATION_TOKEN", "AWS_BEARER_TOKEN_BEDROCK", "TF_AWS_WEB_IDENTITY_TOKEN",
 	},
+	// No variable changes its schema or its validation. Version 3 requires a region unless a variable gives one.
+	ReplyVersions: ">= 4.0.0, < 7.0.0",
+	UnvalidatedAttributes: []string{
+		"access_key", "secret_key", "token", "profile", "region", "sts_region", "custom_ca_bundle", "http_proxy", "https_proxy", "no_proxy",
+		"insecure", "retry_mode", "s3_use_path_style", "use_dualstack_endpoint", "use_fips_endpoint",
+		"skip_credentials_validation", "skip_region_validation", "skip_requesting_account_id",
+		"skip_metadata_api_check=true", "skip_metadata_api_check=false",
+		"default_tags", "default_tags.tags*", "ignore_tags", "ignore_tags.keys", "ignore_tags.key_prefixes",
+		"assume_role.tags*", "assume_role.transitive_tag_keys", "endpoints", "endpoints.*",
+	},
+	PublicAttributes: []string{
+		"allowed_account_ids", "forbidden_account_ids", "max_retries", "shared_config_files", "shared_credentials_files",
+		"assume_role.role_arn", "assume_role.session_name", "assume_role.duration",
+		"assume_role_with_web_identity.role_arn", "assume_role_with_web_identity.session_name", "assume_role_with_web_identity.duration",
+	},
 	DirectoryTypes: []string{
 		"aws_connect_contact_flow", "aws_connect_contact_flow_module", "aws_dataexchange_revision_assets",
 		"aws_emr_cluster", "aws_gamelift_script", "aws_lambda_function", "aws_lambda_layer_version",
@@ -70,8 +85,11 @@ var google = Profile{
 		// A process reads one object's IAM policy at a time, so runs would queue.
 		"google_*_iam_audit_config", "google_*_iam_binding", "google_*_iam_member", "google_*_iam_policy",
 	},
-	CredentialVariables: []string{"GOOGLE_*", "GCLOUD_*", "CLOUDSDK_*", "GCE_METADATA_*", "USER_PROJECT_OVERRIDE", "AWS_*"},
-	SecretVariables:     []string{"GOOGLE_CREDENTIALS", "GOOGLE_CLOUD_KEYFILE_JSON", "GCLOUD_KEYFILE_JSON", "GOOGLE_OAUTH_ACCESS_TOKEN"},
+	CredentialVariables:   []string{"GOOGLE_*", "GCLOUD_*", "CLOUDSDK_*", "GCE_METADATA_*", "USER_PROJECT_OVERRIDE", "AWS_*"},
+	SecretVariables:       []string{"GOOGLE_CREDENTIALS", "GOOGLE_CLOUD_KEYFILE_JSON", "GCLOUD_KEYFILE_JSON", "GOOGLE_OAUTH_ACCESS_TOKEN"},
+	ReplyVersions:         ">= 5.0.0, < 8.0.0",
+	UnvalidatedAttributes: []string{"default_labels*", "request_reason", "scopes", "user_project_override"},
+	PublicAttributes:      []string{"project", "billing_project", "region", "zone", "impersonate_service_account", "request_timeout"},
 	DirectoryTypes: []string{
 		"google_apigee_api", "google_apigee_keystores_aliases_pkcs12", "google_apigee_sharedflow",
 		"google_artifact_registry_file", "google_storage_bucket_object", "google_storage_object_signed_url",
@@ -91,6 +109,8 @@ var azuread = Profile{
 		"ARM_CLIENT_SECRET", "ARM_CLIENT_CERTIFICATE", "ARM_CLIENT_CERTIFICATE_PASSWORD", "ARM_OIDC_TOKEN",
 		"ARM_OIDC_REQUEST_TOKEN", "ACTIONS_ID_TOKEN_REQUEST_TOKEN", "SYSTEM_ACCESSTOKEN",
 	},
+	ReplyVersions:  anyVersion,
+	ReplyVariables: []string{"ARM_*"},
 }
 
 // azurerm is private: it caches storage accounts with their keys, key vaults and
@@ -102,6 +122,8 @@ var azurerm = Profile{
 	HelperSettings:      azuread.HelperSettings,
 	CredentialVariables: azuread.CredentialVariables,
 	SecretVariables:     azuread.SecretVariables,
+	ReplyVersions:       ">= 3.0.0, < 5.0.0",
+	ReplyVariables:      []string{"ARM_*", "TF_ACC"},
 	DirectoryTypes: []string{
 		"azurerm_storage_blob", "azurerm_storage_share_file", "azurerm_function_app_flex_consumption",
 		"azurerm_linux_function_app", "azurerm_linux_web_app", "azurerm_linux_web_app_slot",

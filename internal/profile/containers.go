@@ -20,6 +20,8 @@ var kubernetes = Profile{
 	HelperSettings:      []string{"exec"},
 	PrivateTypes:        []string{"kubernetes_manifest", "kubernetes_resource", "kubernetes_resources"},
 	CredentialVariables: kubeVariables,
+	ReplyVersions:       anyVersion,
+	ReplyVariables:      []string{"KUBE_*", "TF_X_KUBERNETES_*"},
 	SecretVariables:     kubeSecrets,
 }
 
@@ -31,6 +33,8 @@ var kubectl = Profile{
 	HelperSettings:      []string{"exec"},
 	CredentialVariables: append([]string{"KUBECTL_PROVIDER_*"}, kubeVariables...),
 	SecretVariables:     kubeSecrets,
+	ReplyVersions:       anyVersion,
+	ReplyVariables:      []string{"KUBE_*", "KUBECONFIG", "KUBECTL_PROVIDER_*"},
 	DirectoryTypes:      []string{"kubectl_filename_list", "kubectl_kustomize_documents", "kubectl_path_documents"},
 }
 

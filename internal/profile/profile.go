@@ -34,6 +34,10 @@ type Profile struct {
 	LoginSettings         []string
 	LoginSigns            []string
 	SectionSettings       []string
+	ReplyVersions         string
+	ReplyVariables        []string
+	UnvalidatedAttributes []string
+	PublicAttributes      []string
 	CredentialVariables   []string
 }
 

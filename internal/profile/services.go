@@ -31,6 +31,8 @@ var vault = Profile{
 		"vault_ssh_secret_backend_sign", "vault_transform_encode", "vault_transit_encrypt",
 	},
 	CredentialVariables: []string{"VAULT_*", "TERRAFORM_VAULT_*", "RADIUS_*", "KRB*", "GOOGLE_APPLICATION_CREDENTIALS", "AWS_*"},
+	ReplyVersions:       anyVersion,
+	ReplyVariables:      []string{"VAULT_*", "TERRAFORM_VAULT_*", "RADIUS_*", "KRB*", "GOOGLE_APPLICATION_CREDENTIALS", "AWS_*"},
 	SecretVariables:     []string{"VAULT_TOKEN", "TERRAFORM_VAULT_PASSWORD", "TERRAFORM_VAULT_AUTH_JWT"},
 }
 
@@ -39,6 +41,8 @@ var grafana = Profile{
 	PrivateSettings: []string{"$TF_GENERATE_UNSENSITIVE"},
 	// Versions 4.25 to 4.29 cache all collectors for the life of the process.
 	PrivateTypes:        []string{"grafana_fleet_management_collector"},
+	ReplyVersions:       anyVersion,
+	ReplyVariables:      []string{"GRAFANA_*", "TF_GENERATE_UNSENSITIVE"},
 	CredentialVariables: []string{"GRAFANA_*"},
 	SecretVariables: []string{
 		"GRAFANA_AUTH", "GRAFANA_CLOUD_ACCESS_POLICY_TOKEN", "GRAFANA_SM_ACCESS_TOKEN", "GRAFANA_ONCALL_ACCESS_TOKEN",
@@ -59,6 +63,8 @@ var github = Profile{
 	PrivateSettings:     []string{"cache_path", "$GITHUB_CACHE_PATH"},
 	PrivateTypes:        []string{"github_app_token", "github_actions_registration_token", "github_actions_organization_registration_token"},
 	CredentialVariables: []string{"GITHUB_OWNER", "GITHUB_ORGANIZATION", "GITHUB_BASE_URL", "GITHUB_APP_*", "GH_*"},
+	ReplyVersions:       anyVersion,
+	ReplyVariables:      []string{"GITHUB_TOKEN", "GITHUB_OWNER", "GITHUB_ORGANIZATION", "GITHUB_BASE_URL", "GITHUB_APP_*", "GITHUB_MAX_PER_PAGE", "GITHUB_LEGACY_CLIENT"},
 	SecretVariables:     []string{"GITHUB_TOKEN", "GITHUB_APP_PEM_FILE", "GH_TOKEN"},
 }
 
@@ -73,6 +79,8 @@ var postgresql = Profile{
 	// These get a password of a few minutes from a cloud, once.
 	HelperSettings:      []string{"aws_rds_iam_auth", "azure_identity_auth", "scheme=gcppostgres", "scheme=awspostgres", "gcp_iam_impersonate_service_account"},
 	CredentialVariables: []string{"PG*", "AWS_*", "AZURE_*", "GOOGLE_*"},
+	ReplyVersions:       anyVersion,
+	ReplyVariables:      []string{"PG*"},
 	SecretVariables:     []string{"PGPASSWORD"},
 }
 
@@ -85,6 +93,8 @@ var keycloak = Profile{
 	PrivateSettings:     []string{"initial_login=false"},
 	RotatingVariables:   []string{"KEYCLOAK_JWT_TOKEN_FILE"},
 	RotatingAttributes:  []string{"jwt_token_file"},
+	ReplyVersions:       anyVersion,
+	ReplyVariables:      []string{"KEYCLOAK_*"},
 	CredentialVariables: []string{"KEYCLOAK_*"},
 	SecretVariables: []string{
 		"KEYCLOAK_CLIENT_SECRET", "KEYCLOAK_PASSWORD", "KEYCLOAK_ACCESS_TOKEN", "KEYCLOAK_JWT_SIGNING_KEY", "KEYCLOAK_JWT_TOKEN",

@@ -87,7 +87,7 @@ type Protocol struct {
 	Version int
 	prefix  string
 	methods map[string]*Method
-	schema  *Method
+	byKind  map[Kind]*Method
 }
 
 // registered is written only while packages initialise.
@@ -108,7 +108,7 @@ func describe(version int, service string, own map[string]Kind) *Protocol {
 	if !ok {
 		panic(fmt.Sprintf("service %s is not registered: %v", service, err))
 	}
-	p := &Protocol{Version: version, prefix: "/" + service + "/", methods: map[string]*Method{}}
+	p := &Protocol{Version: version, prefix: "/" + service + "/", methods: map[string]*Method{}, byKind: map[Kind]*Method{}}
 	for i := range descriptor.Methods().Len() {
 		rpc := descriptor.Methods().Get(i)
 		name := string(rpc.Name())
@@ -117,10 +117,7 @@ func describe(version int, service string, own map[string]Kind) *Protocol {
 			kind = sameInBoth[name]
 		}
 		method := &Method{Name: name, Path: p.prefix + name, Kind: kind, rpc: rpc}
-		p.methods[name] = method
-		if kind == Schema {
-			p.schema = method
-		}
+		p.methods[name], p.byKind[kind] = method, method
 	}
 	return p
 }
@@ -137,8 +134,8 @@ func (p *Protocol) Method(path string) *Method {
 	return &Method{Name: name, Path: path}
 }
 
-// SchemaMethod returns the method that fetches the provider's schema.
-func (p *Protocol) SchemaMethod() *Method { return p.schema }
+// MethodOf returns the method of a kind that has only one.
+func (p *Protocol) MethodOf(kind Kind) *Method { return p.byKind[kind] }
 
 // Method is one RPC of the Provider service.
 type Method struct {

@@ -66,6 +66,11 @@ func (m *Method) FirstError(reply []byte) *Diagnostic {
 	return first
 }
 
+// HasDiagnostics reports whether a unary reply has any, warnings included. They may quote a value.
+func (m *Method) HasDiagnostics(reply []byte) bool {
+	return LastField(reply, fieldOfType(m.rpc.Output(), "Diagnostic").Number()).Raw != nil
+}
+
 // ReportsError reports whether a reply, or one event of a stream, tells the CLI of an error.
 func (m *Method) ReportsError(reply []byte) bool {
 	return m.rpc != nil && reportsError(m.rpc.Output(), reply)

@@ -1,4 +1,4 @@
-// Package replies remembers answers by key, within a limit in bytes.
+// Package replies remembers answers by key: in memory, within a limit in bytes, and some on disk too.
 package replies
 
 import (
@@ -9,7 +9,10 @@ import (
 	"sync"
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
+	"github.com/tfpool/tfpool/internal/cache"
 	"github.com/tfpool/tfpool/internal/protocol"
 )
 
@@ -19,8 +22,10 @@ const entryOverhead = 256
 // Reply is an answer that nobody changes.
 type Reply struct {
 	Message []byte
-	// Err is a status that is as lasting as a message, such as Unimplemented.
+	// Err is nil, or the status Unimplemented.
 	Err error
+	// Lasting asks for the reply to be kept on disk too. It must then hold no secret.
+	Lasting bool
 }
 
 // Stats are a Store's size and its totals.
@@ -31,11 +36,12 @@ type Stats struct {
 // Store is safe for concurrent use.
 type Store struct {
 	maxBytes int
+	disk     *cache.Cache
 
 	mu      sync.Mutex
-	entries *simplelru.LRU[string, entry]
+	entries *simplelru.LRU[cache.Key, entry]
 	bodies  map[digest]*body
-	flights map[string]chan struct{}
+	flights map[cache.Key]chan struct{}
 	stats   Stats
 	// era counts Clears, so that a fetch from before one is not kept.
 	era int
@@ -55,29 +61,60 @@ type body struct {
 	users   int
 }
 
-// New returns an empty Store.
-func New(maxBytes int) *Store {
-	s := &Store{maxBytes: maxBytes, bodies: map[digest]*body{}, flights: map[string]chan struct{}{}}
+// New returns a Store with nothing in memory. The cache may be nil.
+func New(maxBytes int, disk *cache.Cache) *Store {
+	s := &Store{maxBytes: maxBytes, disk: disk, bodies: map[digest]*body{}, flights: map[cache.Key]chan struct{}{}}
 	s.entries, _ = simplelru.NewLRU(math.MaxInt32, s.evictedLocked) // only a size below one is an error
 	return s
 }
 
 // Get returns a remembered reply.
-func (s *Store) Get(key string) (Reply, bool) {
+func (s *Store) Get(key cache.Key) (Reply, bool) {
 	s.mu.Lock()
-	defer s.mu.Unlock()
 	e, ok := s.entries.Get(key)
-	if !ok {
-		return Reply{}, false
+	era := s.era
+	if ok {
+		s.stats.Hits++
 	}
-	s.stats.Hits++
-	return Reply{Message: e.body.message, Err: e.err}, true
+	s.mu.Unlock()
+	if ok {
+		return Reply{Message: e.body.message, Err: e.err}, true
+	}
+	stored, _ := s.disk.Get(key)
+	reply, ok := decode(stored)
+	if ok {
+		s.put(era, key, &reply, &s.stats.Hits)
+	}
+	return reply, ok
+}
+
+// On disk, a reply is one byte that says what it is, and then the message or the status's text.
+const (
+	isMessage byte = iota
+	isUnimplemented
+)
+
+func encode(reply *Reply) []byte {
+	if reply.Err != nil {
+		return append([]byte{isUnimplemented}, status.Convert(reply.Err).Message()...)
+	}
+	return append([]byte{isMessage}, reply.Message...)
+}
+
+func decode(stored []byte) (Reply, bool) {
+	switch {
+	case len(stored) > 0 && stored[0] == isMessage:
+		return Reply{Message: stored[1:]}, true
+	case len(stored) > 0 && stored[0] == isUnimplemented:
+		return Reply{Err: status.Error(codes.Unimplemented, string(stored[1:]))}, true
+	}
+	return Reply{}, false
 }
 
 // Fill waits for a fetch of key that is under way and returns its reply, if that
 // was kept. Otherwise it calls fetch, which returns nil to keep nothing, and
 // reports false. It waits only once, so that failures do not queue up.
-func (s *Store) Fill(ctx context.Context, key string, fetch func() *Reply) (Reply, bool) {
+func (s *Store) Fill(ctx context.Context, key cache.Key, fetch func() *Reply) (Reply, bool) {
 	s.mu.Lock()
 	era := s.era
 	flight, underWay := s.flights[key]
@@ -97,18 +134,21 @@ func (s *Store) Fill(ctx context.Context, key string, fetch func() *Reply) (Repl
 	if reply, ok := s.Get(key); ok {
 		return reply, true
 	}
-	s.put(era, key, fetch())
+	if reply := fetch(); s.put(era, key, reply, &s.stats.Misses) && reply.Lasting {
+		s.disk.Put(key, encode(reply))
+	}
 	return Reply{}, false
 }
 
-func (s *Store) land(key string, flight chan struct{}) {
+func (s *Store) land(key cache.Key, flight chan struct{}) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	delete(s.flights, key)
 	close(flight)
 }
 
-func (s *Store) put(era int, key string, reply *Reply) {
+// put adds one to a count, and reports whether it kept the reply.
+func (s *Store) put(era int, key cache.Key, reply *Reply, count *int) bool {
 	keep := reply != nil && len(reply.Message)+entryOverhead <= s.maxBytes
 	var sum digest
 	if keep {
@@ -116,9 +156,9 @@ func (s *Store) put(era int, key string, reply *Reply) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.stats.Misses++
+	*count++
 	if !keep || era != s.era || s.entries.Contains(key) {
-		return
+		return false
 	}
 	b := s.bodies[sum]
 	if b == nil {
@@ -132,9 +172,10 @@ func (s *Store) put(era int, key string, reply *Reply) {
 	for s.stats.Bytes > s.maxBytes {
 		s.entries.RemoveOldest()
 	}
+	return true
 }
 
-func (s *Store) evictedLocked(_ string, e entry) {
+func (s *Store) evictedLocked(_ cache.Key, e entry) {
 	s.stats.Bytes -= entryOverhead
 	if e.body.users--; e.body.users == 0 {
 		delete(s.bodies, e.body.digest)
@@ -142,8 +183,9 @@ func (s *Store) evictedLocked(_ string, e entry) {
 	}
 }
 
-// Clear forgets every reply.
+// Clear forgets every reply, and all else that is on disk.
 func (s *Store) Clear() {
+	s.disk.Clear()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.era++

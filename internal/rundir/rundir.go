@@ -18,8 +18,11 @@ import (
 // MaxPathLength leaves room for a backend's socket in the kernel's 107 bytes.
 const MaxPathLength = 107 - len("/be-000000/plugin4294967295")
 
-// LogName is the one file that outlives a daemon.
-const LogName = "tfpool.log"
+// What outlives a daemon.
+const (
+	LogName   = "tfpool.log"
+	cacheName = "cache"
+)
 
 // ErrInUse reports that another daemon holds the directory.
 var ErrInUse = errors.New("another tfpool is serving")
@@ -43,6 +46,15 @@ func Default() string {
 
 // ControlSocket returns where the daemon of a directory answers commands.
 func ControlSocket(dir string) string { return filepath.Join(dir, "control.sock") }
+
+// CacheIn returns the place for a cache in a directory, or "" if the directory cannot be used.
+func CacheIn(dir string) string {
+	dir, err := Resolve(dir)
+	if err != nil {
+		return ""
+	}
+	return filepath.Join(dir, cacheName)
+}
 
 // Resolve makes a path absolute, and checks that it is short enough and, if it
 // exists, that it is a directory of this user's.
@@ -128,7 +140,7 @@ func (d *Dir) sweep() (others int, err error) {
 	for _, entry := range entries {
 		if ours.MatchString(entry.Name()) && !entry.Type().IsRegular() {
 			removeTree(filepath.Join(d.Path, entry.Name()))
-		} else if !strings.HasPrefix(entry.Name(), LogName) {
+		} else if !strings.HasPrefix(entry.Name(), LogName) && entry.Name() != cacheName {
 			others++
 		}
 	}
@@ -142,7 +154,11 @@ func (d *Dir) ProviderSocket(name string) string {
 }
 
 // Listen opens a socket that only this user can reach. Closing it removes it.
+// A path that begins with "@" is abstract: it has no file, and no protection but a check of each peer.
 func Listen(path string) (net.Listener, error) {
+	if strings.HasPrefix(path, "@") {
+		return net.Listen("unix", path)
+	}
 	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: path, Net: "unix"})
 	if err != nil {
 		return nil, err

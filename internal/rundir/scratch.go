@@ -31,14 +31,20 @@ func (d *Dir) NewScratch() (*Scratch, error) {
 
 func (s *Scratch) workingDir() string { return filepath.Join(s.Path, "cwd") }
 
+// File is a copy to make.
+type File struct {
+	Contents []byte
+	Mode     fs.FileMode
+}
+
 // MakeWorkingDir makes a directory that holds only files, by their relative names.
 // It stays writable, so that a write shows in WorkingDirChanged for root and others alike.
-func (s *Scratch) MakeWorkingDir(files map[string][]byte) (string, error) {
+func (s *Scratch) MakeWorkingDir(files map[string]File) (string, error) {
 	dir := s.workingDir()
 	if err := os.Mkdir(dir, 0o700); err != nil {
 		return "", err
 	}
-	for name, contents := range files {
+	for name, file := range files {
 		if !filepath.IsLocal(name) {
 			return "", errors.New("a file to copy lies outside the directory")
 		}
@@ -46,7 +52,7 @@ func (s *Scratch) MakeWorkingDir(files map[string][]byte) (string, error) {
 		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 			return "", err
 		}
-		if err := os.WriteFile(path, contents, 0o600); err != nil {
+		if err := errors.Join(os.WriteFile(path, file.Contents, 0o600), os.Chmod(path, file.Mode)); err != nil {
 			return "", err
 		}
 	}

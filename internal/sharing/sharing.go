@@ -46,6 +46,9 @@ const (
 	MayWrite        Reason = "the command may write"
 	NotVouched      Reason = "nobody vouches for the provider"
 	NotPortable     Reason = "the provider's schema may depend on the working directory"
+	NamesDescriptor Reason = "the run names one of its own open files"
+	MayPrompt       Reason = "a helper program may want to prompt on the run's terminal"
+	NoDaemon        Reason = "no daemon can serve the run"
 	Helper          Reason = "the identity comes from a helper program, an agent or a file that the key does not hold"
 	NoLogin         Reason = "no credentials are given, so the identity comes from a server or a program"
 	PrivateSetting  Reason = "a setting is in use that the profile keeps private"
@@ -78,6 +81,10 @@ type Facts struct {
 	BeforeStart bool
 	// Wrapper is set if the program about to start is not known to be the CLI.
 	Wrapper bool
+	// NamesDescriptor and MayPrompt are set if a provider may need the caller's open files or its terminal.
+	NamesDescriptor, MayPrompt bool
+	// OwnProxy is set in a run's own proxy, which shares nothing. It says why the provider was sent there.
+	OwnProxy Reason
 
 	// Declared lists the provider's types that the configuration declares.
 	Declared []trim.Declaration
@@ -114,6 +121,8 @@ func Decide(f Facts) Decision {
 	case f.Doubt != "":
 		return Decision{Private, f.Doubt}
 
+	case f.NamesDescriptor:
+		return Decision{Private, NamesDescriptor}
 	case f.Context != nil && f.Context.Opaque:
 		return Decision{Private, Unreadable}
 	case f.Method != nil && (!f.Method.Known() || f.Method.Kind == protocol.Read && !f.Method.Unary()):
@@ -126,14 +135,19 @@ func Decide(f Facts) Decision {
 		return Decision{Private, Helper}
 	case f.Context != nil && f.Context.PrivateSetting:
 		return Decision{Private, PrivateSetting}
-	case f.Context != nil && f.Context.NoLogin:
+	case f.MayPrompt:
+		return Decision{Private, MayPrompt}
+	case f.Context != nil && f.Context.NoLogin && !f.BeforeStart: // the provider block may yet give one
 		return Decision{Private, NoLogin}
 	case f.holdsState():
 		return Decision{Private, HoldsState}
 	case f.usesPrivateType():
 		return Decision{Private, PrivateType}
 	}
-	if f.ShareAll {
+	switch {
+	case f.OwnProxy != "":
+		return Decision{Private, f.OwnProxy}
+	case f.ShareAll:
 		return Decision{Shared, ShareAll}
 	}
 	return Decision{Shared, OnlyReads}

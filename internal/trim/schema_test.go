@@ -24,7 +24,7 @@ var (
 
 func trim(declared Declaration) (Trimmed, error) {
 	used := &Types{Words: map[string]bool{"aws_vpc": true, declared.Type: true}, Declared: []Declaration{declared}}
-	return Schema(protocol.ByVersion(tfprotov6.Version).SchemaMethod(), whole, used)
+	return Schema(protocol.ByVersion(tfprotov6.Version).MethodOf(protocol.Schema), whole, used)
 }
 
 func TestOnlyUnusedTypesAreDropped(t *testing.T) {

@@ -4,10 +4,13 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"errors"
+	"maps"
 	"path/filepath"
+	"slices"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
 
 	"github.com/tfpool/tfpool/internal/hclfile"
 	"github.com/tfpool/tfpool/internal/safefile"
@@ -23,7 +26,28 @@ type facts struct {
 	// blockVersions holds the old "version" argument of provider blocks.
 	blockVersions map[providerBlock]string
 	calls         []string
-	runsCommands  bool
+	// blocks holds, for each provider block, its local name and the names that are set in it.
+	blocks []blockSettings
+	mentions
+}
+
+// mentions are found by searching the text, so a comment can set one too.
+type mentions struct {
+	// RunsCommands is set if there may be a local-exec provisioner.
+	RunsCommands bool
+	// CallsFunctions is set if a provider's function may be called, which takes a process of its own.
+	CallsFunctions bool
+	// NamesDescriptor is set if a path such as /dev/fd/3 may be used.
+	NamesDescriptor bool
+}
+
+func (m mentions) or(other mentions) mentions {
+	return mentions{m.RunsCommands || other.RunsCommands, m.CallsFunctions || other.CallsFunctions, m.NamesDescriptor || other.NamesDescriptor}
+}
+
+type blockSettings struct {
+	localName string
+	names     []string
 }
 
 type requirement struct{ source, version string }
@@ -47,16 +71,52 @@ func readFile(path string) (*facts, error) {
 	if known, ok := parsed.Get(key); ok {
 		return known, nil
 	}
-	body, err := hclfile.Parse(path, source)
-	if err != nil {
-		return nil, err
+	has := func(text string) bool { return bytes.Contains(source, []byte(text)) }
+	f := &facts{
+		required: map[string]requirement{}, blockVersions: map[providerBlock]string{},
+		mentions: mentions{RunsCommands: has("local-exec"), CallsFunctions: has("provider::"), NamesDescriptor: has("/dev/fd/")},
 	}
-	f := &facts{required: map[string]requirement{}, blockVersions: map[providerBlock]string{}, runsCommands: bytes.Contains(source, []byte("local-exec"))}
-	if err := f.readBlocks(body); err != nil {
-		return nil, err
+	if key.extension == ".json" || mayHaveBlocksOfInterest(source) {
+		body, err := hclfile.Parse(path, source)
+		if err == nil {
+			err = f.readBlocks(body)
+		}
+		if err != nil {
+			return nil, err
+		}
 	}
 	parsed.Add(key, f)
 	return f, nil
+}
+
+// mayHaveBlocksOfInterest saves parsing the files that hold only resources, variables and
+// outputs, which are most of a configuration. A block begins a line, or follows a comment.
+func mayHaveBlocksOfInterest(source []byte) bool {
+	for line := range bytes.Lines(bytes.TrimPrefix(source, hclfile.ByteOrderMark)) {
+		for part := range bytes.SplitSeq(line, []byte("*/")) {
+			for _, header := range fileSchema.Blocks {
+				rest, found := bytes.CutPrefix(bytes.TrimSpace(part), []byte(header.Type))
+				if found && !bytes.HasPrefix(bytes.TrimSpace(rest), []byte("=")) && !bytes.HasPrefix(rest, []byte("s")) {
+					return true
+				}
+			}
+		}
+	}
+	return false
+}
+
+// namesIn lists the attributes and blocks that a body sets.
+func namesIn(body hcl.Body) []string {
+	native, ok := body.(*hclsyntax.Body)
+	if !ok {
+		attributes, _ := body.JustAttributes()
+		return slices.Collect(maps.Keys(attributes))
+	}
+	names := slices.Collect(maps.Keys(native.Attributes))
+	for _, block := range native.Blocks {
+		names = append(append(names, block.Type), block.Labels...) // a dynamic block has its name as a label
+	}
+	return names
 }
 
 var (
@@ -84,6 +144,7 @@ func (f *facts) readBlocks(body hcl.Body) error {
 }
 
 func (f *facts) readProvider(block *hcl.Block) (err error) {
+	f.blocks = append(f.blocks, blockSettings{block.Labels[0], namesIn(block.Body)})
 	content, _, problems := block.Body.PartialContent(providerSchema)
 	version := content.Attributes["version"]
 	if version == nil || problems.HasErrors() {

@@ -23,8 +23,9 @@ type Requirements struct {
 	// constraints has an entry for each provider that is named, by its full address, even with no constraint.
 	constraints map[string][]string
 	flavour     cli.Flavour
-	// RunsCommands is set if the configuration may have a local-exec provisioner.
-	RunsCommands bool
+	// blocks holds the names that each provider block sets, by the provider's full address.
+	blocks map[string][][]string
+	mentions
 }
 
 // ReadRequirements walks the configuration. With tests, it includes the modules that tests call.
@@ -33,7 +34,7 @@ func ReadRequirements(dir Dir, flavour cli.Flavour, tests bool) (*Requirements, 
 	if err != nil {
 		return nil, err
 	}
-	r := &Requirements{constraints: map[string][]string{}, flavour: flavour}
+	r := &Requirements{constraints: map[string][]string{}, blocks: map[string][][]string{}, flavour: flavour}
 	called := map[string]bool{"": true}
 	// A module's key is longer than its caller's, so callers come first.
 	slices.SortFunc(installed, func(a, b Module) int { return len(a.Key) - len(b.Key) })
@@ -88,19 +89,23 @@ func readModule(dir Dir, moduleDir string, flavour cli.Flavour) (*facts, error) 
 		maps.Copy(merged.required, file.required)
 		maps.Copy(merged.blockVersions, file.blockVersions)
 		merged.calls = append(merged.calls, file.calls...)
-		merged.runsCommands = merged.runsCommands || file.runsCommands
+		merged.blocks = append(merged.blocks, file.blocks...)
+		merged.mentions = merged.or(file.mentions)
 	}
 	return merged, nil
 }
 
 func (r *Requirements) add(module *facts) (err error) {
-	constrain := func(localName, version string) {
+	addressOf := func(localName string) (string, error) {
 		written := cmp.Or(module.required[localName].source, localName)
-		source, sourceErr := reattach.ParseSource(written)
-		address := fullAddress(source, written, r.flavour)
+		source, err := reattach.ParseSource(written)
+		return fullAddress(source, written, r.flavour), err
+	}
+	constrain := func(localName, version string) {
+		address, addressErr := addressOf(localName)
 		constraints := r.constraints[address]
 		if version != "" {
-			constraints, err = append(constraints, version), cmp.Or(err, sourceErr)
+			constraints, err = append(constraints, version), cmp.Or(err, addressErr)
 		}
 		r.constraints[address] = constraints
 	}
@@ -110,7 +115,11 @@ func (r *Requirements) add(module *facts) (err error) {
 	for block, version := range module.blockVersions {
 		constrain(block.name, version)
 	}
-	r.RunsCommands = r.RunsCommands || module.runsCommands
+	for _, block := range module.blocks {
+		address, _ := addressOf(block.localName)
+		r.blocks[address] = append(r.blocks[address], block.names)
+	}
+	r.mentions = r.or(module.mentions)
 	return err
 }
 
@@ -134,9 +143,24 @@ func (r *Requirements) CheckLocked(address, version string) error {
 	return r.Check(address, version)
 }
 
-func meets(version, constraints string) (met bool) {
-	defer func() { _ = recover() }() // the library panics on a number that overflows
+func meets(version, constraints string) bool {
+	met, _ := Meets(version, constraints)
+	return met
+}
+
+var errMalformedVersion = errors.New("not a version or a constraint")
+
+// Meets reports whether a version meets constraints, by the CLI's rules.
+func Meets(version, constraints string) (met bool, err error) {
+	defer func() {
+		if recover() != nil { // the library panics on a number that overflows
+			err = errMalformedVersion
+		}
+	}()
 	allowed, constraintErr := versions.MeetingConstraintsStringRuby(constraints)
 	parsed, versionErr := versions.ParseVersion(version)
-	return constraintErr == nil && versionErr == nil && allowed.Has(parsed)
+	if constraintErr != nil || versionErr != nil {
+		return false, errMalformedVersion
+	}
+	return allowed.Has(parsed), nil
 }

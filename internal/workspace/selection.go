@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -107,9 +108,6 @@ func fullAddress(source reattach.Source, written string, flavour cli.Flavour) st
 	return addresses[max(0, slices.Index(addresses, host+"/"+string(source)))]
 }
 
-// RunsCommands reports whether a provisioner might launch another CLI.
-func (s *Selection) RunsCommands() bool { return s.requirements != nil && s.requirements.RunsCommands }
-
 func (s *Selection) indexOf(address string) int {
 	return slices.IndexFunc(s.Providers, func(p Provider) bool { return p.Address == address })
 }
@@ -119,13 +117,10 @@ func (s *Selection) Find(addresses ...string) []Provider {
 	return slices.DeleteFunc(slices.Clone(s.Providers), func(p Provider) bool { return !slices.Contains(addresses, p.Address) })
 }
 
-// Location is all of a caller's context that a Selection depends on.
-type Location struct {
-	dir, dataDir, cliConfig string
-	flavour                 cli.Flavour
-}
+// Location is a digest of all of a caller's context that a Selection depends on.
+type Location string
 
 // LocationOf lets a caller be compared with itself, after a wrapper has had the chance to change it.
 func LocationOf(c *caller.Caller, flavour cli.Flavour) Location {
-	return Location{c.Dir, c.Env.Get("TF_DATA_DIR"), c.Env.Get("TF_CLI_CONFIG_FILE"), flavour}
+	return Location(fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q %q %q %d", c.Dir, c.Env.Get("TF_DATA_DIR"), c.Env.Get("TF_CLI_CONFIG_FILE"), flavour))))
 }

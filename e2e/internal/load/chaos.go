@@ -23,18 +23,39 @@ const (
 	pause         = 300 * time.Millisecond
 )
 
+type victim int
+
+const (
+	aCLI victim = iota
+	aProvider
+	theDaemon
+)
+
 // faults are signals with a pause between them. A provider is left frozen.
 var faults = []struct {
-	name     string
-	provider bool
-	signals  []syscall.Signal
+	name    string
+	victim  victim
+	weight  int
+	signals []syscall.Signal
 }{
-	{"CLI killed", false, []syscall.Signal{syscall.SIGKILL}},
-	{"CLI frozen", false, []syscall.Signal{syscall.SIGSTOP, syscall.SIGCONT}},
-	{"CLI interrupted", false, []syscall.Signal{syscall.SIGINT}},
-	{"CLI interrupted twice", false, []syscall.Signal{syscall.SIGINT, syscall.SIGINT}},
-	{"provider killed", true, []syscall.Signal{syscall.SIGKILL}},
-	{"provider frozen", true, []syscall.Signal{syscall.SIGSTOP}},
+	{"CLI killed", aCLI, 4, []syscall.Signal{syscall.SIGKILL}},
+	{"CLI frozen", aCLI, 4, []syscall.Signal{syscall.SIGSTOP, syscall.SIGCONT}},
+	{"CLI interrupted", aCLI, 4, []syscall.Signal{syscall.SIGINT}},
+	{"CLI interrupted twice", aCLI, 4, []syscall.Signal{syscall.SIGINT, syscall.SIGINT}},
+	{"provider killed", aProvider, 4, []syscall.Signal{syscall.SIGKILL}},
+	{"provider frozen", aProvider, 4, []syscall.Signal{syscall.SIGSTOP}},
+	{"daemon killed", theDaemon, 1, []syscall.Signal{syscall.SIGKILL}},
+	{"daemon frozen", theDaemon, 1, []syscall.Signal{syscall.SIGSTOP, syscall.SIGCONT}},
+	{"daemon forced to stop", theDaemon, 1, []syscall.Signal{syscall.SIGTERM, syscall.SIGTERM}},
+}
+
+// shuffledFaults returns the index of each fault as often as its weight says.
+func shuffledFaults(random *rand.Rand) (kinds []int) {
+	for kind, fault := range faults {
+		kinds = append(kinds, slices.Repeat([]int{kind}, fault.weight)...)
+	}
+	random.Shuffle(len(kinds), func(i, j int) { kinds[i], kinds[j] = kinds[j], kinds[i] })
+	return kinds
 }
 
 // Chaos makes runs while it kills, freezes and interrupts their processes. The
@@ -47,12 +68,21 @@ func Chaos(lab *rig.Lab, count int, seed uint64, out io.Writer) {
 	tasks.Go(func() { l.work(func(int64) bool { return !over.Load() }) })
 	func() {
 		defer over.Store(true)
+		var kinds []int
 		for i := range count {
+			if len(kinds) == 0 {
+				kinds = shuffledFaults(random)
+			}
 			lab.Await("runs go on", func() bool { return l.ended.Load() >= int64(i*runsPerFault) })
-			kind, target := random.IntN(len(faults)), random.IntN(1<<20)
+			kind, target := kinds[0], random.IntN(1<<20)
+			kinds = kinds[1:]
 			lab.Await("there is a target", func() bool {
-				if target++; faults[kind].provider {
+				target++
+				switch faults[kind].victim {
+				case aProvider:
 					return l.hitProvider(target, faults[kind].signals[0])
+				case theDaemon:
+					return l.hitDaemon(faults[kind].signals)
 				}
 				return l.workers[target%atOnce].hit(faults[kind].signals, &tasks)
 			})
@@ -68,7 +98,8 @@ func Chaos(lab *rig.Lab, count int, seed uint64, out io.Writer) {
 	for i, fault := range faults {
 		_, _ = fmt.Fprintf(out, "  %4d %s\n", made[i], fault.name)
 	}
-	_, _ = fmt.Fprintf(out, "%d runs (%d writes): %d failed that were hit themselves, %d in a read that lost two backends\n", t.runs, t.writes, t.failed, t.twiceUnlucky)
+	_, _ = fmt.Fprintf(out, "%d runs (%d writes): %d failed that were hit themselves, %d reads that lost the daemon, %d that lost two backends\n",
+		t.runs, t.writes, t.failed, t.lostDaemon, t.twiceUnlucky)
 	if t.failed == 0 || t.writes == 0 {
 		lab.Errorf("no fault told, or nothing was written, so this shows nothing")
 	}
@@ -94,7 +125,9 @@ func (w *worker) hit(signals []syscall.Signal, tasks *sync.WaitGroup) bool {
 // hitProvider picks a backend that is in use, three times in four.
 func (l *load) hitProvider(target int, signal syscall.Signal) bool {
 	status, err := control.Client{Dir: l.daemon.Dir}.Status()
-	l.Check(err)
+	if err != nil {
+		return false
+	}
 	backends := slices.DeleteFunc(status.Backends, func(b proxy.BackendStatus) bool { return b.Runs == 0 && target%4 > 0 })
 	if len(backends) == 0 {
 		return false
@@ -104,7 +137,7 @@ func (l *load) hitProvider(target int, signal syscall.Signal) bool {
 	l.Check(err)
 	defer func() { _ = process.Release() }()
 	dir, err := os.Readlink(fmt.Sprintf("/proc/%d/cwd", pid))
-	if err != nil || !slices.Contains(l.daemon.Children(), pid) {
+	if err != nil || !slices.Contains(l.providers(), pid) {
 		return false
 	}
 	for _, w := range l.workers {
@@ -115,8 +148,31 @@ func (l *load) hitProvider(target int, signal syscall.Signal) bool {
 		return false
 	}
 	for _, w := range l.workers {
-		w.harm.own = w.harm.own || dir == w.Dir // only an apply's backend stands there
+		w.harm.own = w.harm.own || dir == w.Dir // only a private backend runs there
 		w.harm.others++
 	}
+	return true
+}
+
+// hitDaemon holds new runs back until the daemon has got all its signals, and has died if it is to.
+func (l *load) hitDaemon(signals []syscall.Signal) bool {
+	status, err := control.Client{Dir: l.daemon.Dir}.Status()
+	if err != nil {
+		return false
+	}
+	process, err := os.FindProcess(status.Pid)
+	l.Check(err)
+	defer func() { _ = process.Release() }()
+	ends := signals[0] != syscall.SIGSTOP
+	for _, w := range l.workers {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		w.harm.daemon = w.harm.daemon || ends
+	}
+	for i, signal := range signals {
+		time.Sleep(time.Duration(i) * pause)
+		_ = process.Signal(signal) // it may have exited on the first
+	}
+	l.Await("the daemon exits", func() bool { return !ends || !rig.Alive(status.Pid) })
 	return true
 }

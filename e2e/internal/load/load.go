@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -55,6 +56,8 @@ resource "test_thing" "a" {
 }
 `
 
+var socketName = regexp.MustCompile(`p-\w+\.sock$`)
+
 type load struct {
 	*rig.Lab
 	daemon  *rig.Daemon
@@ -83,6 +86,8 @@ type harm struct {
 	own bool
 	// others counts the faults of backends that it may have shared.
 	others int
+	// daemon is set if the daemon was ended, which may fail a run that reads.
+	daemon bool
 }
 
 type outcome struct {
@@ -98,8 +103,8 @@ func newLoad(lab *rig.Lab, seed uint64, settings string) *load {
 	file := filepath.Join(lab.Root, "tfpool.hcl")
 	lab.Write(file, settings+"\nprovider \"tfpool/test\" {\n portable = true\n caches-no-reads = true\n}")
 	lab.Write(l.journal, "")
-	l.daemon = lab.Serve("--config=" + file)
-	shimmed := lab.NewWorkspace(lab.Tool(tools.Terraform157), nil).Shimmed(l.daemon).With("TF_VAR_journal=" + l.journal)
+	l.daemon = lab.OnDemand() // so that a run starts another if it is killed
+	shimmed := lab.NewWorkspace(lab.Tool(tools.Terraform157), nil).Shimmed(l.daemon).With("TF_VAR_journal="+l.journal, "TFPOOL_CONFIG="+file)
 	for i := range uint64(atOnce) {
 		w := shimmed
 		w.Dir = lab.NewDir("ws")
@@ -107,17 +112,23 @@ func newLoad(lab *rig.Lab, seed uint64, settings string) *load {
 		w.Must("init")
 		l.workers = append(l.workers, &worker{Workspace: w, random: rand.New(rand.NewPCG(seed, i))})
 	}
-	l.workers[0].With("TF_VAR_key=", "TF_VAR_run=").Must("plan") // the package is served from here on
 	l.resting = l.footprintAtRest()
 	return l
 }
 
 func (l *load) footprintAtRest() rig.Footprint {
+	l.workers[0].With("TF_VAR_key=", "TF_VAR_run=").Must("plan") // so that there is a daemon, and it serves the package
+	l.Await("the runs' own proxies end", func() bool { return len(l.OwnProxies()) == 0 })
 	l.daemon.Settle()
 	l.Await("admissions end", func() bool { return l.daemon.Status().IdleSeconds > 0 })
 	l.daemon.Command("recycle").Succeed()
 	footprint := l.daemon.Footprint()
-	footprint.Files = slices.DeleteFunc(footprint.Files, func(name string) bool { return strings.HasPrefix(filepath.Base(name), "terraform") }) // a killed CLI's own
+	footprint.Files = slices.DeleteFunc(footprint.Files, func(name string) bool {
+		return strings.HasPrefix(filepath.Base(name), "terraform") || strings.HasSuffix(name, ".log.1") // a killed CLI's own, and the older log
+	})
+	for i, name := range footprint.Files {
+		footprint.Files[i] = socketName.ReplaceAllString(name, "a provider's socket") // each daemon has new ones
+	}
 	return footprint
 }
 
@@ -162,7 +173,7 @@ func (w *worker) once(run int64) outcome {
 }
 
 // tally counts what became of the runs.
-type tally struct{ runs, writes, failed, twiceUnlucky int }
+type tally struct{ runs, writes, failed, twiceUnlucky, lostDaemon int }
 
 // check holds the outcomes against the journal, and the daemon against how it began.
 func (l *load) check() (t tally) {
@@ -186,7 +197,9 @@ func (l *load) check() (t tally) {
 		case o.failure == "":
 		case o.own:
 			t.failed++
-		case o.others > 1 && !began: // a read is retried only once
+		case o.daemon && !o.writes:
+			t.lostDaemon++
+		case o.others > 1 && !began && !o.writes: // a read is retried only once
 			t.twiceUnlucky++
 		default:
 			l.Errorf("a bystander failed: %s", o.failure)

@@ -67,7 +67,7 @@ func (l *load) sample(runs int, tenths *[10]tenth, done <-chan struct{}, out io.
 		case <-time.After(sampleInterval):
 		}
 		var held int64
-		for _, child := range l.daemon.Children() {
+		for _, child := range l.providers() {
 			held += rig.OwnMemory(child)
 		}
 		peak = max(peak, held)
@@ -85,3 +85,16 @@ func (l *load) sample(runs int, tenths *[10]tenth, done <-chan struct{}, out io.
 }
 
 func median(values []int64) int64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
+
+// providers returns the children of the daemon and of the runs' own proxies.
+func (l *load) providers() (pids []int) {
+	parents := l.OwnProxies()
+	if status, err := (control.Client{Dir: l.daemon.Dir}).Status(); err == nil {
+		parents = append(parents, status.Pid)
+	}
+	for _, parent := range parents {
+		children, _ := l.ChildrenOf(parent)
+		pids = append(pids, children...)
+	}
+	return pids
+}

@@ -64,7 +64,7 @@ func (l *Lab) Launch(cmd *exec.Cmd) *Job {
 	if cmd.SysProcAttr == nil {
 		cmd.SysProcAttr = &syscall.SysProcAttr{}
 	}
-	cmd.SysProcAttr.Setpgid = true
+	cmd.SysProcAttr.Setpgid = !cmd.SysProcAttr.Setsid
 	started := time.Now()
 	l.Check(cmd.Start())
 	go func() {

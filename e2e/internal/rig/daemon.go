@@ -57,7 +57,7 @@ func (l *Lab) ServeIn(dir string, flags ...string) *Daemon {
 	d.Reattach = l.Start(exec.Command("sh", "-c", script, l.Programs.Tfpool(), dir)).Succeed().Stdout
 	l.Cleanup(func() {
 		if d.Running() {
-			d.Stop("--force")
+			d.Force()
 		} else if result := d.Wait(); result.Code > 0 { // such as the race detector's
 			l.Errorf("%v", result)
 		}
@@ -118,15 +118,34 @@ func (d *Daemon) Children() (pids []int) {
 // Stop runs "tfpool stop", and checks that nothing is left when it returns.
 func (d *Daemon) Stop(flags ...string) {
 	d.lab.Helper()
+	if result := d.TryStop(flags...); result.Code != 0 {
+		d.lab.Fatalf("%v", result)
+	}
+}
+
+// Force is Stop with --force, for a daemon whose runs may or may not have ended.
+func (d *Daemon) Force() {
+	d.lab.Helper()
+	if result := d.TryStop("--force"); result.Code != 0 && !strings.Contains(result.Stderr, "had to interrupt") {
+		d.lab.Fatalf("%v", result)
+	}
+}
+
+// TryStop is Stop, whatever the exit code of "tfpool stop".
+func (d *Daemon) TryStop(flags ...string) Result {
+	d.lab.Helper()
 	processes := append(d.Children(), d.Pid())
-	d.Command(append([]string{"stop"}, flags...)...).Succeed()
+	result := d.Command(append([]string{"stop"}, flags...)...).Wait()
 	for _, pid := range processes {
 		if Alive(pid) {
 			d.lab.Errorf("process %d outlived stop", pid)
 		}
 	}
 	left, err := os.ReadDir(d.Dir)
-	if err != nil || slices.ContainsFunc(left, func(entry os.DirEntry) bool { return !strings.HasPrefix(entry.Name(), rundir.LogName) }) {
+	mayStay := func(entry os.DirEntry) bool {
+		return strings.HasPrefix(entry.Name(), rundir.LogName) || entry.Name() == "cache"
+	}
+	if left = slices.DeleteFunc(left, mayStay); err != nil || len(left) > 0 {
 		d.lab.Errorf("stop left %v (%v)", left, err)
 	}
 	if d.Job != nil {
@@ -134,6 +153,7 @@ func (d *Daemon) Stop(flags ...string) {
 	} else if log := d.Log(); strings.Contains(log, "DATA RACE") || strings.Contains(log, "panic") {
 		d.lab.Errorf("%s", log)
 	}
+	return result
 }
 
 // Alive reports whether a process exists and has not exited.

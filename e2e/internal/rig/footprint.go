@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/prometheus/procfs"
 )
@@ -52,6 +53,24 @@ func (l *Lab) ChildrenOf(parent int) (live, zombies []int) {
 	}
 	return live, zombies
 }
+
+// Running returns the live processes of the lab whose command line begins with the given words.
+func (l *Lab) Running(words ...string) (pids []int) {
+	l.Helper()
+	all, err := procfs.AllProcs()
+	l.Check(err)
+	for _, proc := range all {
+		args, _ := proc.CmdLine()
+		env, _ := proc.Environ()
+		if len(args) >= len(words) && slices.Equal(args[:len(words)], words) && slices.Contains(env, "HOME="+l.Home) {
+			pids = append(pids, proc.PID)
+		}
+	}
+	return pids
+}
+
+// OwnProxies returns the runs' own proxies that are running in the lab.
+func (l *Lab) OwnProxies() []int { return l.Running("tfpool", "own-proxy") }
 
 // OwnMemory returns a process's anonymous memory in bytes, or 0 if it is gone.
 func OwnMemory(pid int) int64 {

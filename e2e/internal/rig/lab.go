@@ -35,7 +35,13 @@ func NewLab(t T, programs Programs, providers ...tools.Tool) *Lab {
 	root, err := os.MkdirTemp("", "tfp") // short, for the sockets
 	l := &Lab{T: t, Programs: programs, Root: root}
 	l.Check(err)
-	t.Cleanup(func() { _ = os.RemoveAll(root) })
+	t.Cleanup(func() {
+		races, _ := filepath.Glob(root + "/race.*") // a run's own proxy has no standard error to report one on
+		for _, report := range races {
+			t.Errorf("%s", l.Read(report))
+		}
+		_ = os.RemoveAll(root)
+	})
 	l.Home, l.Temp = l.NewDir("home"), l.NewDir("tmp")
 
 	mirrors := []string{programs.Mirror()}
@@ -51,7 +57,7 @@ func NewLab(t T, programs Programs, providers ...tools.Tool) *Lab {
 
 	l.Env = []string{
 		"PATH=" + os.Getenv("PATH"), "HOME=" + l.Home, "TMPDIR=" + l.Temp, "TF_CLI_CONFIG_FILE=" + filepath.Join(root, "cli.tfrc"),
-		"TF_INPUT=0", "GORACE=halt_on_error=1 atexit_sleep_ms=0",
+		"TF_INPUT=0", "GORACE=halt_on_error=1 atexit_sleep_ms=0 log_path=" + root + "/race",
 		// Nothing may leave loopback.
 		"CHECKPOINT_DISABLE=1", "AWS_EC2_METADATA_DISABLED=true", "HTTPS_PROXY=http://127.0.0.1:9", "HTTP_PROXY=http://127.0.0.1:9",
 	}

@@ -11,7 +11,7 @@ func (l *Lab) OnDemand() *Daemon {
 	d := &Daemon{lab: l, Dir: filepath.Join(l.NewDir("d"), "pool")}
 	l.Cleanup(func() {
 		if d.Answers() {
-			d.Stop("--force")
+			d.Force()
 		}
 	})
 	return d

@@ -14,12 +14,17 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/tfpool/tfpool/internal/process"
 	"github.com/tfpool/tfpool/internal/rundir"
 )
 
 // StartDaemon launches a daemon, and returns when it answers. Callers take turns, and
 // one whose needed reports false in its turn launches nothing.
 func StartDaemon(log rundir.Log, env []string, deadline time.Time, needed func() bool) error {
+	var cpu unix.Rlimit
+	if unix.Getrlimit(unix.RLIMIT_CPU, &cpu) == nil && cpu.Cur != unix.RLIM_INFINITY {
+		return errors.New("a daemon would inherit this caller's limit on CPU time, and be killed when it reaches that")
+	}
 	lock, err := log.Open()
 	if err != nil {
 		return err
@@ -75,7 +80,7 @@ func self(env []string, args ...string) (*exec.Cmd, error) {
 
 // ReportReady tells the caller of StartDaemon that all is well. A crash is printed to the log from then on.
 func ReportReady(log rundir.Log) {
-	_ = os.WriteFile("/proc/self/comm", []byte("tfpool"), 0) // or "pkill terraform" would find a copy of that name
+	process.Rename()
 	file, err := log.Open()
 	if err != nil {
 		file, _ = os.OpenFile(os.DevNull, os.O_WRONLY, 0)

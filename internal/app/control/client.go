@@ -19,6 +19,8 @@ import (
 
 const (
 	pollInterval = 10 * time.Millisecond
+	// AliveTimeout is how long a daemon may take to start, or to show that it is alive.
+	AliveTimeout = 10 * time.Second
 	// answerTimeout covers a daemon that is still checking its providers.
 	answerTimeout = 2 * time.Minute
 )
@@ -33,6 +35,9 @@ type Client struct {
 	DialTimeout time.Duration
 	// HeaderTimeout, if set, is how soon an answer must begin.
 	HeaderTimeout time.Duration
+
+	// waitsForBody lifts the limit on how long the rest of an answer may take.
+	waitsForBody bool
 }
 
 // Status asks the daemon what it holds.
@@ -50,11 +55,11 @@ func (c Client) Reattach() (string, error) {
 	return string(body), err
 }
 
-// Admit asks the daemon to serve a run.
-func (c Client) Admit(request AdmitRequest) (response AdmitResponse, err error) {
+// Share asks the daemon to serve a run.
+func (c Client) Share(request ShareRequest) (response ShareResponse, err error) {
 	body, err := json.Marshal(request)
 	if err == nil {
-		body, _, err = c.request(http.MethodPost, "/admit", body)
+		body, _, err = c.request(http.MethodPost, ShareRoute, body)
 	}
 	if err == nil {
 		err = json.Unmarshal(body, &response)
@@ -68,21 +73,23 @@ func (c Client) Recycle() error {
 	return err
 }
 
-// Stop returns when the daemon has exited. With force, runs under way fail.
-func (c Client) Stop(force bool) error {
-	path := "/stop"
+// Stop returns when the daemon has exited. With force, it does not wait for runs to finish first.
+func (c Client) Stop(force bool) (report StopReport, err error) {
+	path := "/stop?report"
 	if force {
-		path += "?force"
+		path += "&force"
 	}
-	_, id, err := c.request(http.MethodPost, path, nil)
+	c.waitsForBody = true
+	body, id, err := c.request(http.MethodPost, path, nil)
 	// A daemon with nothing to wait for may be gone before it answers.
 	if err != nil && !errors.Is(err, ErrHungUp) {
-		return err
+		return report, err
 	}
 	for id.Running() || id.Pid == 0 && c.listening() {
 		time.Sleep(pollInterval)
 	}
-	return nil
+	_ = json.Unmarshal(body, &report) // an earlier release sends none
+	return report, nil
 }
 
 func (c Client) listening() bool {
@@ -104,7 +111,7 @@ func (c Client) request(method, path string, payload []byte) (body []byte, id ca
 		id, err = caller.Identify(peer)
 	}
 	if err == nil || errors.Is(err, caller.ErrOtherNamespace) { // a sidecar
-		body, err = exchange(conn, method, path, payload, cmp.Or(c.HeaderTimeout, answerTimeout))
+		body, err = c.exchange(conn, method, path, payload)
 	}
 	if errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE) {
 		err = ErrHungUp
@@ -115,13 +122,13 @@ func (c Client) request(method, path string, payload []byte) (body []byte, id ca
 	return body, id, nil
 }
 
-func exchange(conn net.Conn, method, path string, payload []byte, headerTimeout time.Duration) ([]byte, error) {
+func (c Client) exchange(conn net.Conn, method, path string, payload []byte) ([]byte, error) {
 	request, err := http.NewRequest(method, "http://tfpool"+path, bytes.NewReader(payload))
 	if err != nil {
 		return nil, err
 	}
 	request.Close = true
-	if err := errors.Join(conn.SetDeadline(time.Now().Add(headerTimeout)), request.Write(conn)); err != nil {
+	if err := errors.Join(conn.SetDeadline(time.Now().Add(cmp.Or(c.HeaderTimeout, answerTimeout))), request.Write(conn)); err != nil {
 		return nil, err
 	}
 	response, err := http.ReadResponse(bufio.NewReader(conn), request)
@@ -132,7 +139,11 @@ func exchange(conn net.Conn, method, path string, payload []byte, headerTimeout 
 	if response.StatusCode != http.StatusOK {
 		return nil, fmt.Errorf("it answered %q: stop it and start this version", response.Status)
 	}
-	if err := conn.SetDeadline(time.Now().Add(answerTimeout)); err != nil {
+	deadline := time.Now().Add(answerTimeout)
+	if c.waitsForBody {
+		deadline = time.Time{}
+	}
+	if err := conn.SetDeadline(deadline); err != nil {
 		return nil, err
 	}
 	return io.ReadAll(response.Body)

@@ -4,11 +4,16 @@ package control
 
 import (
 	"github.com/tfpool/tfpool/internal/app/settings"
+	"github.com/tfpool/tfpool/internal/sharing"
+	"github.com/tfpool/tfpool/internal/workspace"
 	"github.com/tfpool/tfpool/proxy"
 )
 
 // FallbackMessage is in the log for each fallback, whether the daemon or the shim has decided on it.
 const FallbackMessage = "falling back to the plain CLI"
+
+// NoDaemonMessage is in the log for each run that the daemon cannot serve.
+const NoDaemonMessage = "the daemon cannot serve a run, so its own proxy will"
 
 // Fallbacks count what the daemon has left to the plain CLI.
 type Fallbacks struct {
@@ -29,7 +34,7 @@ type Status struct {
 	proxy.Status
 }
 
-// AdmitRequest asks the daemon to serve a run.
+// AdmitRequest asks the daemon to read a workspace and serve all its providers, as the shims of earlier releases do.
 type AdmitRequest struct {
 	proxy.Launch
 	Demands settings.Demands `json:"demands"`
@@ -42,4 +47,31 @@ type AdmitResponse struct {
 	proxy.Admission
 	// Leaving is set if the daemon is exiting because it was idle. The caller should start another.
 	Leaving bool `json:"leaving"`
+}
+
+// ShareRoute is where the shim asks for shared backends.
+const ShareRoute = "/v1/share"
+
+// ShareRequest asks the daemon to serve those of a run's providers that may be shared.
+type ShareRequest struct {
+	Prospect *workspace.Prospect
+	Demands  settings.Demands
+	// HasEntries is set if the caller's TF_REATTACH_PROVIDERS already points at this daemon.
+	HasEntries bool
+}
+
+// ShareResponse answers a ShareRequest.
+type ShareResponse struct {
+	proxy.Admission
+	// Private lists the providers for the run's own proxy.
+	Private []sharing.Referral
+	// Refusal, if set, says why the daemon serves none of them.
+	Refusal string
+	// Leaving is set if the daemon is exiting because it was idle. The caller should start another.
+	Leaving bool
+}
+
+// StopReport is the daemon's last word to "tfpool stop".
+type StopReport struct {
+	Interrupted []proxy.InterruptedRun
 }

@@ -24,14 +24,10 @@ func (d *daemon) admit(w http.ResponseWriter, r *http.Request) {
 		w.WriteHeader(http.StatusBadRequest)
 		return
 	}
-	// The kernel's word counts, as the caller may be in another pid namespace.
-	peer, _ := r.Context().Value(peerKey{}).(caller.Peer)
-	request.Pid = peer.Pid
-	// The header shows that the daemon is alive. Checking a new package takes longer.
-	_ = http.NewResponseController(w).Flush()
+	request.Pid = beginAnswer(w, r)
 	var response control.AdmitResponse
 	err := d.config.Meet(request.Demands, !d.OnDemand)
-	if err == nil && (!request.HasEntries || !d.config.Proxy.AssumeOwnContext) { // a sidecar has nothing to add to them
+	if err == nil && !d.hasNothingToAdd(request.HasEntries) {
 		response.Admission, err = d.proxy.Admit(r.Context(), request.Launch)
 	}
 	if err != nil {
@@ -43,6 +39,43 @@ func (d *daemon) admit(w http.ResponseWriter, r *http.Request) {
 		}
 	}
 	_ = json.NewEncoder(w).Encode(response)
+}
+
+func (d *daemon) share(w http.ResponseWriter, r *http.Request) {
+	var request control.ShareRequest
+	if err := json.NewDecoder(r.Body).Decode(&request); err != nil || request.Prospect == nil {
+		w.WriteHeader(http.StatusBadRequest)
+		return
+	}
+	pid := beginAnswer(w, r)
+	var response control.ShareResponse
+	err := d.config.Meet(request.Demands, !d.OnDemand)
+	if err == nil && !d.hasNothingToAdd(request.HasEntries) {
+		response.Admission, response.Private, err = d.proxy.AdmitShared(r.Context(), pid, request.Prospect)
+	}
+	if err != nil {
+		response = control.ShareResponse{Refusal: err.Error(), Leaving: errors.Is(err, proxy.ErrStopping) && d.leaving.Load()}
+	}
+	if err != nil && !response.Leaving {
+		d.Log.Warn(control.NoDaemonMessage, "pid", pid, "reason", err)
+	}
+	for _, reason := range response.Fallbacks {
+		d.noteFallback(pid, reason)
+	}
+	_ = json.NewEncoder(w).Encode(response)
+}
+
+// beginAnswer sends the header, which shows that the daemon is alive: checking a new package takes
+// longer. It returns the caller's pid as the kernel gives it, since the caller may be in another pid namespace.
+func beginAnswer(w http.ResponseWriter, r *http.Request) int {
+	_ = http.NewResponseController(w).Flush()
+	peer, _ := r.Context().Value(peerKey{}).(caller.Peer)
+	return peer.Pid
+}
+
+// hasNothingToAdd reports a sidecar whose caller has its entries already.
+func (d *daemon) hasNothingToAdd(hasEntries bool) bool {
+	return hasEntries && d.config.Proxy.AssumeOwnContext
 }
 
 func (d *daemon) noteFallback(pid int, reason string) {

@@ -35,11 +35,9 @@ func (d *daemon) controlServer() *http.Server {
 	})
 	mux.HandleFunc("POST /admit", d.admit)
 	mux.HandleFunc("POST /recycle", func(http.ResponseWriter, *http.Request) { d.proxy.Recycle() })
-	mux.HandleFunc("POST /stop", func(_ http.ResponseWriter, r *http.Request) {
-		if d.stop(); r.URL.Query().Has("force") {
-			d.force()
-		}
-	})
+	mux.HandleFunc("POST /stop", d.answerStop)
+	mux.HandleFunc("POST "+control.ShareRoute, d.share)
+	mux.HandleFunc("POST "+control.LinkRoute, d.link)
 	server := d.newServer(mux)
 	server.ConnContext = func(ctx context.Context, conn net.Conn) context.Context {
 		peer, _ := caller.PeerOf(conn)

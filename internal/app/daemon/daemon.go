@@ -8,12 +8,14 @@ import (
 	"runtime"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"go.opentelemetry.io/otel/metric"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tfpool/tfpool/internal/app/control"
 	"github.com/tfpool/tfpool/internal/app/settings"
+	"github.com/tfpool/tfpool/internal/app/telemetry"
 	"github.com/tfpool/tfpool/internal/process"
 	"github.com/tfpool/tfpool/internal/rundir"
 	"github.com/tfpool/tfpool/proxy"
@@ -22,7 +24,7 @@ import (
 // Options say how a daemon begins and ends.
 type Options struct {
 	Log *slog.Logger
-	// The first of Signals lets runs under way finish, and the second does not.
+	// The first of Signals lets runs under way finish. The second interrupts them, and the third waits for nothing.
 	Signals <-chan os.Signal
 	// Ready, if set, is called when commands are answered.
 	Ready func()
@@ -38,10 +40,16 @@ type daemon struct {
 	proxy  *proxy.Proxy
 	tasks  sync.WaitGroup
 
-	// stopping ends when the daemon is to wind up, and forced when it is to fail the runs that are left.
-	stopping, forced context.Context
-	stop, force      context.CancelFunc
-	ready            atomic.Bool
+	exporters *telemetry.Telemetry
+
+	// Each of these ends no later than the next. When stopping ends, new runs are refused. When
+	// forced ends, the runs that are left are interrupted. When life ends, nothing is waited for.
+	stopping, forced, life context.Context
+	stop, force, abort     context.CancelFunc
+	// drained is closed once no run is left, and interrupted is then final.
+	drained     chan struct{}
+	interrupted []proxy.InterruptedRun
+	ready       atomic.Bool
 	// leaving is set if the daemon stops for want of work, so that a late caller starts another.
 	leaving    atomic.Bool
 	controller atomic.Pointer[os.Process]
@@ -62,7 +70,7 @@ func Serve(config *settings.Settings, options Options) error {
 	defer stopReaping()
 	reaper.Go(func() { process.ReapOrphans(reaping) })
 
-	exporters, err := startTelemetry(options.Log, config.MetricsAddress != "")
+	exporters, err := telemetry.Start(options.Log, config.MetricsAddress != "")
 	if err != nil && !options.OnDemand {
 		exporters.Close()
 		return err
@@ -77,11 +85,12 @@ func Serve(config *settings.Settings, options Options) error {
 	}
 	defer p.Close()
 
-	d := &daemon{Options: options, config: config, proxy: p, fallbacks: control.Fallbacks{Reasons: []string{}}}
-	d.forced, d.force = context.WithCancel(context.Background())
+	d := &daemon{Options: options, config: config, proxy: p, exporters: exporters, drained: make(chan struct{}), fallbacks: control.Fallbacks{Reasons: []string{}}}
+	d.life, d.abort = context.WithCancel(context.Background())
+	d.forced, d.force = context.WithCancel(d.life)
 	d.stopping, d.stop = context.WithCancel(d.forced)
 	defer d.tasks.Wait()
-	defer d.force()
+	defer d.abort()
 	d.tasks.Go(d.watchSignals)
 	if err := d.countFallbacks(exporters.Metrics); err != nil {
 		return err
@@ -106,7 +115,11 @@ func (d *daemon) serve() error {
 		return err
 	}
 	server := d.controlServer()
-	defer func() { _ = server.Close() }()
+	defer func() {
+		ctx, cancel := context.WithTimeout(context.Background(), time.Second) // for the answers to "tfpool stop"
+		defer cancel()
+		_, _ = server.Shutdown(ctx), server.Close()
+	}()
 	d.tasks.Go(func() { _ = server.Serve(ownUserOnly{listener}) })
 	d.tasks.Go(d.returnMemoryWhenIdle)
 	if d.OnDemand {
@@ -126,18 +139,6 @@ func (d *daemon) serve() error {
 	<-d.stopping.Done()
 	d.drain()
 	return err
-}
-
-func (d *daemon) drain() {
-	d.Log.Info("stopping", "runs", d.proxy.Status().Runs)
-	ctx, cancel := context.WithTimeout(d.forced, d.config.DrainTimeout)
-	defer cancel()
-	if d.Controller != nil {
-		d.guardian.Outlast(ctx)
-	}
-	if d.proxy.Drain(ctx) != nil && d.proxy.Status().Runs > 0 {
-		d.Log.Warn("failing the runs that are left", "runs", d.proxy.Status().Runs)
-	}
 }
 
 func (d *daemon) addProviders() error {

@@ -9,7 +9,9 @@ import (
 
 const pollInterval = 50 * time.Millisecond
 
-// guardian is safe for concurrent use. The zero value is ready.
+// guardian keeps a controller's CLIs alive after the controller has exited. Nothing reads their
+// pipes then, so each would die at its next line of output, with its state unsaved.
+// It is safe for concurrent use, and the zero value is ready.
 type guardian struct {
 	mu    sync.Mutex
 	pipes []*os.File
@@ -22,6 +24,10 @@ func (g *guardian) Outlast(ctx context.Context) {
 		g.each(discardBacklog)
 		time.Sleep(pollInterval)
 	}
+}
+
+// Release closes the pipes.
+func (g *guardian) Release() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.releaseLocked()

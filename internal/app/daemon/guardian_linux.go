@@ -41,6 +41,13 @@ func (g *guardian) Hold() int {
 	return len(clis)
 }
 
+// Terminate sends SIGTERM to each CLI, on which it stops and saves its state.
+func (*guardian) Terminate() {
+	for _, pid := range descendantCLIs() {
+		_ = unix.Kill(pid, unix.SIGTERM)
+	}
+}
+
 func descendantCLIs() (clis []int) {
 	all, _ := procfs.AllProcs()
 	children := map[int][]procfs.ProcStat{}

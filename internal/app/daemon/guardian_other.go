@@ -8,3 +8,6 @@ import "os"
 func (*guardian) Hold() int { return 0 }
 
 func discardBacklog(*os.File) {}
+
+// Terminate does nothing.
+func (*guardian) Terminate() {}

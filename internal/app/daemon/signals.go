@@ -29,7 +29,7 @@ func (d *daemon) watchSignals() {
 		var received os.Signal
 		select {
 		case received = <-d.Signals:
-		case <-d.forced.Done():
+		case <-d.life.Done():
 			return
 		}
 		ends := !slices.Contains(onlyPassedOn, received)
@@ -43,6 +43,8 @@ func (d *daemon) watchSignals() {
 				_ = controller.Signal(received)
 			}
 			ends = ends && received != syscall.SIGHUP // many take it for "reload"
+		case ends && d.forced.Err() != nil:
+			d.abort()
 		case ends && asked:
 			d.force()
 		case ends:

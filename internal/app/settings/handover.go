@@ -32,7 +32,7 @@ func (s *Settings) ForDaemon() (env []string) {
 }
 
 func namesPath(setting string) bool {
-	return setting == "config" || setting == "dir" || setting == "package-dir"
+	return setting == "config" || setting == "dir" || setting == "cache-dir" || setting == "package-dir"
 }
 
 func (l *providerList) absolute() string {

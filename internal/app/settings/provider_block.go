@@ -15,6 +15,7 @@ import (
 	"github.com/tfpool/tfpool/internal/hclfile"
 	"github.com/tfpool/tfpool/internal/profile"
 	"github.com/tfpool/tfpool/internal/reattach"
+	"github.com/tfpool/tfpool/internal/workspace"
 )
 
 type override = func(*profile.Profile)
@@ -41,6 +42,10 @@ var profileFields = map[string]func(cty.Value) (override, error){
 	"login-signs":             listField(func(p *profile.Profile) *[]string { return &p.LoginSigns }),
 	"section-settings":        listField(func(p *profile.Profile) *[]string { return &p.SectionSettings }),
 	"credential-variables":    listField(func(p *profile.Profile) *[]string { return &p.CredentialVariables }),
+	"reply-versions":          constraintField(func(p *profile.Profile) *string { return &p.ReplyVersions }),
+	"reply-variables":         listField(func(p *profile.Profile) *[]string { return &p.ReplyVariables }),
+	"unvalidated-attributes":  listField(func(p *profile.Profile) *[]string { return &p.UnvalidatedAttributes }),
+	"public-attributes":       listField(func(p *profile.Profile) *[]string { return &p.PublicAttributes }),
 	"directory-types":         listField(func(p *profile.Profile) *[]string { return &p.DirectoryTypes }),
 }
 
@@ -102,6 +107,16 @@ func durationField(field func(*profile.Profile) *time.Duration) func(cty.Value) 
 		var duration durationValue
 		err := duration.Set(text)
 		return func(p *profile.Profile) { *field(p) = time.Duration(duration) }, err
+	}
+}
+
+func constraintField(field func(*profile.Profile) *string) func(cty.Value) (override, error) {
+	return func(value cty.Value) (override, error) {
+		text, _ := textOf(value)
+		if _, err := workspace.Meets("0.0.0", text); err != nil || text == "" {
+			return nil, errors.New(`not a version constraint: write it as in required_providers, such as ">= 2.0"`)
+		}
+		return func(p *profile.Profile) { *field(p) = text }, nil
 	}
 }
 

@@ -73,6 +73,7 @@ func New() *Settings {
 	addSwitch(s.Run, &s.TrustWrapper, "trust-wrapper", "serve a script or launcher in place of the CLI; it must never run init itself")
 	s.Common.StringVar(&s.file, "config", "", "settings `file`, in HCL")
 	s.Common.StringVar(&s.Proxy.Dir, "dir", "", "`directory` for the sockets (default: per user, under XDG_RUNTIME_DIR or the temp directory)")
+	s.Common.StringVar(&s.Proxy.CacheDir, "cache-dir", "", "`directory` for package hashes, schemas and validations (default: tfpool in the user's cache directory, or dir)")
 	s.Serve.Var(&s.providers, "provider", "serve a provider, as `SOURCE=PATH`; may be repeated")
 	s.Serve.Var(choice{(*string)(&s.Proxy.Share), "a share mode", []string{"reads", "all", "none"}}, "share", "which commands may use one backend at once: reads, all or none")
 	s.Serve.Var((*countValue)(&s.Proxy.MaxBackends), "max-backends", "most provider processes at once")
@@ -116,6 +117,10 @@ func (s *Settings) Load() error {
 		err = s.loadFile()
 	}
 	s.Proxy.Dir = cmp.Or(s.Proxy.Dir, rundir.Default())
+	if user, err := os.UserCacheDir(); err == nil {
+		s.Proxy.CacheDir = cmp.Or(s.Proxy.CacheDir, filepath.Join(user, "tfpool"))
+	}
+	s.Proxy.CacheDir = cmp.Or(s.Proxy.CacheDir, rundir.CacheIn(s.Proxy.Dir))
 	if s.Proxy.AssumeOwnContext {
 		s.Proxy.AdvertisedPid, _ = strconv.Atoi(cmp.Or(string(s.advertisedPid), "1")) // "own" is 0
 	}

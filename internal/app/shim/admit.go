@@ -3,57 +3,122 @@ package shim
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"runtime"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/mattn/go-isatty"
 
 	"github.com/tfpool/tfpool/internal/app/control"
+	"github.com/tfpool/tfpool/internal/app/own"
 	"github.com/tfpool/tfpool/internal/app/settings"
+	"github.com/tfpool/tfpool/internal/caller"
 	"github.com/tfpool/tfpool/internal/reattach"
 	"github.com/tfpool/tfpool/internal/rundir"
+	"github.com/tfpool/tfpool/internal/sharing"
+	"github.com/tfpool/tfpool/internal/workspace"
 	"github.com/tfpool/tfpool/proxy"
 )
 
-const (
-	// daemonTimeout is how long a daemon may take to start, or to show that it is alive.
-	daemonTimeout = 10 * time.Second
-	retryInterval = 20 * time.Millisecond
-)
+const retryInterval = 20 * time.Millisecond
 
-// Admit asks the daemon to serve this process, and starts one if need be.
-func Admit(config *settings.Settings, cliPath string, args []string) (proxy.Admission, error) {
+// errNoRoom fails a run. Any other error makes it plain.
+type errNoRoom string
+
+func (e errNoRoom) Error() string { return string(e) }
+
+// Admission is what the daemon and the run's own proxy serve, together.
+type Admission struct {
+	proxy.Admission
+	// NoDaemon is set if the daemon serves nothing, so that entries inherited from it must go.
+	NoDaemon bool
+}
+
+// Admit has this process's providers served: shared ones by the daemon, which it starts if
+// need be, and private ones by a proxy of its own. With no daemon, that proxy serves all.
+func Admit(config *settings.Settings, cliPath string, args []string) (admission Admission, err error) {
 	if runtime.GOOS != "linux" {
-		return proxy.Admission{}, fmt.Errorf("the pool needs Linux, and this is %s", runtime.GOOS)
+		return admission, fmt.Errorf("the pool needs Linux, and this is %s", runtime.GOOS)
 	}
-	client := control.Client{Dir: config.Proxy.Dir, HeaderTimeout: daemonTimeout}
-	request := control.AdmitRequest{Launch: proxy.Launch{CLI: cliPath, Args: args, TrustWrapper: config.TrustWrapper}, Demands: config.Demands()}
-	for _, entry := range reattach.Parse(os.Getenv(reattach.Variable)) {
-		request.HasEntries = request.HasEntries || config.Serves(entry)
+	_, self, err := caller.OfPid(os.Getpid())
+	if err != nil {
+		return admission, err
 	}
-	for deadline := time.Now().Add(daemonTimeout); ; {
-		response, err := client.Admit(request)
+	prospect, err := workspace.Foresee(self, cliPath, args, config.TrustWrapper)
+	if err != nil {
+		return admission, err
+	}
+	inherited := os.Getenv(reattach.Variable)
+	usersOwn := reattach.Parse(reattach.Rewrite(inherited, func(entry reattach.Entry) bool { return entry.ForOneRun || config.Serves(entry) }, ""))
+	prospect.Providers = slices.DeleteFunc(prospect.Providers, func(c workspace.Candidate) bool { return usersOwn.Cover(c.Address) })
+	hasEntries := slices.ContainsFunc(slices.Collect(maps.Values(reattach.Parse(inherited))), config.Serves)
+	if len(prospect.Providers) == 0 && !hasEntries {
+		return admission, nil
+	}
+
+	request := own.Request{Pid: os.Getpid(), Prospect: prospect, AskForRoom: true}
+	shared, err := askDaemon(config, control.ShareRequest{Prospect: prospect, Demands: config.Demands(), HasEntries: hasEntries})
+	admission.Admission, request.Referrals = shared.Admission, shared.Private
+	if err != nil && !errors.Is(err, errNoneWanted) {
+		logWarning(config, control.NoDaemonMessage, err)
+		request.AskForRoom = false
+	}
+	if admission.NoDaemon = err != nil || shared.Refusal != ""; admission.NoDaemon {
+		for _, candidate := range prospect.Providers {
+			request.Referrals = append(request.Referrals, sharing.Referral{Candidate: candidate})
+		}
+	}
+	admission.RunsCommands = prospect.RunsCommands
+	return admission, addOwnProxy(config, request, &admission.Admission)
+}
+
+// addOwnProxy starts a proxy if any provider is referred to it, and adds what that serves.
+func addOwnProxy(config *settings.Settings, request own.Request, admission *proxy.Admission) error {
+	if len(request.Referrals) == 0 {
+		return nil
+	}
+	private, err := own.Start(config, request)
+	switch {
+	case private.TimedOut != "":
+		return errNoRoom(private.TimedOut)
+	case private.Error != "":
+		return errors.New(private.Error)
+	}
+	admission.Reattach = reattach.Rewrite(admission.Reattach, func(reattach.Entry) bool { return false }, private.Reattach)
+	admission.Fallbacks = append(admission.Fallbacks, private.Fallbacks...)
+	return err
+}
+
+var errNoneWanted = errors.New(`no daemon is running, and share is "none"`)
+
+func askDaemon(config *settings.Settings, request control.ShareRequest) (control.ShareResponse, error) {
+	client := control.Client{Dir: config.Proxy.Dir, HeaderTimeout: control.AliveTimeout}
+	for deadline := time.Now().Add(control.AliveTimeout); ; {
+		response, err := client.Share(request)
 		switch {
 		case time.Now().After(deadline):
-			return response.Admission, err
+			return response, err
 		case response.Leaving, errors.Is(err, control.ErrHungUp):
 			time.Sleep(retryInterval)
+		case errors.Is(err, control.ErrNotRunning) && config.Proxy.Share == proxy.ShareNone:
+			return response, errNoneWanted
 		case errors.Is(err, control.ErrNotRunning):
-			// One that is on its way in or out holds the directory for a moment.
-			if err := start(config, client, deadline); err != nil && strings.Contains(err.Error(), rundir.ErrInUse.Error()) {
+			// A daemon that is starting or exiting holds the directory for a moment.
+			if err := startDaemon(config, client, deadline); err != nil && strings.Contains(err.Error(), rundir.ErrInUse.Error()) {
 				time.Sleep(10 * retryInterval)
 			} else if err != nil {
-				return proxy.Admission{}, err
+				return response, err
 			}
 		default:
-			return response.Admission, err
+			return response, err
 		}
 	}
 }
 
-func start(config *settings.Settings, client control.Client, deadline time.Time) error {
+func startDaemon(config *settings.Settings, client control.Client, deadline time.Time) error {
 	dir, err := rundir.Make(config.Proxy.Dir)
 	if err != nil {
 		return err
@@ -64,16 +129,16 @@ func start(config *settings.Settings, client control.Client, deadline time.Time)
 	})
 }
 
-// logFallback records a fallback that no daemon knows of. Programs parse the
-// CLI's output, so only a person at a terminal is told of a log that cannot be written.
-func logFallback(config *settings.Settings, reason error) {
+// logWarning records what no daemon knows of. Programs parse the CLI's output, so
+// only a person at a terminal is told if there is no log to write to.
+func logWarning(config *settings.Settings, message string, reason error) {
 	for _, candidate := range []string{config.Proxy.Dir, rundir.Default()} {
 		if dir, err := rundir.Make(candidate); err == nil {
-			config.Logger(rundir.LogIn(dir)).Warn(control.FallbackMessage, "pid", os.Getpid(), "reason", reason)
+			config.Logger(rundir.LogIn(dir)).Warn(message, "pid", os.Getpid(), "reason", reason)
 			return
 		}
 	}
 	if isatty.IsTerminal(os.Stderr.Fd()) {
-		fmt.Fprintf(os.Stderr, "tfpool: %s: %q\n", control.FallbackMessage, reason)
+		fmt.Fprintf(os.Stderr, "tfpool: %s: %q\n", message, reason)
 	}
 }

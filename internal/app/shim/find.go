@@ -55,7 +55,7 @@ func withLinksOnPath(env []string, dir string) []string {
 			continue
 		}
 		links := filepath.Join(dir, "bin-"+name)
-		_ = os.Mkdir(links, 0o700) // another run may have been first
+		_ = os.MkdirAll(links, 0o700) // another run may have been first
 		_ = os.Symlink(self, filepath.Join(links, name))
 		path = links + string(filepath.ListSeparator) + path
 	}

@@ -7,12 +7,12 @@ import (
 	"os"
 	"strings"
 
+	"github.com/tfpool/tfpool/internal/app/control"
 	"github.com/tfpool/tfpool/internal/app/settings"
 	"github.com/tfpool/tfpool/internal/cli"
 	"github.com/tfpool/tfpool/internal/environ"
 	"github.com/tfpool/tfpool/internal/providerlog"
 	"github.com/tfpool/tfpool/internal/reattach"
-	"github.com/tfpool/tfpool/proxy"
 )
 
 // ErrNoCLI reports that there is nothing to run.
@@ -28,14 +28,16 @@ func Run(config *settings.Settings, badSettings error, name string, args []strin
 		return fmt.Errorf("%w: %w", ErrNoCLI, err)
 	}
 
-	var admission proxy.Admission
+	var admission Admission
 	if cmd.UsesProviders() && !config.Disable {
 		if err = badSettings; err == nil {
 			admission, err = Admit(config, cliPath, args)
 		}
-		if err != nil {
-			logFallback(config, err)
-			admission.Fallbacks = []string{err.Error()}
+		if _, noRoom := errors.AsType[errNoRoom](err); noRoom {
+			return err
+		} else if err != nil {
+			logWarning(config, control.FallbackMessage, err)
+			admission.Fallbacks, admission.NoDaemon = append(admission.Fallbacks, err.Error()), true
 		}
 		if config.Strict && len(admission.Fallbacks) > 0 {
 			return fmt.Errorf("not falling back to the plain CLI, as %s is set: %q", settings.Variable("strict"), strings.Join(admission.Fallbacks, "; "))
@@ -43,7 +45,7 @@ func Run(config *settings.Settings, badSettings error, name string, args []strin
 	}
 
 	// Through a pool, init would install and lock nothing.
-	plain := config.Disable || cmd.Name == "init" || admission.Reattach == "" && len(admission.Fallbacks) > 0
+	plain := config.Disable || cmd.Name == "init" || admission.NoDaemon
 	env := Environment(config, admission.Reattach, plain)
 	if admission.Reattach != "" && providerlog.Wanted(environ.New(env)) {
 		providerlog.ShareStderr()

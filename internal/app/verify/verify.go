@@ -105,7 +105,10 @@ func (v verifier) run(ctx context.Context, pooled bool, args []string, env ...st
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 	const changesPresent = 2
 	if err := cmd.Run(); err != nil && cmd.ProcessState.ExitCode() != changesPresent {
-		which := map[bool]string{false: "plain", true: "pooled"}[pooled]
+		which := "plain"
+		if pooled {
+			which = "pooled"
+		}
 		return nil, fmt.Errorf("the %s run failed (%w):\n%s", which, err, &stderr)
 	}
 	return stdout.Bytes(), nil
@@ -118,7 +121,7 @@ func (v verifier) pooledProviders() (sources []string, err error) {
 		return nil, err
 	}
 	for address, entry := range reattach.Parse(environ.New(shim.Environment(v.config, admission.Reattach, false)).Get(reattach.Variable)) {
-		if source, err := reattach.ParseSource(address); err == nil && v.config.Serves(entry) {
+		if source, err := reattach.ParseSource(address); err == nil && (entry.ForOneRun || v.config.Serves(entry)) {
 			sources = append(sources, string(source))
 		}
 	}

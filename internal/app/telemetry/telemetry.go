@@ -1,4 +1,6 @@
-package daemon
+// Package telemetry sets up the exporters that the standard OTEL_* variables ask for, and
+// carries the spans and the log of a run's own proxy to the daemon.
+package telemetry
 
 import (
 	"context"
@@ -31,19 +33,21 @@ import (
 // flushTimeout is all that a dead collector can add to a stop.
 const flushTimeout = 2 * time.Second
 
-// telemetry holds what was asked for. The rest is nil.
-type telemetry struct {
+// Telemetry holds what was asked for. The rest is nil.
+type Telemetry struct {
 	Traces  trace.TracerProvider
 	Metrics metric.MeterProvider
 	Scrape  http.Handler
 
+	spans     sdktrace.SpanProcessor
+	self      *resource.Resource
 	shutdowns []func(context.Context) error
 }
 
-// startTelemetry returns what it could set up, even with an error. No message quotes the
+// Start returns what it could set up, even with an error. No message quotes the
 // exporters' own, which may hold a variable's value.
-func startTelemetry(log *slog.Logger, scrape bool) (*telemetry, error) {
-	t, ctx := &telemetry{}, context.Background()
+func Start(log *slog.Logger, scrape bool) (*Telemetry, error) {
+	t, ctx := &Telemetry{}, context.Background()
 	otel.SetLogger(logr.Discard())
 	otel.SetErrorHandler(&complaints{log: log})
 	self, _ := resource.New(ctx, resource.WithAttributes(semconv.ServiceName("tfpool"), semconv.ServiceVersion(control.Version())), resource.WithFromEnv())
@@ -53,7 +57,8 @@ func startTelemetry(log *slog.Logger, scrape bool) (*telemetry, error) {
 		if exporter, err := autoexport.NewSpanExporter(ctx); err != nil {
 			problems = append(problems, unusable("TRACES"))
 		} else {
-			provider := sdktrace.NewTracerProvider(sdktrace.WithResource(self), sdktrace.WithBatcher(exporter))
+			t.spans, t.self = sdktrace.NewBatchSpanProcessor(exporter), self
+			provider := sdktrace.NewTracerProvider(sdktrace.WithResource(self), sdktrace.WithSpanProcessor(t.spans))
 			t.Traces, t.shutdowns = provider, append(t.shutdowns, provider.Shutdown)
 		}
 	}
@@ -95,7 +100,7 @@ func unusable(signal string) error {
 }
 
 // Close sends what is left.
-func (t *telemetry) Close() {
+func (t *Telemetry) Close() {
 	ctx, cancel := context.WithTimeout(context.Background(), flushTimeout)
 	defer cancel()
 	var flushes sync.WaitGroup

@@ -1,0 +1,133 @@
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/tfpool/tfpool/e2e/internal/rig"
+	"github.com/tfpool/tfpool/e2e/internal/tools"
+)
+
+// nowhere is enough for a plan that only creates, since that calls no API.
+const nowhere = rig.Moto("http://127.0.0.1:9")
+
+func offlineAWS(provider tools.Tool, arguments ...string) rig.Files {
+	arguments = append(arguments, "skip_credentials_validation = true", "skip_requesting_account_id = true")
+	return rig.Files{"main.tf": rig.Require(provider) + nowhere.Provider("us-west-1", arguments...) + rig.VPC}
+}
+
+// asked returns the methods, of schemas and provider validations, that a run had to ask a provider.
+func (l lab) asked(w rig.Workspace, args ...string) (methods []string) {
+	l.Helper()
+	collector := l.StartCollector()
+	d := l.with(append(w.Env, collector.Endpoint)...).Serve()
+	w.Shimmed(d).Must(args...)
+	d.Stop()
+	spans, _ := collector.Received()
+	for line := range strings.Lines(lineages(spans)) {
+		for _, method := range []string{"GetSchema", "GetProviderSchema", "PrepareProviderConfig", "ValidateProviderConfig"} {
+			if strings.Contains(line, "/"+method+" | ") && strings.Contains(line, "remembered=false") {
+				methods = append(methods, method)
+			}
+		}
+	}
+	return methods
+}
+
+func (l lab) cacheFiles() []string {
+	files, err := filepath.Glob(l.Home + "/.cache/tfpool/*/*")
+	l.Check(err)
+	return files
+}
+
+func TestAWarmedCacheServesARunElsewhereWithNewCredentials(t *testing.T) {
+	l := newLab(t, tools.AWS4)
+	contains(t, l.Tfpool("warm", tools.AWS4.Mirror()).Succeed().Stdout, "warmed hashicorp/aws 4.35.0")
+	// Only what is not tied to this machine travels in an image.
+	image := l.NewDir("image")
+	l.Start(exec.Command("sh", "-ec", `cp -r "$0"/. "$1"; rm "$1"/*/local-*`, l.Home+"/.cache/tfpool", image)).Succeed()
+	for _, cli := range clis {
+		w := l.NewWorkspace(l.Tool(cli), offlineAWS(tools.AWS4, rig.DummyKeys, `default_tags { tags = { unit = "`+cli.String()+`" } }`))
+		w.Must("init")
+		w = w.With("TFPOOL_CACHE_DIR="+image, "HOME="+l.NewDir("home"), "AWS_SESSION_TOKEN=new", "CI_JOB_ID=7")
+		same(t, "asked by "+cli.String(), l.asked(w, "plan"), nil)
+	}
+}
+
+func TestWarmingAWorkspaceRemembersItsOwnProviderBlock(t *testing.T) {
+	l := newLab(t, tools.AWS4)
+	w := l.NewWorkspace(l.Tool(tools.Terraform), offlineAWS(tools.AWS4, rig.DummyKeys, "max_retries = 1"))
+	w.Must("init")
+	l.Tfpool("warm", "--cli", w.CLI, w.Dir).Succeed()
+	same(t, "asked", l.asked(w, "plan"), nil)
+	l.Tfpool("recycle").Succeed()
+	same(t, "asked after recycle", l.asked(w, "plan"), []string{"GetSchema", "PrepareProviderConfig"})
+
+	l.Tfpool("warm").Fail("nothing to warm", "--provider")
+	l.Tfpool("warm", l.Home).Fail("has no provider", "run init")
+	l.Tfpool("warm", "--cache-dir", w.Path("main.tf"), w.Dir).Fail("cannot be written", "--cache-dir")
+}
+
+func TestABrokenCacheCostsNoResult(t *testing.T) {
+	l := newLab(t)
+	w := l.installed(tools.Terraform, reporting(`label = "x"`, "")).Shimmed(l.OnDemand()).With(l.portable(), "TFPOOL_SHARE=none")
+	for _, damage := range []string{
+		`:`, `truncate -s 3 "$@"`, `truncate -s -1 "$@"`, `for f; do printf 'xxxxxxxx' | dd of="$f" bs=1 seek=4 conv=notrunc; done`,
+		`for f; do cp "$1" "$f" || :; done`, `for f; do rm "$f"; mkfifo "$f"; done`, `for f; do rm "$f"; mkdir "$f"; done`,
+		`rm -r ~/.cache; touch ~/.cache`,
+	} {
+		same(t, "label", apply(w).Label, "x")
+		differ(t, "entries", len(l.cacheFiles()), 0)
+		l.Start(exec.Command("sh", append([]string{"-ec", damage, "sh"}, l.cacheFiles()...)...)).Succeed()
+		same(t, "pooled after "+damage, startedByTfpool(apply(w)), true)
+	}
+}
+
+func TestAChangedPackageIsRefusedWhateverTheCacheRemembers(t *testing.T) {
+	l := newLab(t)
+	w := l.installed(tools.Terraform, reporting("", "")).Shimmed(l.OnDemand()).With("TFPOOL_SHARE=none")
+	program := ownCopy(w)
+	w.Must("plan")
+	l.Start(exec.Command("sh", "-ec", `cp -p "$0" "$1"; printf x | dd of="$0" bs=1 seek=9 conv=notrunc; touch -r "$1" "$0"`, program, l.Home+"/was")).Succeed()
+	w.Go("plan").Fail("matches none of the lock file's hashes")
+}
+
+func TestNoSecretIsInTheCache(t *testing.T) {
+	const secret = "planted-secret"
+	l := newLab(t, tools.AWS4)
+	d := l.OnDemand()
+	aws := l.NewWorkspace(l.Tool(tools.Terraform), offlineAWS(tools.AWS4, fmt.Sprintf("access_key = %q\nsecret_key = %[1]q", secret)))
+	aws.Must("init")
+	test := l.installed(tools.Terraform, reporting(fmt.Sprintf("label = %q\nwarning = %[1]q\ncredentials_file = \"creds\"", secret), ""))
+	test.Put(rig.Files{"creds": secret})
+	for _, w := range []rig.Workspace{aws, test} {
+		w.Shimmed(d).With(l.portable(), "AWS_SESSION_TOKEN="+secret, "PASSWORD="+secret).Must("plan")
+	}
+	public := 0
+	for _, path := range l.cacheFiles() {
+		if strings.Contains(path+l.Read(path), secret) {
+			t.Errorf("%s holds the secret", path)
+		}
+		if info, err := os.Stat(path); err == nil && info.Mode().Perm() == 0o644 {
+			public++
+		}
+	}
+	// Two protocols, and the schema, the identity schemas and the validation of AWS. The test provider's keys hold PASSWORD.
+	same(t, "entries that other users and machines can use", public, 5)
+}
+
+func TestARunDoesNotNeedACopyOfItsPackage(t *testing.T) {
+	l := newLab(t)
+	d := l.OnDemand()
+	l.Write(l.Home+"/file", "")
+	w := l.installed(tools.Terraform, reporting("", "")).Shimmed(d).With(l.portable(), "TFPOOL_PACKAGE_DIR="+l.Home+"/file")
+	program := ownCopy(w)
+	same(t, "in the daemon", inDaemon(d, observe(w)), true)
+	same(t, "backends that stay on the workspace's file", len(d.Settle().Backends), 0)
+	l.Write(program, l.Read(programs.TestProvider(6)))
+	contains(t, d.Log(), "a package was not copied")
+}

@@ -1,0 +1,116 @@
+package control
+
+import (
+	"encoding/json"
+	"errors"
+	"log/slog"
+	"net"
+	"time"
+
+	"go.opentelemetry.io/otel/codes"
+	"go.opentelemetry.io/otel/trace"
+)
+
+// LinkRoute is where a run's own proxy connects. After the request, each side sends lines of
+// JSON: the proxy a Join and then Updates, and the daemon a Room each second until there is some.
+const LinkRoute = "/v1/link"
+
+// Join introduces a run's own proxy. With no Backends, it only reports.
+type Join struct {
+	// Pid is the CLI's.
+	Pid      int
+	Command  string
+	Sources  []string
+	Backends int
+}
+
+// Room answers a Join.
+type Room struct {
+	// Waiting is set in the messages that only show that the daemon is alive.
+	Waiting bool
+	// Backends is how many the proxy may have at once, or 0 if the daemon sets no limit.
+	Backends int
+	// TimedOut is the error if the run has waited for queue-timeout.
+	TimedOut string
+	// Traces and Metrics say what the daemon exports.
+	Traces, Metrics bool
+}
+
+// Update is what the proxy sends whenever something has happened.
+type Update struct {
+	// Report is the result of proxy.Report.
+	Report json.RawMessage
+	Telemetry
+	// Fallbacks are the reasons for which the proxy has left providers to the CLI.
+	Fallbacks []string
+}
+
+// Telemetry is a proxy's spans and log records.
+type Telemetry struct {
+	Spans []Span
+	Log   []LogRecord
+}
+
+// Span is a finished span. Its ids are in hexadecimal.
+type Span struct {
+	Name, Scope                              string
+	Trace, ID, Parent, LinkedTrace, LinkedID string
+	Kind                                     trace.SpanKind
+	Status                                   codes.Code
+	Start, End                               time.Time
+	Attributes                               []Attribute
+}
+
+// LogRecord is one line of a log.
+type LogRecord struct {
+	Level      slog.Level
+	Message    string
+	Attributes []Attribute
+}
+
+// Attribute has Text, unless it has a Number or a Switch.
+type Attribute struct {
+	Key    string
+	Text   string `json:",omitempty"`
+	Number *int64 `json:",omitempty"`
+	Switch *bool  `json:",omitempty"`
+}
+
+// Link is a run's own proxy's connection to the daemon. The room is held for as long as it is open.
+type Link struct {
+	conn    net.Conn
+	timeout time.Duration
+}
+
+// Link connects and sends a Join, without waiting for an answer.
+func (c Client) Link(join Join) (*Link, error) {
+	conn, err := c.dial()
+	if err != nil {
+		return nil, err
+	}
+	l := &Link{conn, c.HeaderTimeout}
+	_, err = conn.Write([]byte("POST " + LinkRoute + " HTTP/1.1\r\nHost: tfpool\r\nContent-Length: 0\r\n\r\n"))
+	if err = errors.Join(err, json.NewEncoder(conn).Encode(join)); err != nil {
+		l.Close()
+		return nil, err
+	}
+	return l, nil
+}
+
+// AwaitRoom waits for as long as the daemon shows that it is alive.
+func (l *Link) AwaitRoom() (room Room, err error) {
+	decoder := json.NewDecoder(l.conn)
+	for room.Waiting = true; room.Waiting && err == nil; {
+		room = Room{}
+		err = errors.Join(l.conn.SetReadDeadline(time.Now().Add(l.timeout)), decoder.Decode(&room))
+	}
+	return room, err
+}
+
+// Send fails if the daemon is gone, or has stopped reading.
+func (l *Link) Send(update Update) error {
+	return errors.Join(l.conn.SetWriteDeadline(time.Now().Add(time.Second)), json.NewEncoder(l.conn).Encode(update))
+}
+
+// Close gives the room back.
+func (l *Link) Close() { _ = l.conn.Close() }

@@ -1,0 +1,82 @@
+package daemon
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"time"
+
+	"github.com/tfpool/tfpool/internal/app/control"
+	"github.com/tfpool/tfpool/internal/app/telemetry"
+	"github.com/tfpool/tfpool/internal/caller"
+	"github.com/tfpool/tfpool/pool"
+	"github.com/tfpool/tfpool/proxy"
+)
+
+// link gives a run's own proxy room, and takes its reports until it hangs up.
+func (d *daemon) link(w http.ResponseWriter, r *http.Request) {
+	conn, buffered, err := http.NewResponseController(w).Hijack()
+	if err != nil {
+		return
+	}
+	defer func() { _ = conn.Close() }()
+	ctx, cancel := context.WithCancel(d.life)
+	defer cancel()
+	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
+	_ = conn.SetDeadline(time.Time{})
+
+	in, out := json.NewDecoder(buffered), json.NewEncoder(conn)
+	var join control.Join
+	if in.Decode(&join) != nil {
+		return
+	}
+	if peer, _ := r.Context().Value(peerKey{}).(caller.Peer); !caller.SharesPids(peer) {
+		join.Backends, join.Pid = 0, 0 // its pids would name other processes here, but its writes still count
+		_ = out.Encode(control.Room{})
+	}
+	guest := d.proxy.Host(join.Pid, join.Command)
+	defer guest.Close()
+	answered := make(chan struct{})
+	go func() {
+		defer close(answered)
+		if join.Backends > 0 {
+			d.giveRoom(ctx, guest, join, out)
+		}
+	}()
+	for {
+		var update control.Update
+		if in.Decode(&update) != nil || guest.Receive(update.Report) != nil {
+			break
+		}
+		telemetry.WriteLog(d.Log, update.Log)
+		d.exporters.Export(update.Spans)
+		for _, reason := range update.Fallbacks {
+			d.noteFallback(join.Pid, reason)
+		}
+	}
+	cancel()
+	<-answered
+}
+
+func (d *daemon) giveRoom(ctx context.Context, guest *proxy.Guest, join control.Join, out *json.Encoder) {
+	granted := make(chan control.Room)
+	go func() {
+		room := control.Room{Traces: d.exporters.Traces != nil, Metrics: d.exporters.Metrics != nil}
+		if backends, err := guest.Reserve(ctx, join.Sources, join.Backends); err == nil {
+			room.Backends = backends
+		} else if errors.Is(err, pool.ErrQueueTimeout) {
+			room.TimedOut = err.Error()
+		}
+		granted <- room
+	}()
+	for {
+		select {
+		case room := <-granted:
+			_ = out.Encode(room) // if the run is gone, the reader finds out
+			return
+		case <-time.After(time.Second):
+			_ = out.Encode(control.Room{Waiting: true})
+		}
+	}
+}

@@ -1,0 +1,110 @@
+// Package own is a run's own proxy: a process that the shim starts beside the CLI, and that
+// serves the run's private backends. An apply through it depends on no other process.
+package own
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/signal"
+	"sync"
+	"syscall"
+
+	"github.com/tfpool/tfpool/internal/app/settings"
+	"github.com/tfpool/tfpool/internal/caller"
+	"github.com/tfpool/tfpool/internal/process"
+	"github.com/tfpool/tfpool/internal/sharing"
+	"github.com/tfpool/tfpool/internal/workspace"
+	"github.com/tfpool/tfpool/proxy"
+)
+
+// Command is the hidden command that runs the proxy.
+const Command = "own-proxy"
+
+// Request tells the proxy what to serve.
+type Request struct {
+	// Pid is the shim's, and so the CLI's.
+	Pid       int
+	Prospect  *workspace.Prospect
+	Referrals []sharing.Referral
+	// AskForRoom is false if the daemon has just failed to answer.
+	AskForRoom bool
+}
+
+// Response answers a Request.
+type Response struct {
+	proxy.Admission
+	// Error says why nothing is served, and the run should be plain.
+	Error string
+	// TimedOut says that there was no room in time, and the run should fail.
+	TimedOut string
+}
+
+// Serve is the proxy's process. Its standard output is a socket to the shim. It returns when
+// the CLI has exited and nothing is left.
+func Serve(config *settings.Settings) error {
+	// The CLI decides what a signal to its process group means, and needs its providers to act on that.
+	// The signals are caught and not ignored, since providers would inherit the ignoring.
+	for _, sig := range []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT} {
+		if !signal.Ignored(sig) {
+			signal.Notify(make(chan os.Signal, 1), sig)
+		}
+	}
+	process.Rename()
+	var request Request
+	if err := json.NewDecoder(os.Stdout).Decode(&request); err != nil {
+		return fmt.Errorf("only the shim starts %s: %w", Command, err)
+	}
+	id, err := caller.Identify(caller.Peer{Pid: request.Pid, UID: os.Geteuid()})
+	if err != nil {
+		return err
+	}
+
+	var tasks sync.WaitGroup
+	run, runEnded := context.WithCancel(context.Background())
+	reaping, stopReaping := context.WithCancel(context.Background())
+	defer process.KillLeftovers()
+	defer tasks.Wait()
+	defer stopReaping()
+	defer runEnded()
+	tasks.Go(func() { process.ReapOrphans(reaping) })
+	tasks.Go(func() { id.AwaitExit(run); runEnded() })
+
+	reporter := newReporter(config, request)
+	defer reporter.close()
+	p, response := start(run, config, request, reporter)
+	if err := json.NewEncoder(os.Stdout).Encode(response); p == nil {
+		return err
+	}
+	if len(response.Reattach) > len("{}") {
+		<-run.Done()
+	}
+	defer holdTeardownLock()()
+	p.Close()
+	return nil
+}
+
+// start returns no proxy if it failed.
+func start(run context.Context, config *settings.Settings, request Request, reporter *reporter) (*proxy.Proxy, Response) {
+	room := reporter.askForRoom(run)
+	if room.TimedOut != "" {
+		return nil, Response{TimedOut: room.TimedOut}
+	}
+	options := config.Proxy
+	options.MaxBackends = cmp.Or(room.Backends, options.MaxBackends)
+	options.Logger, options.TracerProvider, options.MeterProvider = reporter.instruments(room)
+	p, err := proxy.NewOwn(options, reporter.notify, room.Metrics)
+	if err != nil {
+		return nil, Response{Error: err.Error()}
+	}
+	admission, err := p.AdmitReferred(run, request.Pid, request.Prospect, request.Referrals)
+	if err != nil {
+		p.Close()
+		return nil, Response{Error: err.Error()}
+	}
+	reporter.begin(p, admission.Fallbacks)
+	awaitTeardowns()
+	return p, Response{Admission: admission}
+}

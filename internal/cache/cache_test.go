@@ -1,0 +1,124 @@
+package cache
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"path/filepath"
+	"sync"
+	"testing"
+	"time"
+)
+
+func check(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+var key, otherKey = PublicKey([]byte("a")), LocalKey([]byte("a"))
+
+func TestADamagedEntryIsAMiss(t *testing.T) {
+	dir := t.TempDir()
+	c, path := Open(dir), filepath.Join(dir, format, string(key))
+	c.Put(key, []byte("value"))
+	whole, err := os.ReadFile(path)
+	check(t, err)
+	for i := range whole {
+		flipped := bytes.Clone(whole)
+		flipped[i] ^= 1
+		for _, damaged := range [][]byte{whole[:i], flipped, append(bytes.Clone(whole), whole[i])} {
+			check(t, os.WriteFile(path, damaged, 0o644))
+			if value, ok := c.Get(key); ok {
+				t.Errorf("%q was read as %q", damaged, value)
+			}
+		}
+	}
+	check(t, os.WriteFile(filepath.Join(dir, format, string(otherKey)), whole, 0o644))
+	if _, ok := c.Get(otherKey); ok {
+		t.Error("an entry passed for another key's")
+	}
+}
+
+func TestAnotherFormatIsIgnoredAndLeftAlone(t *testing.T) {
+	dir := t.TempDir()
+	c := Open(dir)
+	c.Put(key, []byte("value"))
+	check(t, os.Rename(filepath.Join(dir, format), filepath.Join(dir, "v2")))
+	_, found := c.Get(key)
+	c.Clear()
+	if _, err := os.Stat(filepath.Join(dir, "v2", string(key))); found || err != nil {
+		t.Errorf("found: %t, %v", found, err)
+	}
+}
+
+// This is an entry of format v1 as it is on disk. Every later release must read it, or use another format.
+func TestTheFormatIsFixed(t *testing.T) {
+	dir := t.TempDir()
+	check(t, os.Mkdir(dir+"/v1", 0o755))
+	check(t, os.WriteFile(dir+"/v1/ca978112ca1bbdcafac231b39a23dc4da786eff8", []byte("\x28\x25\x3f\x80value"), 0o644))
+	if value, _ := Open(dir).Get(key); string(value) != "value" {
+		t.Errorf("%q, where the checksum is %08x", value, checksum(key, []byte("value")))
+	}
+}
+
+func TestTheLeastRecentlyUsedEntriesGoAtTheLimit(t *testing.T) {
+	dir := t.TempDir()
+	c := Open(dir)
+	c.Put(key, []byte("in use"))
+	path, old := filepath.Join(dir, format, "large"), time.Now().Add(-2*time.Hour)
+	check(t, os.WriteFile(path, nil, 0o644))
+	check(t, os.Chtimes(filepath.Join(dir, format, string(key)), old, old.Add(-time.Hour)))
+	c.Get(key)
+	const others = 2*checksumSize + len("in use")
+	for size, fits := range []bool{true, false} {
+		check(t, os.Truncate(path, int64(MaxSize-others+size)))
+		check(t, os.Chtimes(path, old, old))
+		c.Put(otherKey, nil)
+		_, inUse := c.Get(key)
+		if _, err := os.Stat(path); (err == nil) != fits || !inUse {
+			t.Errorf("%d bytes over: %v, and the entry in use is there: %t", size, err, inUse)
+		}
+	}
+}
+
+func TestReadersSeeOnlyWholeEntriesWhileOthersWriteAndClear(t *testing.T) {
+	dir := t.TempDir()
+	var tasks sync.WaitGroup
+	for i := range 8 {
+		tasks.Go(func() {
+			c := Open(dir)
+			for round := range 50 {
+				c.Put(key, bytes.Repeat([]byte{byte(i)}, 100000))
+				if value, ok := c.Get(key); ok && (len(value) != 100000 || bytes.Count(value, value[:1]) != len(value)) {
+					t.Error("a mixed entry")
+				}
+				if round%10 == i {
+					c.Clear()
+				}
+			}
+		})
+	}
+	tasks.Wait()
+}
+
+func TestWhatCannotBeWrittenGoesToTheNextDirectory(t *testing.T) {
+	blocked := filepath.Join(t.TempDir(), "file")
+	check(t, os.WriteFile(blocked, nil, 0o644))
+	c := Open(blocked, t.TempDir())
+	c.Put(key, []byte("value"))
+	if value, _ := c.Get(key); string(value) != "value" || CheckWritable(blocked) == nil {
+		t.Errorf("%q", value)
+	}
+}
+
+func FuzzDecode(f *testing.F) {
+	f.Add([]byte("value"))
+	f.Add([]byte{})
+	f.Fuzz(func(t *testing.T, entry []byte) {
+		if value, ok := decode(key, entry); ok && fmt.Sprintf("%08x", checksum(key, value)) != fmt.Sprintf("%x", entry[:checksumSize]) {
+			t.Errorf("%q passed", entry)
+		}
+	})
+}

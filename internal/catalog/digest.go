@@ -1,0 +1,106 @@
+package catalog
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"time"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+	"golang.org/x/sync/singleflight"
+
+	"github.com/tfpool/tfpool/internal/cache"
+	"github.com/tfpool/tfpool/internal/safefile"
+)
+
+const (
+	// stampTick is how long two writes can share a time stamp.
+	stampTick = 20 * time.Millisecond
+	// worthStoring is the size from which a digest is quicker to look up on disk than to compute.
+	worthStoring = 256 << 10
+	chunkSize    = 1 << 20
+)
+
+// Hasher reads each unchanged file once.
+type Hasher struct {
+	disk    *cache.Cache
+	known   *lru.Cache[safefile.Stamp, string]
+	flights singleflight.Group
+}
+
+// NewHasher returns a Hasher that keeps its digests on disk too. The cache may be nil.
+func NewHasher(disk *cache.Cache) *Hasher {
+	known, _ := lru.New[safefile.Stamp, string](1 << 15) // only a size below one is an error
+	return &Hasher{disk: disk, known: known}
+}
+
+// Forget drops the digests that are in memory.
+func (h *Hasher) Forget() { h.known.Purge() }
+
+// digestOf returns the SHA-256 of a file, which must still have the given stamp.
+//
+// A stamp holds the inode and the time of the last change, which no copy or restore can
+// keep, and the entry on disk is a local one. So a digest is trusted for the very same file only.
+func (h *Hasher) digestOf(path string, stamp safefile.Stamp) (string, error) {
+	name := fmt.Sprint("digest ", stamp)
+	var digest string
+	_, err, _ := h.flights.Do(name, func() (_ any, err error) {
+		if h.known.Contains(stamp) {
+			return nil, nil
+		}
+		// Image file systems with made-up times could give two files one stamp.
+		key, store := cache.LocalKey([]byte(name)), stamp.Size >= worthStoring && stamp.Changed%int64(time.Second) != 0
+		if stored, ok := h.disk.Get(key); ok {
+			digest = string(stored)
+		} else if digest, err = hashFile(path, stamp); err != nil {
+			return nil, err
+		} else if store {
+			h.disk.Put(key, []byte(digest))
+		}
+		h.known.Add(stamp, digest)
+		return nil, nil
+	})
+	if known, ok := h.known.Get(stamp); ok || err != nil || digest != "" {
+		return cmp.Or(digest, known), err
+	}
+	return hashFile(path, stamp) // it was forgotten in between
+}
+
+func hashFile(path string, stamp safefile.Stamp) (string, error) {
+	time.Sleep(min(stampTick, stampTick-time.Since(time.Unix(0, stamp.Changed)))) // so that any later write changes the stamp
+	file, _, err := safefile.Open(path, math.MaxInt64)
+	if err != nil {
+		return "", err
+	}
+	defer func() { _ = file.Close() }()
+
+	// One goroutine reads while this one hashes, which saves a fifth of the time on a large provider.
+	size := min(chunkSize, stamp.Size+1)
+	empty, full := make(chan []byte, 2), make(chan []byte, 2)
+	empty <- make([]byte, size)
+	empty <- make([]byte, size)
+	go func() {
+		defer close(full)
+		for err == nil {
+			chunk, n := <-empty, 0
+			n, err = file.Read(chunk[:size])
+			full <- chunk[:n]
+		}
+	}()
+	sum := sha256.New()
+	for chunk := range full {
+		sum.Write(chunk)
+		empty <- chunk
+	}
+	if !errors.Is(err, io.EOF) {
+		return "", err
+	}
+	if info, err := file.Stat(); err != nil || safefile.StampOf(info) != stamp {
+		return "", errChanging
+	}
+	return hex.EncodeToString(sum.Sum(nil)), nil
+}

@@ -1,0 +1,25 @@
+package sharing
+
+import (
+	"slices"
+
+	"github.com/tfpool/tfpool/internal/environ"
+	"github.com/tfpool/tfpool/internal/key"
+	"github.com/tfpool/tfpool/internal/profile"
+	"github.com/tfpool/tfpool/internal/workspace"
+)
+
+// Referral sends a provider to the run's own proxy.
+type Referral struct {
+	workspace.Candidate
+	Reason Reason
+	// Profile is the daemon's, whose operator may have set what the run has not. It is nil if no daemon was asked.
+	Profile *profile.Profile
+}
+
+// MayUseHelper reports whether a provider block that sets these names could lead to a helper program.
+func MayUseHelper(p *profile.Profile, names []string) bool {
+	return slices.ContainsFunc(names, func(name string) bool {
+		return environ.Matches(p.HelperSettings, name) || len(p.HelperSigns) > 0 && (key.SoundsLikePath(name) || name == "credentials")
+	})
+}
