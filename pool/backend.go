@@ -42,7 +42,7 @@ type backend[P Process] struct {
 	placeholder bool
 	cancel      context.CancelFunc
 	prepare     chan func(context.Context, P) (bool, error)
-	measure     chan struct{} // asks for a look at its memory
+	measure     chan struct{} // wakes watchMemory for an immediate reading
 	gone        chan struct{}
 
 	program *program
@@ -58,7 +58,7 @@ type backend[P Process] struct {
 	exclusiveTo *Owner
 	leases      []*Lease[P]
 	reused      bool
-	retired     string // why it is lent no more, or ""
+	retired     string // why it gets no new leases, or ""
 }
 
 func (b *backend[P]) retire(reason string) {
@@ -89,7 +89,8 @@ func (b *backend[P]) keepsState() bool {
 	return slices.ContainsFunc(b.leases, func(l *Lease[P]) bool { return l.kept > 0 })
 }
 
-// exited sees a death that the backend's goroutine has yet to report.
+// exited checks the process directly, since the backend's goroutine may not have reported
+// its exit yet.
 func (b *backend[P]) exited() bool {
 	select {
 	case <-b.process.Done():
@@ -99,7 +100,8 @@ func (b *backend[P]) exited() bool {
 	}
 }
 
-// setStateLocked makes every state transition.
+// setStateLocked is the only place that changes a backend's state, which keeps the idle
+// lists in step with it.
 func (p *Pool[P]) setStateLocked(b *backend[P], state State) {
 	p.neverReused.Remove(b)
 	p.reused.Remove(b)
@@ -136,7 +138,7 @@ func (p *Pool[P]) startLocked(w *waiter[P]) {
 		p.counts.Started++
 	}
 	p.assignLocked(b, w)
-	p.lives.Go(func() { p.live(ctx, b, w.Start) })
+	p.goroutines.Go(func() { p.runBackend(ctx, b, w.Start) })
 }
 
 // assignLocked gives a new or adopted backend the key that w asks for.
@@ -148,28 +150,29 @@ func (p *Pool[P]) assignLocked(b *backend[P], w *waiter[P]) {
 		b.idleTimeout = w.IdleTimeout
 	}
 	b.starter, w.started = w, b
-	b.firstOwner, b.reused = w.Owner, p.regulars.Contains(w.Key)
-	b.growth = growth{prepared: w.Prepare != nil, rose: b.born}
+	b.firstOwner, b.reused = w.Owner, p.reusedKeys.Contains(w.Key)
+	b.growth = growth{prepared: w.Prepare != nil, lastGrew: b.born}
 	if w.Exclusive {
 		b.exclusiveTo = w.Owner
 	}
-	b.prepare <- w.Prepare // never blocks: the last one was taken before the backend became idle
+	b.prepare <- w.Prepare // never blocks: an idle backend has already received the previous one
 }
 
-// live is the backend's one goroutine. It holds the slot until teardown is over.
-func (p *Pool[P]) live(ctx context.Context, b *backend[P], start func(context.Context) (P, error)) {
+// runBackend takes a backend from launch to teardown. It frees the slot only after the
+// process is closed.
+func (p *Pool[P]) runBackend(ctx context.Context, b *backend[P], start func(context.Context) (P, error)) {
 	process, err := start(ctx)
 	if err != nil {
 		p.change(func() { p.finishStartLocked(b, true, err) })
 	} else {
 		p.change(func() { b.process, b.launched = process, true })
-		var gauge sync.WaitGroup
-		gauge.Go(func() { p.gauge(ctx, b, process) })
-		p.tend(ctx, b, process)
+		var watcher sync.WaitGroup
+		watcher.Go(func() { p.watchMemory(ctx, b, process) })
+		p.prepareUntilEnd(ctx, b, process)
 		var reason string
 		p.change(func() { reason = b.retired })
 		process.Close(reason)
-		gauge.Wait()
+		watcher.Wait()
 	}
 	p.change(func() {
 		p.backends = slices.DeleteFunc(p.backends, func(other *backend[P]) bool { return other == b })
@@ -180,8 +183,9 @@ func (p *Pool[P]) live(ctx context.Context, b *backend[P], start func(context.Co
 	close(b.gone)
 }
 
-// tend prepares the process for each key that it is given, until it must end.
-func (p *Pool[P]) tend(ctx context.Context, b *backend[P], process P) {
+// prepareUntilEnd runs Request.Prepare each time the backend is given a key. It returns
+// when the process exits or the pool ends the backend.
+func (p *Pool[P]) prepareUntilEnd(ctx context.Context, b *backend[P], process P) {
 	prepareWith := func(prepare func(context.Context, P) (bool, error)) {
 		shareable, err := true, error(nil)
 		if prepare != nil {
@@ -189,8 +193,9 @@ func (p *Pool[P]) tend(ctx context.Context, b *backend[P], process P) {
 		}
 		p.change(func() { p.finishStartLocked(b, shareable, err) })
 	}
-	// The first outcome reaches its waiter even if the process is dead already,
-	// or a program that exits at once would be started for ever.
+	// Run the first Prepare even if the process has already exited, so that the waiter gets
+	// the error. Otherwise it would queue again, and a program that exits at once would be
+	// restarted for ever.
 	prepareWith(<-b.prepare)
 	for {
 		select {

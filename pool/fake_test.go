@@ -74,7 +74,8 @@ type (
 	lease   = pool.Lease[*process]
 )
 
-// request takes its faults from the key: "unstartable", "unpreparable", "unshareable" and "hangs".
+// request returns a Request that misbehaves if the key is "unstartable", "unpreparable",
+// "unshareable" or "hangs".
 func (w *world) request(key string, owner *pool.Owner) request {
 	return request{
 		Key: key, Owner: owner, Group: key, Program: key[:1],

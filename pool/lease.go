@@ -5,8 +5,8 @@ import (
 	"time"
 )
 
-// Lease is an owner's hold on a backend. Between calls, and while it keeps no
-// state there, the pool may take the backend back.
+// Lease is an owner's hold on a backend. When the pool needs room, it may take back (end)
+// a leased backend that has no call in flight and no state marked by Keep.
 type Lease[P Process] struct {
 	pool    *Pool[P]
 	backend *backend[P]
@@ -26,7 +26,7 @@ func (p *Pool[P]) lendLocked(b *backend[P], w *waiter[P]) {
 	b.askForMeasure()
 	if w.Owner != b.firstOwner {
 		b.reused = true
-		p.regulars.Add(b.key, struct{}{})
+		p.reusedKeys.Add(b.key, struct{}{})
 	}
 	if w.Exclusive {
 		b.exclusiveTo = w.Owner
@@ -41,7 +41,7 @@ func (p *Pool[P]) lendLocked(b *backend[P], w *waiter[P]) {
 // Process returns the backend's process.
 func (l *Lease[P]) Process() P { return l.process }
 
-// Reused reports whether the backend was made for another request.
+// Reused reports whether the backend was started or prepared for a different request.
 func (l *Lease[P]) Reused() bool { return l.reused }
 
 // Begin marks a call as in flight. It returns false if the lease was released,
@@ -64,14 +64,15 @@ func (l *Lease[P]) End() {
 	})
 }
 
-// Keep notes, during a call, that the process holds state for this lease. The
-// backend is then not taken back, and is retired if the state outlives the lease.
+// Keep records that the process holds state for this lease. Call it between Begin and End.
+// Until the matching Drop the backend is not taken back, and releasing the lease before
+// then retires the backend.
 func (l *Lease[P]) Keep() { l.change(func() { l.kept++ }) }
 
 // Drop undoes one Keep.
 func (l *Lease[P]) Drop() { l.change(func() { l.kept = max(l.kept-1, 0) }) }
 
-// Kept reports whether some Keep has not been undone.
+// Kept reports whether Keep has been called more often than Drop.
 func (l *Lease[P]) Kept() bool {
 	l.pool.mu.Lock()
 	defer l.pool.mu.Unlock()
@@ -84,8 +85,9 @@ func (l *Lease[P]) Release() { l.change(func() { l.released = true }) }
 // Retire stops the backend from being lent again.
 func (l *Lease[P]) Retire() { l.change(func() { l.backend.retire(reasonRetired) }) }
 
-// RetireIfAlone retires the backend if this lease's owner holds it and no other
-// does, and reports that. After true, what is done to the process reaches nobody else.
+// RetireIfAlone retires the backend if this lease's owner is its only holder, and reports
+// whether it did. If so, the caller can stop or kill the process without affecting another
+// owner.
 func (l *Lease[P]) RetireIfAlone() (alone bool) {
 	l.change(func() {
 		b := l.backend

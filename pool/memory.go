@@ -7,20 +7,21 @@ import (
 
 // How often a backend's memory is read, besides when a lease begins or ends.
 const (
-	gaugeInUse = 200 * time.Millisecond
-	gaugeIdle  = 5 * time.Second
+	memoryPollInUse = 200 * time.Millisecond
+	memoryPollIdle  = 5 * time.Second
 )
 
+// steadyAfter is how long a new backend must grow by no more than 5% to count as settled.
 const steadyAfter = 2 * time.Second
 
-// gauge follows a backend's memory until it is told to end.
-func (p *Pool[P]) gauge(ctx context.Context, b *backend[P], process P) {
+// watchMemory polls a backend's memory until ctx ends.
+func (p *Pool[P]) watchMemory(ctx context.Context, b *backend[P], process P) {
 	for {
-		memory, pause := process.Memory(), gaugeInUse
+		memory, pause := process.Memory(), memoryPollInUse
 		p.change(func() {
 			b.noteMemory(memory)
 			if b.state == Idle {
-				pause = gaugeIdle
+				pause = memoryPollIdle
 			}
 		})
 		select {
@@ -39,49 +40,59 @@ func (b *backend[P]) askForMeasure() {
 	}
 }
 
-// growth follows a new backend until its size says something: a lease has
-// ended, or it has stopped growing. Later growth is a leak.
+// growth tracks a new backend until its size has settled: a lease on it has ended, or it
+// has stopped growing for steadyAfter. Later growth is treated as a leak, and does not
+// raise the estimate for its program.
 type growth struct {
-	prepared, served, grown bool
-	level                   int64
-	rose                    time.Time
+	prepared, served, settled bool
+	baseline                  int64
+	lastGrew                  time.Time
 }
 
 func (b *backend[P]) noteMemory(memory int64) {
-	if b.memory = memory; b.grown {
+	b.memory = memory
+	if b.settled {
 		return
 	}
-	if memory > b.level+b.level/20 {
-		b.level, b.rose = memory, time.Now()
+	if memory > b.baseline+b.baseline/20 {
+		b.baseline, b.lastGrew = memory, time.Now()
 	}
-	b.grown = b.served || time.Since(b.rose) >= steadyAfter
+	b.settled = b.served || time.Since(b.lastGrew) >= steadyAfter
 	program := b.program
-	if b.grown && b.prepared { // it sinks slowly, so that one small backend does not hide the large ones
+	if b.settled && b.prepared {
+		// Lower the estimate by only 1/8 for each backend, so that one small
+		// backend does not erase what the large ones showed.
 		program.peak, program.measured = program.peak-program.peak/8, true
 	}
 	program.peak = max(program.peak, memory)
 }
 
-// reserveLocked is capped, or one giant would keep all others of its program out.
-func (p *Pool[P]) reserveLocked(g *program) int64 {
+// memoryEstimateLocked returns the memory to reserve for a new backend of a program. It is
+// at most half of MaxMemory, or one huge backend would stop all others of that program
+// from starting.
+func (p *Pool[P]) memoryEstimateLocked(g *program) int64 {
 	return min(g.peak, p.options.MaxBackendMemory, p.options.MaxMemory/2)
 }
 
-// unmeasuredLocked holds a burst back until the pool knows what to reserve for it.
-func (p *Pool[P]) unmeasuredLocked(w *waiter[P], g *program, clock *alarm) bool {
+// mustWaitForEstimateLocked reports whether w must wait because its program has no memory
+// estimate yet and MaxLaunches of its backends are still growing. Without this, a burst of
+// requests could overshoot MaxMemory.
+func (p *Pool[P]) mustWaitForEstimateLocked(w *waiter[P], g *program, clock *alarm) bool {
 	growing := 0
 	for _, b := range p.backends {
 		if w.Placeholder && b.placeholder && b.firstOwner == w.Owner {
-			return false // none of an owner's processes starts, or grows, until it has all its room
+			// The owner starts no process until it has all its placeholders, so
+			// waiting would not produce an estimate.
+			return false
 		}
-		if b.program == g && !b.grown && !g.measured && !clock.due(b.born, launchPatience) {
+		if b.program == g && !b.settled && !g.measured && !clock.due(b.born, slowLaunchAfter) {
 			growing++
 		}
 	}
 	return growing >= p.options.MaxLaunches
 }
 
-// load is what some backends take, or would.
+// load is the slots and memory that a set of backends needs.
 type load struct {
 	slots  int
 	memory int64
@@ -89,21 +100,23 @@ type load struct {
 
 func (l load) plus(memory int64) load { return load{l.slots + 1, l.memory + memory} }
 
-// fitsLocked reports whether there is room for more beside the backends that count.
-func (p *Pool[P]) fitsLocked(more load, counts func(*backend[P]) bool) bool {
+// fitsLocked reports whether more, added to the backends for which include returns true,
+// stays within MaxBackends and MaxMemory.
+func (p *Pool[P]) fitsLocked(more load, include func(*backend[P]) bool) bool {
 	for _, b := range p.backends {
 		switch {
-		case !counts(b):
-		case b.grown:
+		case !include(b):
+		case b.settled:
 			more = more.plus(b.memory)
 		default:
-			more = more.plus(max(b.memory, p.reserveLocked(b.program)))
+			more = more.plus(max(b.memory, p.memoryEstimateLocked(b.program)))
 		}
 	}
 	return more.slots <= p.options.MaxBackends && more.memory <= p.options.MaxMemory
 }
 
-// shedMemoryLocked answers growth: idle backends go, and then the largest are retired.
+// shedMemoryLocked acts when backends have grown past MaxMemory. It ends idle backends
+// first, and then retires the largest of the rest.
 func (p *Pool[P]) shedMemoryLocked() {
 	for {
 		var staying, lendable int64
@@ -113,7 +126,8 @@ func (p *Pool[P]) shedMemoryLocked() {
 				staying += b.memory
 			}
 			if b.retired == "" {
-				if lendable += b.memory; largest == nil || b.memory > largest.memory {
+				lendable += b.memory
+				if largest == nil || b.memory > largest.memory {
 					largest = b
 				}
 			}
@@ -128,9 +142,10 @@ func (p *Pool[P]) shedMemoryLocked() {
 	}
 }
 
-// stalledLocked reports that no call is in flight, so waiting would free no memory.
+// stalledLocked reports whether every backend is leased and has had no call for 200 ms.
+// Waiting longer would then free no memory.
 func (p *Pool[P]) stalledLocked(clock *alarm) bool {
 	return p.findLocked(func(b *backend[P]) bool {
-		return b.state != Leased || b.busy() || !clock.due(b.quietSince, 2*takeBackHeldUpAfter)
+		return b.state != Leased || b.busy() || !clock.due(b.quietSince, 2*takeBackBlockedAfter)
 	}) == nil
 }

@@ -23,7 +23,7 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-// holding is a lease as its owner knows it.
+// holding is a lease, with the state that its owner expects it to have.
 type holding struct {
 	*attempt
 	calls, kept int

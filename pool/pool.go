@@ -1,8 +1,8 @@
-// Package pool keeps processes by key and lends them out, within a cap.
+// Package pool keeps processes by key and leases them to callers, up to a limit.
 //
-// It guarantees that a process serves only its own key, that one with a call in
-// flight or with kept state is not ended before Close, and that a slot is free
-// only when the Close of its process has returned.
+// It guarantees three things. A process serves only its own key. A process with a call in
+// flight, or with state marked by Lease.Keep, is not ended before Pool.Close. A slot
+// becomes free only after Process.Close has returned.
 package pool
 
 import (
@@ -45,9 +45,10 @@ type Process interface {
 type Options struct {
 	// MaxBackends counts processes that are starting or ending, too.
 	MaxBackends int
-	// MaxLaunches is how many calls of Request.Start may be under way.
+	// MaxLaunches limits how many calls of Request.Start run at once.
 	MaxLaunches int
-	// MaxMemory is for all backends together. One over MaxBackendMemory is retired.
+	// MaxMemory limits the bytes used by all backends together. A backend that uses more than
+	// MaxBackendMemory is retired.
 	MaxMemory, MaxBackendMemory int64
 	IdleTimeout                 time.Duration
 	QueueTimeout                time.Duration
@@ -55,14 +56,15 @@ type Options struct {
 	Logger *slog.Logger
 }
 
-// Owner is a party that holds leases. Owners are told apart by address. The
-// process ids let the pool see that one owner waits on another's behalf.
-// Owners without one may all be the same party.
+// Owner identifies who holds a lease. Owners are compared by pointer. Pid and Ancestors
+// let the pool detect a deadlock, where a lease holder waits for a child process that is
+// itself queued. For that purpose, all owners with no Pid are assumed to be the same
+// process.
 type Owner struct {
 	Pid       int
 	Ancestors []int
-	// Since, if set, is the owner's place in the queue for all its requests, so
-	// that work under way finishes before more begins.
+	// Since, if set, orders the owner's requests in the queue in place of their arrival time,
+	// so that work under way finishes before newer work begins.
 	Since time.Time
 }
 
@@ -74,20 +76,23 @@ type Request[P Process] struct {
 	Exclusive bool
 	// Patient exempts the request from Options.QueueTimeout.
 	Patient bool
-	// Placeholder asks for room for a process that runs elsewhere. The backend takes a slot and
-	// memory like any other, but is left out of Counts and of Snapshot.Backends.
+	// Placeholder reserves room for a process that someone else runs. The backend takes a slot
+	// and memory like any other, but is left out of Counts and of Snapshot.Backends.
 	Placeholder bool
 
-	// Start launches a process. Its context outlasts the call of Acquire for as
-	// long as others wait for the same start.
+	// Start launches a process. Its context is not Acquire's: the launch goes on for as long
+	// as any request is waiting for it.
 	Start func(context.Context) (P, error)
-	// Adopts, if set, is a key whose idle backend may be used instead of Start.
+	// Adopts, if set, is another key. An idle backend with that key may be prepared and moved
+	// to Key, which saves a call of Start.
 	Adopts string
-	// Prepare, if set, runs once before the backend is lent under Key. The
-	// outcome, backend or error, reaches other waiters only if it is shareable.
+	// Prepare, if set, runs once before the backend is first leased under Key. If it returns
+	// shareable false, the backend or the error goes to this request only, and not to others
+	// that wait for the same key.
 	Prepare func(context.Context, P) (shareable bool, err error)
 
-	// Program is the same for backends that are alike in size, and likely to fail alike.
+	// Program names the executable. Backends with the same Program share a memory estimate,
+	// and a backoff after a crash at start.
 	Program string
 	// Group names the new backend for Pool.Retire.
 	Group string
@@ -99,22 +104,24 @@ type Request[P Process] struct {
 
 // Pool is safe for concurrent use.
 type Pool[P Process] struct {
-	options Options
-	lives   sync.WaitGroup
+	options    Options
+	goroutines sync.WaitGroup
 
 	mu       sync.Mutex
 	closed   bool
 	backends []*backend[P]
-	waiters  []*waiter[P] // in order of arrival
-	// Idle backends, split so that a stream of one-off keys evicts only its own kind.
+	waiters  []*waiter[P] // ordered by queuedAt
+	// Idle backends. Those never reused are evicted first, so that many one-off keys cannot
+	// push out the backends that are in regular use.
 	neverReused, reused *simplelru.LRU[*backend[P], struct{}]
-	// regulars are keys whose backends were reused, so that a replacement is spared as well.
-	regulars *simplelru.LRU[string, struct{}]
-	timer    *time.Timer
-	programs map[string]*program
-	// relieved is when a busy backend was last retired for a waiter's sake.
-	relieved time.Time
-	counts   Counts
+	// reusedKeys are the keys whose backends have been reused. A new backend for such a key
+	// counts as reused from the start.
+	reusedKeys *simplelru.LRU[string, struct{}]
+	timer      *time.Timer
+	programs   map[string]*program
+	// starvationRetiredAt is when preventStarvationLocked last retired a backend.
+	starvationRetiredAt time.Time
+	counts              Counts
 }
 
 // New returns an empty pool.
@@ -129,27 +136,28 @@ func New[P Process](options Options) *Pool[P] {
 		options.Logger = slog.New(slog.DiscardHandler)
 	}
 	p := &Pool[P]{options: options, programs: map[string]*program{}}
-	// The pool does the evicting, and only a size below one is an error.
+	// The lists are unbounded because the pool evicts for itself. NewLRU fails only for a size below 1.
 	p.neverReused, _ = simplelru.NewLRU[*backend[P], struct{}](math.MaxInt32, nil)
 	p.reused, _ = simplelru.NewLRU[*backend[P], struct{}](math.MaxInt32, nil)
-	p.regulars, _ = simplelru.NewLRU[string, struct{}](rememberedKeys, nil)
+	p.reusedKeys, _ = simplelru.NewLRU[string, struct{}](rememberedKeys, nil)
 	return p
 }
 
 type waiter[P Process] struct {
 	Request[P]
 	since   time.Time
-	started *backend[P] // the start made for this waiter, which it always gets
+	started *backend[P] // the backend being started for this waiter, which gets it first
 
 	answered chan struct{}
 	lease    *Lease[P]
 	err      error
 }
 
-func (w *waiter[P]) place() time.Time { return cmp.Or(w.Owner.Since, w.since) }
+func (w *waiter[P]) queuedAt() time.Time { return cmp.Or(w.Owner.Since, w.since) }
 
-// Acquire waits for a backend. The lease comes with one call begun, so that it
-// cannot be taken back before its first use: call End as well as Release.
+// Acquire waits for a backend. The lease is returned as if Begin had been called once, so
+// that the pool cannot take the backend back before its first use. The caller must
+// therefore call End as well as Release.
 func (p *Pool[P]) Acquire(ctx context.Context, request Request[P]) (*Lease[P], error) {
 	if request.Owner == nil {
 		return nil, ErrNoOwner
@@ -160,7 +168,7 @@ func (p *Pool[P]) Acquire(ctx context.Context, request Request[P]) (*Lease[P], e
 	w := &waiter[P]{Request: request, since: time.Now(), answered: make(chan struct{})}
 	p.change(func() {
 		i := len(p.waiters)
-		for i > 0 && p.waiters[i-1].place().After(w.place()) {
+		for i > 0 && p.waiters[i-1].queuedAt().After(w.queuedAt()) {
 			i--
 		}
 		p.waiters = slices.Insert(p.waiters, i, w)
@@ -169,7 +177,7 @@ func (p *Pool[P]) Acquire(ctx context.Context, request Request[P]) (*Lease[P], e
 	case <-w.answered:
 	case <-ctx.Done():
 		p.change(func() { p.answerLocked(w, nil, context.Cause(ctx)) })
-		if w.lease != nil { // the hand-off won the race
+		if w.lease != nil { // a lease was granted just before the cancellation
 			w.lease.End()
 			w.lease.Release()
 			return nil, context.Cause(ctx)
@@ -203,12 +211,13 @@ func (p *Pool[P]) Retire(group string) {
 	})
 }
 
-// Recycle retires every backend, and waits until those that nobody holds are gone.
+// Recycle retires every backend. It waits for the idle ones to exit, but not for the leased ones.
 func (p *Pool[P]) Recycle() {
 	var leaving []chan struct{}
 	p.change(func() {
 		for _, b := range p.backends {
-			if b.retire(reasonRecycled); b.state == Idle || b.state == Ending {
+			b.retire(reasonRecycled)
+			if b.state == Idle || b.state == Ending {
 				leaving = append(leaving, b.gone)
 			}
 		}
@@ -218,8 +227,8 @@ func (p *Pool[P]) Recycle() {
 	}
 }
 
-// AwaitEnding waits until the backends of a Request.Program that are being torn
-// down now are gone, and have let go of their ports and locks.
+// AwaitEnding waits until every backend of a Request.Program that is now in state Ending
+// has exited, and so released its ports and locks.
 func (p *Pool[P]) AwaitEnding(ctx context.Context, program string) error {
 	var leaving []chan struct{}
 	p.mu.Lock()
@@ -243,10 +252,10 @@ func (p *Pool[P]) AwaitEnding(ctx context.Context, program string) error {
 // they are gone.
 func (p *Pool[P]) Close() {
 	p.change(func() { p.closed = true })
-	p.lives.Wait()
+	p.goroutines.Wait()
 }
 
-// change runs edit under the lock, then acts on whatever it made possible.
+// change runs edit under the lock, then runs the scheduler.
 func (p *Pool[P]) change(edit func()) {
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -10,8 +10,8 @@ import (
 	"github.com/tfpool/tfpool/pool"
 )
 
-// inWorld runs a test, and checks that Close leaves no process. The bubble
-// itself fails on a goroutine that is left.
+// inWorld runs a test, and checks that Close leaves no process. synctest itself fails the
+// test if a goroutine is left.
 func inWorld(t *testing.T, options pool.Options, test func(w *world, expect func(bool, string))) {
 	synctest.Test(t, func(t *testing.T) {
 		w := newWorld(options)

@@ -2,19 +2,21 @@ package pool
 
 import "time"
 
-// The pause after a crash at start doubles from the first to the last. It is a
-// pause and not an error, since the next caller's environment may be sound.
+// After a crash at start, the next launch of that program is delayed. The delay doubles
+// with each crash, from 100 ms to 3.2 s. Requests wait rather than fail, since the crash
+// may have come from one caller's environment.
 const (
 	firstBackoff = 100 * time.Millisecond
-	lastBackoff  = 3200 * time.Millisecond
+	maxBackoff   = 3200 * time.Millisecond
 )
 
-// launchPatience is how long a launch that hangs counts towards Options.MaxLaunches.
-const launchPatience = 10 * time.Second
+// slowLaunchAfter is when a launch stops counting towards Options.MaxLaunches, so that one
+// that hangs does not block the others.
+const slowLaunchAfter = 10 * time.Second
 
 // program is what the pool has learnt of one Request.Program.
 type program struct {
-	// peak is how far its recent backends grew when new.
+	// peak is the most memory that its recent backends used before they settled.
 	peak     int64
 	measured bool
 	backoff  time.Duration
@@ -33,17 +35,17 @@ func (g *program) noteStart(crashed bool) {
 		g.backoff = 0
 		return
 	}
-	g.backoff, g.crashed = min(max(2*g.backoff, firstBackoff), lastBackoff), time.Now()
+	g.backoff, g.crashed = min(max(2*g.backoff, firstBackoff), maxBackoff), time.Now()
 }
 
-func (g *program) backedOff(clock *alarm) bool {
+func (g *program) inBackoff(clock *alarm) bool {
 	return g.backoff > 0 && !clock.due(g.crashed, g.backoff)
 }
 
 func (p *Pool[P]) mayLaunchLocked(clock *alarm) bool {
 	launches := 0
 	for _, b := range p.backends {
-		if !b.launched && !clock.due(b.born, launchPatience) {
+		if !b.launched && !clock.due(b.born, slowLaunchAfter) {
 			launches++
 		}
 	}

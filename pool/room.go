@@ -5,17 +5,18 @@ import (
 	"time"
 )
 
-// A leased backend must be quiet this long before it is taken back, or the gap
-// between two calls would cost a restart. An owner that is itself held up will
-// not release it soon, so less patience is due. One that is alone on its
-// backend has more to lose, so more is.
+// How long a leased backend must go without a call before it is taken back. With no delay,
+// the gap between two calls would cost a restart. The delay is 100 ms if all its holders
+// are blocked on queued requests, since they will not release it soon. Otherwise it is
+// 30 s for an exclusive holder, which has more to lose, and 2 s for the rest.
 const (
 	takeBackExclusiveAfter = 30 * time.Second
 	takeBackAfter          = 2 * time.Second
-	takeBackHeldUpAfter    = 100 * time.Millisecond
+	takeBackBlockedAfter   = 100 * time.Millisecond
 )
 
-// starvedAfter is how long a waiter may watch others being served on warm backends.
+// starvedAfter is how long a request may wait for a slot while later requests are served
+// by running backends.
 const starvedAfter = 2 * time.Second
 
 func (b *backend[P]) exists() bool { return true }
@@ -30,7 +31,8 @@ func (p *Pool[P]) stayingLocked() (count int) {
 	return count
 }
 
-// makeRoomLocked ends backends until the room asked for is on its way.
+// makeRoomLocked ends backends until wanted will fit once they have exited. It reports
+// whether it could end enough.
 func (p *Pool[P]) makeRoomLocked(wanted load, clock *alarm) bool {
 	for !p.fitsLocked(wanted, (*backend[P]).stays) {
 		reason := reasonMemory
@@ -44,20 +46,23 @@ func (p *Pool[P]) makeRoomLocked(wanted load, clock *alarm) bool {
 	return true
 }
 
-// relieveLocked retires a backend that later arrivals keep busy, so that they queue behind w.
-func (p *Pool[P]) relieveLocked(w *waiter[P], clock *alarm) {
-	if !clock.due(w.since, starvedAfter) || !clock.due(p.relieved, starvedAfter) {
+// preventStarvationLocked retires a backend that has been leased again since w arrived.
+// Later requests for its key then queue behind w, and its slot comes free. It retires at
+// most one backend every starvedAfter.
+func (p *Pool[P]) preventStarvationLocked(w *waiter[P], clock *alarm) {
+	if !clock.due(w.since, starvedAfter) || !clock.due(p.starvationRetiredAt, starvedAfter) {
 		return
 	}
 	if b := p.findLocked(func(b *backend[P]) bool {
 		return b.state == Leased && b.retired == "" && b.lent.After(w.since)
 	}); b != nil {
 		b.retire(reasonRoom)
-		p.relieved = clock.now
+		p.starvationRetiredAt = clock.now
 	}
 }
 
-// evictLocked ends the least valuable backend that nobody holds.
+// evictLocked ends the backend that has been idle for longest, preferring one that was
+// never reused. It reports whether there was one.
 func (p *Pool[P]) evictLocked(reason string) bool {
 	victim, _, _ := p.neverReused.GetOldest()
 	if victim == nil {
@@ -69,21 +74,22 @@ func (p *Pool[P]) evictLocked(reason string) bool {
 	return victim != nil
 }
 
-// takeBackLocked ends the leased backend that has been quiet for longest.
+// takeBackLocked ends the leased backend that has gone longest without a call, among those
+// past their delay. It reports whether there was one.
 func (p *Pool[P]) takeBackLocked(clock *alarm) bool {
 	var victim *backend[P]
 	for _, b := range p.backends {
 		if b.state != Leased || b.busy() || b.keepsState() {
 			continue
 		}
-		patience := takeBackHeldUpAfter
-		if slices.ContainsFunc(b.leases, func(l *Lease[P]) bool { return !p.heldUpLocked(l.owner) }) {
-			patience = takeBackAfter
+		delay := takeBackBlockedAfter
+		if slices.ContainsFunc(b.leases, func(l *Lease[P]) bool { return !p.ownerBlockedLocked(l.owner) }) {
+			delay = takeBackAfter
 			if b.exclusiveTo != nil {
-				patience = takeBackExclusiveAfter
+				delay = takeBackExclusiveAfter
 			}
 		}
-		if clock.due(b.quietSince, patience) && (victim == nil || b.quietSince.Before(victim.quietSince)) {
+		if clock.due(b.quietSince, delay) && (victim == nil || b.quietSince.Before(victim.quietSince)) {
 			victim = b
 		}
 	}
@@ -93,22 +99,23 @@ func (p *Pool[P]) takeBackLocked(clock *alarm) bool {
 	return victim != nil
 }
 
-func (p *Pool[P]) heldUpLocked(owner *Owner) bool {
+func (p *Pool[P]) ownerBlockedLocked(owner *Owner) bool {
 	return slices.ContainsFunc(p.waiters, func(w *waiter[P]) bool { return p.waitsForLocked(owner, w) })
 }
 
-// waitsForLocked reports whether owner cannot finish before w is served: w is
-// its own, or was launched by it or by a backend that it is calling.
+// waitsForLocked reports whether owner cannot finish before w is served. That is so if w
+// comes from owner's own process, from a descendant of it, or from a descendant of a
+// backend on which owner has a call in flight.
 func (p *Pool[P]) waitsForLocked(owner *Owner, w *waiter[P]) bool {
 	if owner == w.Owner || owner.Pid != 0 && owner.Pid == w.Owner.Pid || slices.Contains(w.Owner.Ancestors, owner.Pid) {
 		return true
 	}
 	return slices.ContainsFunc(p.backends, func(b *backend[P]) bool {
-		return b.launchedOwnerOf(w) && slices.ContainsFunc(b.leases, func(l *Lease[P]) bool { return l.owner == owner && l.calls > 0 })
+		return b.isAncestorOf(w) && slices.ContainsFunc(b.leases, func(l *Lease[P]) bool { return l.owner == owner && l.calls > 0 })
 	})
 }
 
-func (b *backend[P]) launchedOwnerOf(w *waiter[P]) bool {
+func (b *backend[P]) isAncestorOf(w *waiter[P]) bool {
 	return b.launched && slices.Contains(w.Owner.Ancestors, b.process.Pid())
 }
 
@@ -118,7 +125,7 @@ func (p *Pool[P]) blockedByLocked(b *backend[P], w *waiter[P]) bool {
 	case w.started != nil || b.state == Ending || b.state == Idle:
 		return false
 	case b.state == Starting || b.busy() && !b.placeholder:
-		return b.launchedOwnerOf(w)
+		return b.isAncestorOf(w)
 	default:
 		return slices.ContainsFunc(b.leases, func(l *Lease[P]) bool {
 			return l.kept > 0 && (p.waitsForLocked(l.owner, w) || l.owner.Pid == 0 && w.Owner.Pid == 0)
@@ -126,7 +133,8 @@ func (p *Pool[P]) blockedByLocked(b *backend[P], w *waiter[P]) bool {
 	}
 }
 
-// breakDeadlockLocked goes one over the cap when every slot waits for a waiter.
+// breakDeadlockLocked starts one backend beyond the limits if no slot can come free until
+// some queued request is served.
 func (p *Pool[P]) breakDeadlockLocked() {
 	first := len(p.waiters)
 	for _, b := range p.backends {
@@ -139,7 +147,7 @@ func (p *Pool[P]) breakDeadlockLocked() {
 	p.counts.OverCap++
 	p.startLocked(p.waiters[first])
 	backends := len(p.backends)
-	p.lives.Go(func() { // a log handler may block, so not under the lock
+	p.goroutines.Go(func() { // a log handler may block, so not under the lock
 		p.options.Logger.Warn("over max-backends: every backend waits for a run that needs one more", "backends", backends)
 	})
 }

@@ -5,10 +5,12 @@ import (
 	"time"
 )
 
-// alarm finds the earliest moment at which the pool must look again.
+// alarm records the earliest future deadline checked in one scheduling pass, so that the
+// timer can be set for it.
 type alarm struct{ now, next time.Time }
 
-// due reports whether limit has passed since a moment. A zero limit never does.
+// due reports whether limit has elapsed from since. If not, it records the deadline in
+// a.next. A zero limit is never due.
 func (a *alarm) due(since time.Time, limit time.Duration) bool {
 	if limit <= 0 {
 		return false
@@ -23,7 +25,8 @@ func (a *alarm) due(since time.Time, limit time.Duration) bool {
 	return false
 }
 
-// scheduleLocked makes every decision, after every change and on the timer.
+// scheduleLocked decides which backends to end, lease and start. It runs after every
+// change, and when the timer fires.
 func (p *Pool[P]) scheduleLocked() {
 	if p.timer != nil {
 		p.timer.Stop()
@@ -54,7 +57,8 @@ func (p *Pool[P]) scheduleLocked() {
 	}
 }
 
-// expireLocked comes first, so that nothing is lent past its time.
+// expireLocked retires or ends the backends that have exited or passed a limit. It runs
+// before leases are granted, so that none of them is handed out.
 func (p *Pool[P]) expireLocked(clock *alarm) {
 	for _, b := range p.backends {
 		if b.state == Ending {
@@ -69,7 +73,7 @@ func (p *Pool[P]) expireLocked(clock *alarm) {
 		switch {
 		case b.state != Starting && b.exited():
 			p.endLocked(b, reasonExited)
-		case p.abandonedLocked(b): // it may hang, and the next waiter must not inherit that
+		case p.abandonedLocked(b): // the launch may be hung, so the next request gets a new one
 			p.endLocked(b, reasonAbandoned)
 		case b.state == Idle && b.retired != "":
 			p.endLocked(b, b.retired)
@@ -79,7 +83,7 @@ func (p *Pool[P]) expireLocked(clock *alarm) {
 	}
 }
 
-// abandonedLocked reports a start that nobody waits for any more.
+// abandonedLocked reports whether b is starting and no request waits for it any more.
 func (p *Pool[P]) abandonedLocked(b *backend[P]) bool {
 	return b.state == Starting && b.starter == nil &&
 		!slices.ContainsFunc(p.waiters, func(w *waiter[P]) bool { return w.started == nil && b.suits(w) })
@@ -98,9 +102,9 @@ func (p *Pool[P]) lendWarmLocked(clock *alarm) {
 	}
 }
 
-// admitLocked finds a slot for each waiter that needs one, in order of arrival.
+// admitLocked finds a slot for each waiter that needs one, in queue order.
 func (p *Pool[P]) admitLocked(clock *alarm) {
-	var promised []*waiter[P] // each has room on its way, or waits for its turn to launch
+	var promised []*waiter[P] // will start once an ending backend exits, or their turn to launch comes
 	var wanted load
 	full := false
 	for _, w := range p.waiters {
@@ -110,14 +114,14 @@ func (p *Pool[P]) admitLocked(clock *alarm) {
 		}
 		if b := p.findLocked(w.adopts); b != nil {
 			p.assignLocked(b, w)
-			clock.due(b.born, b.maxAge)
+			clock.due(b.born, b.maxAge) // only sets the timer
 			continue
 		}
 		program := p.programLocked(w.Program)
-		if full || program.backedOff(clock) || p.unmeasuredLocked(w, program, clock) {
+		if full || program.inBackoff(clock) || p.mustWaitForEstimateLocked(w, program, clock) {
 			continue
 		}
-		with := wanted.plus(p.reserveLocked(program))
+		with := wanted.plus(p.memoryEstimateLocked(program))
 		next := len(promised) == 0 && len(p.backends) < p.options.MaxBackends && p.mayLaunchLocked(clock)
 		switch {
 		case next && p.fitsLocked(with, (*backend[P]).exists):
@@ -126,11 +130,11 @@ func (p *Pool[P]) admitLocked(clock *alarm) {
 			continue
 		case !next || !p.stalledLocked(clock):
 			full = true
-			p.relieveLocked(w, clock)
+			p.preventStarvationLocked(w, clock)
 			continue
 		}
 		p.startLocked(w)
-		clock.due(clock.now, w.MaxAge)
+		clock.due(clock.now, w.MaxAge) // only sets the timer
 	}
 	if full && len(promised) == 0 {
 		p.breakDeadlockLocked()

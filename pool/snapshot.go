@@ -19,7 +19,7 @@ type Waiter struct {
 	Owner   *Owner
 	Program string
 	Waited  time.Duration
-	// Starting is set if its backend is on the way.
+	// Starting is set if a backend for it is being started.
 	Starting bool
 }
 
@@ -38,7 +38,7 @@ type Backend[P Process] struct {
 
 // Counts are totals since New.
 type Counts struct {
-	// Hits counts leases on a backend that was not made for them.
+	// Hits counts the leases that reused a backend started for another request.
 	Hits    int
 	Started int
 	// OverCap counts starts beyond the limits, made to break a deadlock.

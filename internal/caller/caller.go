@@ -29,7 +29,7 @@ type Peer struct {
 	Pid, UID int
 }
 
-// ID names one process for all time: pids are reused, with another start time.
+// ID identifies a process even after its pid is reused, by including its start time.
 type ID struct {
 	Pid     int
 	Started uint64
@@ -42,7 +42,7 @@ type Caller struct {
 	DirInfo fs.FileInfo
 	Umask   int
 	Args    []string
-	// Program is a path that runs the same program, for as long as the caller lives.
+	// Program is the caller's /proc/PID/exe, which is valid only while the caller lives.
 	Program   string
 	Ancestors []int
 	Started   time.Time
@@ -72,18 +72,18 @@ func (c *Caller) Home() string {
 	return ""
 }
 
-// Located returns the caller with the name that its directory has now, which
-// differs if the directory was renamed.
+// Located returns the caller with Dir set to the current path of its working directory,
+// which may have been renamed.
 func (c *Caller) Located() (*Caller, error) {
-	isIt := func(path string) bool {
+	isWorkingDir := func(path string) bool {
 		info, err := os.Stat(path)
 		return err == nil && os.SameFile(info, c.DirInfo)
 	}
-	if isIt(c.Dir) {
+	if isWorkingDir(c.Dir) {
 		return c, nil
 	}
 	moved := *c
-	if moved.Dir, _ = os.Readlink(c.cwdLink); !isIt(moved.Dir) {
+	if moved.Dir, _ = os.Readlink(c.cwdLink); !isWorkingDir(moved.Dir) {
 		return nil, fmt.Errorf("%w: its working directory %q was removed or cannot be reached", ErrUnreadable, c.Dir)
 	}
 	return &moved, nil
@@ -98,12 +98,13 @@ func (c *Caller) In(dir string) (_ *Caller, err error) {
 	return &moved, err
 }
 
-// OfEachProcess reports a name that means something else in every process.
+// OfEachProcess reports whether a path, such as /dev/stderr, names a different file in each process.
 func OfEachProcess(name string) bool {
 	return strings.HasPrefix(name, "/dev/std") || strings.HasPrefix(name, "/dev/fd/") || strings.HasPrefix(name, "/proc/self/")
 }
 
-// OfCommand returns the context that a command of this process's will have when it is started.
+// OfCommand returns the environment, directory and arguments that cmd will have when this
+// process starts it.
 func OfCommand(cmd *exec.Cmd) (*Caller, error) {
 	dir, err := os.Getwd()
 	if err != nil {

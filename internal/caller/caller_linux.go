@@ -35,7 +35,7 @@ func PeerOf(conn net.Conn) (Peer, error) {
 	return Peer{Pid: int(cred.Pid), UID: int(cred.Uid)}, nil
 }
 
-// Identify checks that the peer is this process's user, and names its process.
+// Identify checks that the peer runs as the same user as this process, and returns its ID.
 func Identify(peer Peer) (ID, error) {
 	if peer.UID != os.Geteuid() {
 		return ID{}, fmt.Errorf("%w: it has uid %d, and tfpool has uid %d", ErrOtherUser, peer.UID, os.Geteuid())
@@ -50,7 +50,7 @@ func Identify(peer Peer) (ID, error) {
 	return ID{Pid: peer.Pid, Started: stat.Starttime}, nil
 }
 
-// SharesPids reports whether a pid means the same to the peer as to this process.
+// SharesPids reports whether the peer is in this process's pid namespace.
 func SharesPids(peer Peer) bool {
 	proc, err := procfs.NewProc(peer.Pid)
 	if err != nil {
@@ -90,7 +90,7 @@ func Read(id ID) (*Caller, error) {
 		}
 	}
 	c, err := readContext(dir)
-	if err == nil && !id.Running() { // what was read may be a successor's
+	if err == nil && !id.Running() { // the pid may have been reused during the read
 		err = errors.New("it has exited")
 	}
 	if err != nil {
@@ -105,7 +105,7 @@ func Read(id ID) (*Caller, error) {
 	return c.Located()
 }
 
-// startTime is at most a tick late, and never early.
+// startTime returns when the process started, rounded up to the next 10 ms tick.
 func (id ID) startTime() time.Time {
 	const tick = 10 * time.Millisecond // the unit of /proc on every architecture
 	var sinceBoot unix.Timespec
@@ -140,8 +140,8 @@ func splitNUL(data []byte) []string {
 }
 
 func ancestorsOf(pid int) (ancestors []int) {
-	const deepest = 256 // a reused pid could make a loop
-	for range deepest {
+	const maxDepth = 256 // a reused pid could make a loop
+	for range maxDepth {
 		stat, err := statOf(pid)
 		if err != nil || stat.PPID <= 1 {
 			break

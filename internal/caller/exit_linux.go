@@ -32,10 +32,12 @@ func (id ID) AwaitExit(ctx context.Context) {
 	}
 }
 
-// pollForExit looks twice, since a process shows as exited for a moment while one of its threads calls exec.
+// pollForExit requires two checks in a row to find the process gone, since a process
+// briefly shows as exited while one of its threads calls exec.
 func (id ID) pollForExit(ctx context.Context) {
 	for seenGone := 0; seenGone < 2 && ctx.Err() == nil; time.Sleep(25 * time.Millisecond) {
-		if seenGone++; id.Running() {
+		seenGone++
+		if id.Running() {
 			seenGone = 0
 		}
 	}

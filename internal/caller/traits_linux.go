@@ -8,8 +8,9 @@ import (
 	"strings"
 )
 
-// traits are what a child inherits that decides what it may do, or how fast, and that
-// tfpool cannot set for it. Each is the lines of a file in /proc that a pattern matches.
+// traits are the inherited attributes that limit a process's permissions or speed, and
+// that tfpool cannot set for a backend. Each is read by matching a pattern in a file under
+// /proc/PID.
 var traits = []struct {
 	name, file string
 	pattern    *regexp.Regexp

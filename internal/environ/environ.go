@@ -9,7 +9,8 @@ import (
 // Environ holds NAME=value entries, sorted by name, each name once.
 type Environ []string
 
-// New normalises entries. Of two with one name the first counts, as in Go programs.
+// New sorts entries and drops those with no "=". If a name appears twice, the first value
+// is kept, as in os.Getenv.
 func New(entries []string) Environ {
 	env := slices.DeleteFunc(slices.Clone(entries), func(entry string) bool { return !strings.Contains(entry, "=") })
 	slices.SortStableFunc(env, func(a, b string) int { return strings.Compare(nameOf(a), nameOf(b)) })

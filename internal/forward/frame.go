@@ -13,7 +13,8 @@ import (
 // MaxMessageSize is the limit that providers themselves have, in each direction.
 const MaxMessageSize = 256 << 20
 
-// window is fixed, which saves the pings that would measure it. Both ends are on one machine.
+// window is the HTTP/2 flow-control window. Both ends are on one machine, so a fixed size
+// will do, and gRPC then sends no pings to estimate bandwidth.
 const window = 16 << 20
 
 // bufferSize saves system calls on large messages.
@@ -40,7 +41,8 @@ func (f *Frame) Bytes() []byte {
 
 var scratch = sync.Pool{New: func() any { return new([]byte) }}
 
-// Peek shows the message to look, which must keep none of it. That saves allocating a copy.
+// Peek calls look with the message in a reused buffer, which saves the allocation that
+// Bytes makes. look must not keep the slice.
 func (f *Frame) Peek(look func([]byte)) {
 	if f.flat != nil {
 		look(f.flat)
@@ -62,8 +64,9 @@ func (f *Frame) Free() {
 	f.buffers = nil
 }
 
-// codec takes a reference in both directions, because gRPC frees what it hands
-// over and what it is handed.
+// codec passes Frames through without decoding them. It takes a reference in both
+// directions, because gRPC frees the buffers after Unmarshal returns and again after it
+// has sent what Marshal returned.
 type codec struct{}
 
 func (codec) Name() string { return "proto" }
@@ -105,7 +108,8 @@ func LocalServerOptions() []grpc.ServerOption {
 	}
 }
 
-// LocalDialOptions do the same for a connection to a provider, which must never be dropped as idle.
+// LocalDialOptions tune a connection to a provider on the same machine. They turn off
+// gRPC's idle timeout, because the connection cannot be dialled again.
 func LocalDialOptions() []grpc.DialOption {
 	return []grpc.DialOption{
 		grpc.WithStaticStreamWindowSize(window), grpc.WithStaticConnWindowSize(window), grpc.WithReadBufferSize(bufferSize), grpc.WithWriteBufferSize(bufferSize),

@@ -32,7 +32,7 @@ func (r *Reply) Send(to grpc.ServerStream, err error) error {
 	return to.SendMsg(&r.Frame)
 }
 
-// Outgoing returns a context that passes on the metadata that from received.
+// Outgoing returns ctx with the incoming metadata of from as its outgoing metadata.
 func Outgoing(ctx, from context.Context) context.Context {
 	md, _ := metadata.FromIncomingContext(from)
 	// The backend must not choose a compression that only the caller knows.
@@ -56,13 +56,13 @@ func Stream(ctx context.Context, conn grpc.ClientConnInterface, path string, cal
 	if err != nil {
 		return err
 	}
-	// A failed send shows as the status that the receiving side reads below.
+	// Send errors are ignored here: RecvMsg below returns the call's status.
 	if request != nil {
 		_ = backend.SendMsg(request)
 		_ = backend.CloseSend()
 	} else {
-		// Only the handler's return can end a read from the caller, so this
-		// goroutine ends just after it.
+		// A read from the caller cannot be cancelled until the handler returns, so this goroutine
+		// may briefly outlive Stream.
 		go func() {
 			readErr, _ := pump(caller.RecvMsg, backend.SendMsg)
 			if errors.Is(readErr, io.EOF) {

@@ -14,14 +14,15 @@ import (
 // the process group could hold the pipes open for ever.
 const outputGrace = 200 * time.Millisecond
 
-// child is a process, as a go-plugin runner.
+// child is a started process. It implements go-plugin's runner.Runner.
 type child struct {
-	cmd            *exec.Cmd
-	stdout, stderr *output
-	done           chan struct{}
-	abort          func() bool
-	untether       func()
-	// attached is set if it shares this process's group, and otherwise it leads a session of its own.
+	cmd             *exec.Cmd
+	stdout, stderr  *output
+	done            chan struct{}
+	abort           func() bool
+	releaseExitPipe func()
+	// attached is set if the child is in this process's process group. Otherwise it leads a
+	// new Unix session.
 	attached bool
 
 	mu     sync.Mutex
@@ -62,7 +63,7 @@ func startChild(cmd *exec.Cmd, umask int, attached bool) (*child, error) {
 	defer func() { _ = stderrWriter.Close() }()
 	cmd.Stdout, cmd.Stderr = stdoutWriter, stderrWriter
 
-	c := &child{cmd: cmd, stdout: stdout, stderr: stderr, done: make(chan struct{}), attached: attached, untether: func() {}}
+	c := &child{cmd: cmd, stdout: stdout, stderr: stderr, done: make(chan struct{}), attached: attached, releaseExitPipe: func() {}}
 	if attached {
 		cmd.Stdin = os.Stdin
 	}
@@ -74,7 +75,7 @@ func startChild(cmd *exec.Cmd, umask int, attached bool) (*child, error) {
 			return
 		}
 		if !attached {
-			c.untether = tether(cmd.Process.Pid)
+			c.releaseExitPipe = killGroupOnExit(cmd.Process.Pid)
 		}
 		close(started)
 		c.reap()
@@ -86,14 +87,15 @@ func startChild(cmd *exec.Cmd, umask int, attached bool) (*child, error) {
 	return c, nil
 }
 
-// reap ends the rest of the group while the exited leader still reserves its id.
+// reap waits for the child to exit, kills the rest of its process group, and only then
+// reaps it. Until it is reaped, its pid cannot be reused for another group.
 func (c *child) reap() {
 	awaitExit(c.cmd.Process.Pid)
 	c.kill()
 	c.mu.Lock()
 	c.reaped = true
 	c.mu.Unlock()
-	c.untether()
+	c.releaseExitPipe()
 	_ = WaitCommand(c.cmd)
 	deadline := time.Now().Add(outputGrace)
 	_, _ = c.stdout.SetReadDeadline(deadline), c.stderr.SetReadDeadline(deadline)

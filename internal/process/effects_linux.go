@@ -10,8 +10,9 @@ import (
 	"github.com/prometheus/procfs"
 )
 
-// SideEffect returns what the process has done that another run must not inherit,
-// or "". All of it shows in /proc with no privilege.
+// SideEffect returns why the process is unsafe for another run to use, or "": it ran a
+// program, listens on a port or holds a file lock. /proc shows all three without
+// privilege.
 func (p *Process) SideEffect() string {
 	if ranProgram(p.Pid()) {
 		return "it ran a program"
@@ -19,7 +20,8 @@ func (p *Process) SideEffect() string {
 	return p.portOrLock()
 }
 
-// HoldsPortOrLock reports whether the process holds something that a second one could not get.
+// HoldsPortOrLock reports whether the process listens on a port or holds a file lock,
+// either of which could block a second process.
 func (p *Process) HoldsPortOrLock() bool { return p.portOrLock() != "" }
 
 func (p *Process) portOrLock() string {
@@ -32,7 +34,8 @@ func (p *Process) portOrLock() string {
 		target, _ := os.Readlink(dir + "fd/" + entry.Name())
 		if inode, ok := strings.CutPrefix(target, "socket:["); ok {
 			inode = strings.TrimSuffix(inode, "]")
-			sockets[inode], unchecked = true, unchecked || !p.checkedSockets[inode]
+			sockets[inode] = true
+			unchecked = unchecked || !p.checkedSockets[inode]
 		} else if filepath.IsAbs(target) {
 			if info, _ := os.ReadFile(dir + "fdinfo/" + entry.Name()); strings.Contains(string(info), "\nlock:") {
 				return "it holds a file lock"
@@ -47,8 +50,8 @@ func (p *Process) portOrLock() string {
 	return ""
 }
 
-// ranProgram looks for children that have been reaped, whose page faults are
-// added to the parent's count, and then for those that have not.
+// ranProgram reports whether a process has ever had a child. Reaped children show in
+// cminflt, the count of their page faults. The others are still listed.
 func ranProgram(pid int) bool {
 	proc, err := procfs.NewProc(pid)
 	if err != nil {
@@ -78,7 +81,8 @@ func listeners(procDir string, inodes map[string]bool) (count int) {
 			continue
 		}
 		lines := bufio.NewScanner(file)
-		for lines.Scan(); lines.Scan(); { // the first line is the header
+		lines.Scan() // skip the header
+		for lines.Scan() {
 			fields := strings.Fields(lines.Text())
 			listening := len(fields) > table.inode && fields[table.state] == table.listening
 			if listening && inodes[fields[table.inode]] {

@@ -10,11 +10,13 @@ import (
 	"github.com/tfpool/tfpool/internal/forward"
 )
 
-// checksPerTimeout are counted, and not timed, so that a pause of the whole machine is no freeze.
+// checksPerTimeout is how many health checks in a row must go unanswered. Counting checks,
+// rather than elapsed time, keeps a suspended machine from looking like a frozen provider.
 const checksPerTimeout = 5
 
-// watchForFreeze kills a process that neither answers nor runs. One that is
-// merely short of CPU does run, and a slow call leaves it free to answer.
+// watchForFreeze kills a process that answers no health check and uses no CPU for timeout.
+// A provider that is short of CPU still uses some, and one in a slow call still answers,
+// so neither is killed.
 func (p *Process) watchForFreeze(timeout time.Duration) {
 	interval := timeout / checksPerTimeout
 	for silent := 0; silent < checksPerTimeout; {
@@ -22,7 +24,8 @@ func (p *Process) watchForFreeze(timeout time.Duration) {
 		ctx, cancel := context.WithTimeout(context.Background(), interval)
 		reply, err := forward.Unary(ctx, p.Conn, "/grpc.health.v1.Health/Check", forward.NewFrame(nil))
 		reply.Free()
-		if silent++; status.Code(err) != codes.DeadlineExceeded || cpuTicksOf(p.Pid()) != ticks {
+		silent++
+		if status.Code(err) != codes.DeadlineExceeded || cpuTicksOf(p.Pid()) != ticks {
 			silent = 0
 		}
 		select {
@@ -40,5 +43,5 @@ func (p *Process) watchForFreeze(timeout time.Duration) {
 // Frozen reports whether the process was killed for having frozen.
 func (p *Process) Frozen() bool { return p.frozen.Load() }
 
-// Memory returns the bytes that the process holds of its own.
+// Memory returns the process's resident memory in bytes, without shared pages.
 func (p *Process) Memory() int64 { return MemoryOf(p.Pid()) }

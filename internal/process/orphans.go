@@ -6,13 +6,14 @@ import (
 )
 
 var (
-	// starting is shared by starts, so that no child is seen before it is known.
+	// starting is read-locked from a child's start until it is in claimed. The orphan reaper
+	// write-locks it, so it cannot mistake a new child for an orphan.
 	starting sync.RWMutex
 	mu       sync.Mutex
 	claimed  = map[int]*exec.Cmd{}
 )
 
-// StartCommand starts a child that is to be reaped by WaitCommand alone.
+// StartCommand starts a child that ReapOrphans will leave alone. Wait for it with WaitCommand.
 func StartCommand(cmd *exec.Cmd) error {
 	starting.RLock()
 	defer starting.RUnlock()

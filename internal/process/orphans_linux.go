@@ -16,8 +16,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// ReapOrphans makes this process the heir of its descendants' orphans, and reaps them
-// until ctx ends. All its other children must come from StartCommand.
+// ReapOrphans makes this process a subreaper, so that orphaned descendants become its
+// children, and reaps them until ctx ends. All its other children must come from
+// StartCommand.
 func ReapOrphans(ctx context.Context) {
 	exits := make(chan os.Signal, 1)
 	signal.Notify(exits, unix.SIGCHLD)
@@ -26,7 +27,7 @@ func ReapOrphans(ctx context.Context) {
 	for {
 		for pid := nextExited(); pid != 0; pid = nextExited() {
 			if !reapUnclaimed(pid) {
-				time.Sleep(time.Millisecond) // it hides the others until its owner has reaped it
+				time.Sleep(time.Millisecond) // waitid keeps returning this child until WaitCommand reaps it
 			}
 		}
 		if ctx.Err() != nil {
@@ -39,14 +40,15 @@ func ReapOrphans(ctx context.Context) {
 	}
 }
 
-// childInfo is the start of siginfo_t for SIGCHLD, of which unix.Siginfo hides the pid.
+// childInfo is the start of siginfo_t for SIGCHLD. unix.Siginfo does not expose the pid.
 type childInfo struct {
 	_   [3]int32
 	_   [0]uintptr
 	pid int32
 }
 
-// nextExited does not see the advertised Pid, which has no exit signal.
+// nextExited returns an exited child without reaping it, or 0. It never returns the
+// reattach.Anchor, because waitid skips children that have no exit signal.
 func nextExited() int {
 	var info unix.Siginfo
 	if unix.Waitid(unix.P_ALL, 0, &info, unix.WEXITED|unix.WNOHANG|unix.WNOWAIT, nil) != nil {
@@ -87,11 +89,12 @@ func childrenOf(pid int) (children []int) {
 	return children
 }
 
-// KillLeftovers ends the programs that attached providers have left running, which are this
-// process's children by now. One that has left the process group, as an agent does, is meant to stay.
+// KillLeftovers kills the programs that attached providers left running, which this
+// process has inherited as subreaper. It spares those that left the process group, as
+// agents do, since they are meant to keep running.
 func KillLeftovers() {
-	const deepest = 100 // each round adopts the next generation
-	for range deepest {
+	const maxDepth = 100 // killing a process makes its children ours, for the next round
+	for range maxDepth {
 		leftovers := slices.DeleteFunc(childrenOf(os.Getpid()), func(pid int) bool {
 			group, err := unix.Getpgid(pid)
 			return err != nil || group != unix.Getpgrp()

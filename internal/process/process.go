@@ -27,7 +27,7 @@ import (
 )
 
 const (
-	// handshakeTimeout and exitTimeout are the CLI's own.
+	// handshakeTimeout and exitTimeout match the CLI's.
 	handshakeTimeout = time.Minute
 	exitTimeout      = 2 * time.Second
 )
@@ -35,7 +35,7 @@ const (
 // LaunchError reports a program that ran but did not announce itself as a provider.
 type LaunchError struct {
 	Status string
-	// Panic may hold values, so it is for the CLI's user alone.
+	// Panic may contain secrets, so show it only to the CLI's user.
 	Panic string
 }
 
@@ -43,8 +43,8 @@ func (e *LaunchError) Error() string {
 	return fmt.Sprintf("it did not answer as a provider of protocol 5 or 6 (%s)", e.Status)
 }
 
-// LaunchVariables are set, or left unset, by the launch. A CLI that runs under
-// another provider inherits that one's.
+// LaunchVariables are go-plugin's handshake variables. Inherited values are dropped,
+// because a CLI that was started by a provider has that provider's.
 var LaunchVariables = []string{
 	"TF_PLUGIN_MAGIC_COOKIE", "PLUGIN_PROTOCOL_VERSIONS", "PLUGIN_MIN_PORT", "PLUGIN_MAX_PORT",
 	"PLUGIN_CLIENT_CERT", "PLUGIN_UNIX_SOCKET_DIR", "PLUGIN_UNIX_SOCKET_GROUP", "PLUGIN_MULTIPLEX_GRPC",
@@ -63,7 +63,7 @@ type Spec struct {
 	DirInfo fs.FileInfo
 	// Logger, if set, gets the provider's log.
 	Logger hclog.Logger
-	// FreezeTimeout, if set, ends the provider when it shows no sign of life for so long.
+	// FreezeTimeout, if set, kills the provider once it has neither answered nor used CPU for this long.
 	FreezeTimeout time.Duration
 }
 
@@ -88,8 +88,9 @@ type Process struct {
 
 // Start launches a provider and connects to it. Ending ctx aborts the launch.
 //
-// With a directory, the provider keeps its files there and gets a session of its own. With nil, it is
-// attached as the CLI's own would be: it has this process's terminal, process group, input and temp directory.
+// If dir is set, the provider keeps its files there and leads a new Unix session. If dir
+// is nil, the provider is attached, as if the CLI had started it: it shares this process's
+// terminal, process group, standard input and temp directory.
 func Start(ctx context.Context, dir *rundir.Dir, spec Spec) (_ *Process, err error) {
 	p := &Process{scratch: &rundir.Scratch{}, attached: dir == nil}
 	if !p.attached {
@@ -130,7 +131,8 @@ func (p *Process) launch(ctx context.Context, spec Spec) (err error) {
 		RunnerFunc: func(_ hclog.Logger, launch *exec.Cmd, socketDir string) (runner.Runner, error) {
 			_ = os.Remove(socketDir)
 			cmd := &exec.Cmd{Path: spec.Path, Args: []string{spec.Path}, Dir: spec.Dir}
-			// The last entry counts, and go-plugin's own socket directory has a longer name.
+			// Override go-plugin's socket directory, whose longer name could overflow a socket path.
+			// Of two entries with one name, exec uses the last.
 			cmd.Env = append(append(spec.Env.Without(LaunchVariables), launch.Env...), "PLUGIN_UNIX_SOCKET_DIR="+p.scratch.Path)
 			var err error
 			if p.child, err = startChild(cmd, spec.Umask, p.attached); err != nil {
@@ -166,17 +168,19 @@ func (p *Process) launch(ctx context.Context, spec Spec) (err error) {
 	return nil
 }
 
-// noteSocket remembers the socket because old providers put it in TMPDIR.
+// noteSocket records the socket's path for removeSocket. Old providers put it in TMPDIR,
+// where removing the scratch directory would miss it.
 func (p *Process) noteSocket(address net.Addr, dir string) {
 	if address.Network() != "unix" {
 		return
 	}
-	if p.socket = address.String(); !filepath.IsAbs(p.socket) {
+	p.socket = address.String()
+	if !filepath.IsAbs(p.socket) {
 		p.socket = filepath.Join(dir, p.socket)
 	}
 }
 
-// Pid returns the id of the process and of its process group.
+// Pid returns the process id. Unless the process is attached, it is also the id of its process group.
 func (p *Process) Pid() int { return p.child.cmd.Process.Pid }
 
 // Done is closed once the process has exited and been reaped.
@@ -186,7 +190,7 @@ func (p *Process) Done() <-chan struct{} { return p.child.done }
 func (p *Process) ExitStatus() string { return p.child.cmd.ProcessState.String() }
 
 // Panic returns the panic that the process printed, or "". Call it after Done.
-// The text may hold values, so it is for the CLI's user alone.
+// The text may contain secrets, so show it only to the CLI's user.
 func (p *Process) Panic() string {
 	select {
 	case <-p.child.stderr.drained:
@@ -195,18 +199,19 @@ func (p *Process) Panic() string {
 	return p.panics.text()
 }
 
-// WroteFile reports whether the provider has added or changed a file in a
-// directory of its own. Such a file was meant for the caller's directory.
+// WroteFile reports whether the provider changed a file in the working directory made for
+// it when Spec.Dir is "". Under the plain CLI, that write would have gone to the caller's
+// directory.
 func (p *Process) WroteFile() bool { return p.scratch.WorkingDirChanged() }
 
-// Kill ends the process group at once.
+// Kill kills the process at once, with its process group unless it is attached.
 func (p *Process) Kill() {
 	if p.child != nil {
 		p.child.kill()
 	}
 }
 
-// Close asks the provider to exit, ends its group if it does not, and removes its files.
+// Close asks the provider to exit, kills it if it has not within 2 s, and removes its files.
 func (p *Process) Close() {
 	if p.child != nil {
 		// go-plugin's Kill would wait for ever on a frozen provider.
@@ -227,5 +232,6 @@ func (p *Process) removeSocket() {
 	p.socket = ""
 }
 
-// Rename calls this process "tfpool". It may be a copy named terraform, which "pkill terraform" would find.
+// Rename sets this process's name to "tfpool". The executable may be a copy named
+// terraform, which "pkill terraform" would otherwise match.
 func Rename() { _ = os.WriteFile("/proc/self/comm", []byte("tfpool"), 0) }

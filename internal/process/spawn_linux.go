@@ -13,18 +13,20 @@ import (
 
 var sharedUmask sync.Mutex
 
-// spawn starts cmd from the calling goroutine's thread, which it keeps: the
-// kernel kills the child when that thread ends, so the goroutine must outlive it.
+// spawn starts cmd and leaves the calling goroutine locked to its thread. The kernel sends
+// Pdeathsig when that thread ends, so the goroutine must not return before the child
+// exits.
 func spawn(cmd *exec.Cmd, umask int, ownSession bool) error {
 	runtime.LockOSThread()
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: ownSession, Pdeathsig: syscall.SIGKILL}
 	onMainThread := unix.Gettid() == unix.Getpid()
 	if onMainThread {
-		defer runtime.UnlockOSThread() // it never ends
+		defer runtime.UnlockOSThread() // the main thread lasts as long as the process
 	}
-	// A child's umask can only be inherited. Unsharing gives this thread its own.
-	// The process's is borrowed instead where a seccomp filter forbids that, and on
-	// the main thread, whose directory and umask are the ones that /proc shows.
+	// A child's umask can only be set by inheritance, so give this thread its own umask with
+	// unshare. In two cases, change the whole process's umask under the lock instead: when
+	// seccomp forbids unshare, and on the main thread, which must stay shared because /proc
+	// shows its directory and umask.
 	sharedUmask.Lock()
 	if !onMainThread && unix.Unshare(unix.CLONE_FS) == nil {
 		sharedUmask.Unlock()
@@ -46,17 +48,18 @@ func awaitExit(pid int) {
 
 func killGroup(pgid int) { _ = unix.Kill(-pgid, unix.SIGKILL) }
 
-// awaitEmptyGroup gives killed grandchildren time to go. It gives up, because
-// under an init that reaps nothing their zombies stay in the group.
+// awaitEmptyGroup waits up to 500 ms for killed grandchildren to go. It cannot wait for
+// ever: under an init that does not reap, their zombies stay in the group.
 func awaitEmptyGroup(pgid int) {
 	for deadline := time.Now().Add(500 * time.Millisecond); unix.Kill(-pgid, 0) == nil && time.Now().Before(deadline); {
 		time.Sleep(5 * time.Millisecond)
 	}
 }
 
-// tether has the kernel kill a process group when this process dies, however it
-// does. Whichever end of the pipe closes first, the other signals its owner.
-func tether(pgid int) (release func()) {
+// killGroupOnExit makes the kernel kill a process group when this process dies, even by
+// SIGKILL. It holds both ends of a pipe, each set to send SIGKILL to the group when the
+// other end closes.
+func killGroupOnExit(pgid int) (release func()) {
 	var ends [2]int
 	if unix.Pipe2(ends[:], unix.O_CLOEXEC) != nil {
 		return func() {} // the leader still gets its parent-death signal

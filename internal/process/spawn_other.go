@@ -11,7 +11,7 @@ func spawn(*exec.Cmd, int, bool) error { return errors.ErrUnsupported }
 func awaitExit(int)                    {}
 func killGroup(int)                    {}
 func awaitEmptyGroup(int)              {}
-func tether(int) func()                { return func() {} }
+func killGroupOnExit(int) func()       { return func() {} }
 func cpuTicksOf(int) uint              { return 0 }
 
 // SideEffect finds none.

@@ -6,7 +6,8 @@ import (
 	"github.com/prometheus/procfs"
 )
 
-// MemoryOf returns a process's own memory. That leaves out the mapped program, which processes share and the kernel can drop.
+// MemoryOf returns a process's resident memory in bytes, without shared pages. Those are
+// mostly the executable, which processes share and the kernel can drop.
 func MemoryOf(pid int) int64 {
 	proc, err := procfs.NewProc(pid)
 	if err != nil {

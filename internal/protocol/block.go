@@ -10,7 +10,7 @@ import (
 
 // Leaf is one value of a block, or the start of a list.
 type Leaf struct {
-	// Attribute is such as "assume_role.role_arn".
+	// Attribute is the value's path, such as "assume_role.role_arn".
 	Attribute string
 	// Encoded is the value as it was sent. For a list it holds only the length.
 	Encoded []byte
@@ -24,8 +24,8 @@ type Leaf struct {
 	NullElement bool
 }
 
-// Leaves visits the values in the provider block of a request, in order, less the
-// attributes that are not set. It fails if the request holds anything else.
+// Leaves visits the values in a request's provider block in order, skipping attributes
+// that are not set. It fails if the request holds anything besides that block in msgpack.
 func (m *Method) Leaves(request []byte, visit func(Leaf)) error {
 	field := m.rpc.Input().Fields().ByName("config")
 	block := LastField(request, field.Number())
@@ -55,7 +55,7 @@ func (r *msgpackReader) leaves(depth int, inList bool, visit func(Leaf)) bool {
 			}
 			r.keys = r.keys[:len(r.keys)-1]
 		}
-		if inList { // it ends one element, so that no value can pass for the next element's
+		if inList { // mark the element's end, so that its values cannot be confused with the next one's
 			visit(Leaf{Attribute: string(bytes.Join(r.keys, []byte(".")))})
 		}
 		return true
@@ -70,9 +70,10 @@ func (r *msgpackReader) leaves(depth int, inList bool, visit func(Leaf)) bool {
 			leaf.Text = string(r.rest[:length])
 		}
 		r.rest = r.rest[length:]
-		leaf.HoldsData = kind != truth && start[0] != null && (kind != unknown || length > 2) // a longer unknown holds a known prefix
+		leaf.HoldsData = kind != boolean && start[0] != null && (kind != unknown || length > 2) // an unknown of over 2 bytes may carry a string's known prefix
 	}
-	if leaf.Encoded = start[:len(start)-len(r.rest)]; start[0] != null || inList {
+	leaf.Encoded = start[:len(start)-len(r.rest)]
+	if start[0] != null || inList {
 		visit(leaf)
 	}
 	for range leaf.Elements {
@@ -85,7 +86,7 @@ func (r *msgpackReader) leaves(depth int, inList bool, visit func(Leaf)) bool {
 
 // EmptyBlockRequest returns the request that the CLI would send to validate a provider block with nothing in it.
 func (p *Protocol) EmptyBlockRequest(schemaReply []byte) []byte {
-	const list, set = 2, 3 // how blocks are nested
+	const list, set = 2, 3 // values of Schema.NestedBlock.NestingMode
 	schema := fieldOfType(p.MethodOf(Schema).rpc.Output(), "Schema")
 	blockType := schema.Message().Fields().ByName("block").Message()
 	attributes, blocks := blockType.Fields().ByName("attributes"), blockType.Fields().ByName("block_types")

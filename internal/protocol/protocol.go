@@ -14,7 +14,8 @@ import (
 // Kind says how a method may be routed.
 type Kind int
 
-// The order matters: Schema to Read change nothing, and Read to StateStore need Configure.
+// The order matters, because ranges are compared: the kinds from Schema to Read are safe
+// to repeat, and those from Read to StateStore need Configure.
 const (
 	// Unknown is a method newer than tfpool. It may write and may keep state.
 	Unknown Kind = iota
@@ -23,9 +24,9 @@ const (
 	IdentitySchemas
 	// ValidateProvider carries the provider's configuration.
 	ValidateProvider
-	// Validate is valid before Configure, and can then be remembered.
+	// Validate may be called before Configure, and its reply can then be cached.
 	Validate
-	// Anytime is valid before Configure, and is never remembered.
+	// Anytime may be called before Configure, and its reply is never cached.
 	Anytime
 	Configure
 	Read
@@ -34,7 +35,7 @@ const (
 	OpenEphemeral
 	RenewEphemeral
 	CloseEphemeral
-	// StateStore uses a slot of which a process has only one.
+	// StateStore calls use the configured state store, of which a process has only one.
 	StateStore
 	Stop
 )
@@ -134,7 +135,7 @@ func (p *Protocol) Method(path string) *Method {
 	return &Method{Name: name, Path: path}
 }
 
-// MethodOf returns the method of a kind that has only one.
+// MethodOf returns the method of a kind. Use it only for kinds with exactly one method.
 func (p *Protocol) MethodOf(kind Kind) *Method { return p.byKind[kind] }
 
 // Method is one RPC of the Provider service.

@@ -66,7 +66,8 @@ func (m *Method) FirstError(reply []byte) *Diagnostic {
 	return first
 }
 
-// HasDiagnostics reports whether a unary reply has any, warnings included. They may quote a value.
+// HasDiagnostics reports whether a unary reply has an error or a warning. Either may quote
+// a configuration value.
 func (m *Method) HasDiagnostics(reply []byte) bool {
 	return LastField(reply, fieldOfType(m.rpc.Output(), "Diagnostic").Number()).Raw != nil
 }
@@ -109,7 +110,8 @@ func (m *Method) ReportsGone(reply []byte) bool {
 	return false
 }
 
-// WithoutPreparedConfig drops a field that providers fill from their environment, secrets included.
+// WithoutPreparedConfig removes prepared_config from a reply. Providers fill that field
+// with defaults from their environment, which may be secrets.
 func (m *Method) WithoutPreparedConfig(reply []byte) (rest []byte) {
 	field := m.rpc.Output().Fields().ByName("prepared_config")
 	if field == nil {
@@ -123,7 +125,8 @@ func (m *Method) WithoutPreparedConfig(reply []byte) (rest []byte) {
 	return rest
 }
 
-// WithPreparedConfig puts the request's own block there, which is what the CLI goes on with.
+// WithPreparedConfig sets a reply's prepared_config to the request's provider block, which
+// is the value that the CLI uses afterwards anyway.
 func (m *Method) WithPreparedConfig(reply, request []byte) []byte {
 	if field := m.rpc.Output().Fields().ByName("prepared_config"); field != nil && m.Config(request) != nil {
 		return append(AppendBytes(nil, field.Number(), m.Config(request)), reply...)

@@ -40,7 +40,7 @@ func messageStrings(descriptor protoreflect.MessageDescriptor, msg []byte, visit
 			inner = MsgpackStrings(f.Bytes, visit)
 		case field.Name() == "json":
 			inner = JSONStrings(f.Bytes, visit)
-		case field.Name() == "id" || field.Name() == "value": // "value" is a flatmap state's
+		case field.Name() == "id" || field.Name() == "value": // "value" is an entry of a legacy flatmap state
 			visit(String{Text: f.Bytes})
 		}
 	})

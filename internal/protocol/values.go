@@ -24,7 +24,7 @@ type String struct {
 	keys      [][]byte
 }
 
-// Attribute names the place of the string, such as "assume_role.role_arn".
+// Attribute returns the string's path, such as "assume_role.role_arn".
 func (s String) Attribute() string {
 	return string(bytes.Join(s.keys, []byte(".")))
 }

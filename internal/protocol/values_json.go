@@ -5,7 +5,7 @@ import (
 	"encoding/json"
 )
 
-// JSONStrings visits each string in a JSONStrings value.
+// JSONStrings visits each string in a JSON value.
 func JSONStrings(data []byte, visit func(String)) error {
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.UseNumber()

@@ -23,7 +23,7 @@ const (
 	invalid family = iota
 	opaque         // other numbers, nil and binary
 	unknown        // extensions, which the CLI uses for unknown values
-	truth
+	boolean
 	integer
 	text
 	array
@@ -38,7 +38,7 @@ type format struct {
 }
 
 var longFormats = [0x20]format{
-	0x00: {opaque, 0, 0}, 0x02: {truth, 0, 0}, 0x03: {truth, 0, 0}, // nil, false, true
+	0x00: {opaque, 0, 0}, 0x02: {boolean, 0, 0}, 0x03: {boolean, 0, 0}, // nil, false, true
 	0x04: {opaque, 1, 0}, 0x05: {opaque, 2, 0}, 0x06: {opaque, 4, 0}, // bin
 	0x07: {unknown, 1, 1}, 0x08: {unknown, 2, 1}, 0x09: {unknown, 4, 1}, // ext
 	0x0a: {opaque, 0, 4}, 0x0b: {opaque, 0, 8}, // float
@@ -67,8 +67,8 @@ func formatOf(marker byte) format {
 	}
 }
 
-// header reads a marker and its length. Every unit of length takes at least a
-// byte, so one beyond the input is refused here.
+// header reads a marker and its length. It rejects a length greater than the remaining
+// input, since every element takes at least one byte.
 func (r *msgpackReader) header() (family, int) {
 	if len(r.rest) == 0 {
 		return invalid, 0
@@ -96,13 +96,13 @@ func (r *msgpackReader) value(depth int, isKey bool) (str []byte, ok bool) {
 	case text:
 		str, r.rest = r.rest[:length], r.rest[length:]
 		r.visit(String{Text: str, IsKey: isKey, keys: r.keys})
-	case truth:
+	case boolean:
 		r.visit(String{Text: strconv.AppendBool(nil, start[0] == 0xc3), IsScalar: true, keys: r.keys})
 	case unknown:
 		r.rest = r.rest[length:]
 		r.visit(String{IsUnknown: true, keys: r.keys})
 	case integer:
-		digits := start[min(length, 1) : 1+length] // a small one is its own marker
+		digits := start[min(length, 1) : 1+length] // a fixint is stored in the marker byte itself
 		r.rest = r.rest[length:]
 		r.visit(String{Text: strconv.AppendUint(nil, bigEndian(digits), 10), IsScalar: true, keys: r.keys})
 	case array:

@@ -110,7 +110,7 @@ func libraryStrings(decoder *msgpack.Decoder, depth int) (found []string, err er
 func FuzzMsgpack(f *testing.F) {
 	packed, _ := ctymsgpack.Marshal(sample.GetAttr("block"), cty.DynamicPseudoType)
 	f.Add(packed)
-	for marker := range 256 { // each format, at each length around its own
+	for marker := range 256 { // each format, with too few, enough and too many bytes after it
 		for length := range 19 {
 			f.Add(append(append([]byte{0x92, byte(marker)}, make([]byte, length)...), 0xa1, 'x'))
 		}

@@ -1,5 +1,5 @@
-// Package providerlog gives a run the provider log that the plain CLI would
-// have, and spares providers the work if the run wants none.
+// Package providerlog gives a run the provider log that the plain CLI would have written.
+// If the run wants no log, it turns the provider's logging off.
 package providerlog
 
 import (
@@ -19,7 +19,7 @@ func setting(env environ.Environ) string {
 // Wanted reports whether a CLI with these variables shows provider logs.
 func Wanted(env environ.Environ) bool { return setting(env) != "OFF" }
 
-// NewLogger filters and formats as that CLI does.
+// NewLogger returns a logger with the level and format that a CLI with these variables would use.
 func NewLogger(env environ.Environ, output io.Writer) hclog.Logger {
 	return hclog.New(&hclog.LoggerOptions{
 		Name: "provider", Output: output, Level: cmp.Or(hclog.LevelFromString(setting(env)), hclog.Trace),
@@ -27,8 +27,9 @@ func NewLogger(env environ.Environ, output io.Writer) hclog.Logger {
 	})
 }
 
-// Silenced adds the variables that stop a provider from writing its trace log,
-// which it does by default. The CLI's own only filter it afterwards.
+// Silenced adds the variables that stop a provider from writing its trace log, which it
+// does by default. TF_LOG does not stop it: that only makes the CLI filter the lines after
+// they are written.
 func Silenced(env environ.Environ, providerType string) environ.Environ {
 	names := []string{
 		"SDK", "SDK_PROTO", "SDK_FRAMEWORK", "SDK_HELPER_SCHEMA", "SDK_MUX",

@@ -54,7 +54,8 @@ func (s *Sink) ForTheCLI() <-chan []byte {
 	return s.lines
 }
 
-// Until returns a writer that stops waiting when ctx ends, so that a stalled reader cannot hold up a teardown.
+// Until returns a writer that drops lines instead of blocking once ctx ends, so that a
+// stalled reader cannot hold up a teardown.
 func (s *Sink) Until(ctx context.Context) io.Writer { return writer{s, ctx.Done()} }
 
 type writer struct {
@@ -71,7 +72,8 @@ func (w writer) Write(line []byte) (int, error) {
 	return len(line), nil
 }
 
-// Close lets go of the CLI's output, for whose end a runner may be waiting.
+// Close closes this process's handle on the CLI's output. Whatever started the CLI may be
+// waiting for EOF on it.
 func (s *Sink) Close() {
 	close(s.closed)
 	if s.file != nil {

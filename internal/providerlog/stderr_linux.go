@@ -15,7 +15,9 @@ func openToAppend(path string) *os.File {
 	return file
 }
 
-// openStderr returns nil for a socket, and for a file in which the CLI would overwrite what is appended.
+// openStderr opens a process's standard error. It returns nil for a socket, which cannot
+// be reopened, and for a file that the process did not open with O_APPEND, since it would
+// overwrite the lines added here.
 func openStderr(pid int) *os.File {
 	path := fmt.Sprintf("/proc/%d/fd/2", pid)
 	if info, err := os.Stat(path); err != nil || info.Mode().IsRegular() && !appends(pid) {
@@ -37,8 +39,9 @@ func appends(pid int) bool {
 	return flags&unix.O_APPEND != 0
 }
 
-// ShareStderr makes this process append to its standard error, if that changes
-// nothing but that another process can write there too.
+// ShareStderr sets O_APPEND on this process's standard error, so that another process can
+// write to it too. It does so only for a regular file whose offset is at the end, where
+// the flag does not move this process's own output.
 func ShareStderr() {
 	info, statErr := os.Stderr.Stat()
 	offset, seekErr := os.Stderr.Seek(0, io.SeekCurrent)

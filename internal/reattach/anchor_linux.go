@@ -8,9 +8,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Anchor is the process whose id is advertised. The CLI cancels its calls when
-// that id cannot be signalled, and old CLIs kill it when a dial fails. An exited
-// child that is not reaped can be signalled for ever, and cannot be harmed.
+// Anchor is the process whose pid goes into reattach entries. The CLI cancels its calls
+// when that pid cannot be signalled, and old CLIs kill it when a dial fails. So the anchor
+// is a zombie: signals to it succeed, and have no effect.
 type Anchor struct {
 	Pid int
 }
@@ -26,8 +26,8 @@ func NewAnchor() (*Anchor, error) {
 	return anchor, nil
 }
 
-// forkAndExit asks for no exit signal, which hides the child from any ordinary
-// wait(-1) in this process. The child must not enter the Go runtime.
+// forkAndExit clones with no exit signal, so that an ordinary wait(-1) in this process
+// cannot reap the child. The child must not enter the Go runtime.
 //
 //go:nosplit
 //go:norace
@@ -39,7 +39,7 @@ func forkAndExit() (uintptr, syscall.Errno) {
 	return pid, errno
 }
 
-// Close reaps the child, after which its id is dead.
+// Close reaps the child, after which its pid can no longer be signalled.
 func (a *Anchor) Close() { a.wait(0) }
 
 func (a *Anchor) wait(options int) {
@@ -50,5 +50,5 @@ func (a *Anchor) wait(options int) {
 	}
 }
 
-// Alive tests a Pid as the CLI will.
+// Alive reports whether pid can be signalled, which is the test that the CLI makes.
 func Alive(pid int) bool { return pid > 0 && unix.Kill(pid, 0) == nil }

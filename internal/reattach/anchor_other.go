@@ -4,7 +4,7 @@ package reattach
 
 import "errors"
 
-// Anchor is the process whose id is advertised.
+// Anchor is the process whose pid goes into reattach entries.
 type Anchor struct {
 	Pid int
 }

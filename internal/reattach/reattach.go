@@ -14,7 +14,7 @@ import (
 // Variable tells the CLI to use running providers.
 const Variable = "TF_REATTACH_PROVIDERS"
 
-// Each CLI's default registry. Neither CLI takes one for the other.
+// Each CLI's default registry. An entry for one host does not match a provider from the other.
 const (
 	TerraformHost = "registry.terraform.io"
 	OpenTofuHost  = "registry.opentofu.org"
@@ -44,7 +44,8 @@ func NewEntry(protocol, pid int, socket string) Entry {
 // Entries are keyed by source address.
 type Entries map[string]Entry
 
-// Parse reads a value. The CLI refuses a malformed one itself, so it yields nothing.
+// Parse decodes a value of Variable. It returns nil for a malformed one, which the CLI
+// will report itself.
 func Parse(value string) Entries {
 	var entries Entries
 	if json.Unmarshal([]byte(value), &entries) != nil {
@@ -53,7 +54,8 @@ func Parse(value string) Entries {
 	return entries
 }
 
-// Cover reports whether some entry may be the one that the CLI finds for a full address.
+// Cover reports whether the CLI might use one of the entries for a full source address. An
+// entry with no host matches either public registry.
 func (e Entries) Cover(address string) bool {
 	wanted, _ := ParseSource(address)
 	for written := range e {
@@ -65,8 +67,8 @@ func (e Entries) Cover(address string) bool {
 	return false
 }
 
-// Rewrite returns value without the entries that drop matches, and with those
-// of extra. It keeps the others as they are, and a malformed value whole.
+// Rewrite removes from value the entries that drop matches, and adds those in extra. Other
+// entries are kept as they are. A malformed value is returned unchanged.
 func Rewrite(value string, drop func(Entry) bool, extra string) string {
 	raw, parsed := map[string]json.RawMessage{}, Parse(value)
 	if value != "" && (parsed == nil || json.Unmarshal([]byte(value), &raw) != nil) {
@@ -76,14 +78,15 @@ func Rewrite(value string, drop func(Entry) bool, extra string) string {
 	if len(raw) == len(parsed) && len(Parse(extra)) == 0 {
 		return value
 	}
-	if _ = json.Unmarshal([]byte(extra), &raw); len(raw) == 0 {
+	_ = json.Unmarshal([]byte(extra), &raw)
+	if len(raw) == 0 {
 		return ""
 	}
 	merged, _ := json.Marshal(raw) // all of it was valid JSON
 	return string(merged)
 }
 
-// Add gives every full address of a Source the entry.
+// Add stores entry under each full address of source.
 func (e Entries) Add(source Source, entry Entry) {
 	for _, address := range source.Addresses() {
 		e[address] = entry

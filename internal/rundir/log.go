@@ -6,10 +6,11 @@ import (
 	"path/filepath"
 )
 
-// MaxLogSize is where the log is set aside. One older file is kept.
+// MaxLogSize is the size at which the log is rotated. One older file is kept.
 const MaxLogSize = 4 << 20
 
-// Log is a log file. It holds no descriptor, so any number of processes can use it.
+// Log is the path of a log file. Each write opens the file anew, so any number of
+// processes can write and rotate it.
 type Log string
 
 // LogIn returns the log of a daemon's directory.

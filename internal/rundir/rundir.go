@@ -15,10 +15,11 @@ import (
 	"github.com/tfpool/tfpool/internal/safefile"
 )
 
-// MaxPathLength leaves room for a backend's socket in the kernel's 107 bytes.
+// MaxPathLength is the longest directory path for which a backend's socket path still fits
+// the kernel's limit of 107 bytes.
 const MaxPathLength = 107 - len("/be-000000/plugin4294967295")
 
-// What outlives a daemon.
+// Entries of the directory that are kept when the daemon exits.
 const (
 	LogName   = "tfpool.log"
 	cacheName = "cache"
@@ -66,7 +67,8 @@ func Resolve(path string) (string, error) {
 	if len(path) > MaxPathLength {
 		return "", fmt.Errorf("dir %q is too long for a socket (%d bytes, at most %d): choose a shorter one with --dir", path, len(path), MaxPathLength)
 	}
-	// A link counts too: its owner could point it elsewhere later.
+	// Check the owner of a symlink as well as of its target, since that owner could point it
+	// elsewhere later.
 	for _, stat := range []func(string) (fs.FileInfo, error){os.Lstat, os.Stat} {
 		info, err := stat(path)
 		switch {
@@ -147,7 +149,8 @@ func (d *Dir) sweep() (others int, err error) {
 	return others, err
 }
 
-// ProviderSocket returns the same address for a name in every daemon.
+// ProviderSocket returns the socket path for a provider. It depends only on the directory
+// and the name, so it stays valid when the daemon restarts.
 func (d *Dir) ProviderSocket(name string) string {
 	sum := sha256.Sum256([]byte(name))
 	return filepath.Join(d.Path, fmt.Sprintf("p-%x.sock", sum[:6]))
@@ -171,7 +174,8 @@ func Listen(path string) (net.Listener, error) {
 	return ownSocket{listener, path, info}, nil
 }
 
-// ownSocket spares a successor's socket, should the directory have been removed and made again.
+// ownSocket removes its file on Close only if it is still the same file. If the directory
+// was removed and made again, the path may be another daemon's socket.
 type ownSocket struct {
 	*net.UnixListener
 	path string

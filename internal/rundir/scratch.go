@@ -31,14 +31,15 @@ func (d *Dir) NewScratch() (*Scratch, error) {
 
 func (s *Scratch) workingDir() string { return filepath.Join(s.Path, "cwd") }
 
-// File is a copy to make.
+// File is a file for MakeWorkingDir to create.
 type File struct {
 	Contents []byte
 	Mode     fs.FileMode
 }
 
-// MakeWorkingDir makes a directory that holds only files, by their relative names.
-// It stays writable, so that a write shows in WorkingDirChanged for root and others alike.
+// MakeWorkingDir creates a directory that contains the given files, keyed by relative
+// path. It is left writable: root could write to a read-only one anyway, and this way
+// WorkingDirChanged detects a write by any user.
 func (s *Scratch) MakeWorkingDir(files map[string]File) (string, error) {
 	dir := s.workingDir()
 	if err := os.Mkdir(dir, 0o700); err != nil {
@@ -60,7 +61,8 @@ func (s *Scratch) MakeWorkingDir(files map[string]File) (string, error) {
 	return dir, nil
 }
 
-// WorkingDirChanged reports whether the directory of MakeWorkingDir differs from how it was made.
+// WorkingDirChanged reports whether anything in the working directory has changed since
+// MakeWorkingDir.
 func (s *Scratch) WorkingDirChanged() bool {
 	return s.copies != nil && !maps.Equal(s.copies, stampsIn(s.workingDir()))
 }

@@ -33,7 +33,8 @@ func Open(path string, limit int64) (*os.File, fs.FileInfo, error) {
 		}
 		return info, nil
 	}
-	// Opening a FIFO or a device has effects, so look first, and again in case of a swap.
+	// Opening a FIFO or a device has side effects, so check before opening. Check again
+	// afterwards, in case the file was replaced in between.
 	if _, err := check(os.Stat(path)); err != nil {
 		return nil, nil, err
 	}
@@ -56,7 +57,8 @@ func Read(path string, limit int64) ([]byte, error) {
 		return nil, err
 	}
 	defer func() { _ = file.Close() }()
-	// One byte more than expected shows a file that grew, or that hides its size.
+	// Read one extra byte to detect a file that has grown, or that reports too small a size,
+	// as those in /proc do.
 	data := make([]byte, info.Size()+1)
 	n, err := io.ReadFull(file, data)
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
@@ -65,7 +67,8 @@ func Read(path string, limit int64) ([]byte, error) {
 		return nil, err
 	}
 	rest, err := io.ReadAll(io.LimitReader(file, limit+1-int64(n)))
-	if data = append(data, rest...); int64(len(data)) > limit {
+	data = append(data, rest...)
+	if int64(len(data)) > limit {
 		return nil, tooLarge(path, limit)
 	}
 	return data, err

@@ -12,7 +12,7 @@ func StampOf(info fs.FileInfo) Stamp {
 	return Stamp{Size: info.Size(), Modified: info.ModTime().UnixNano()}
 }
 
-// Writable assumes the worst.
+// Writable always reports true, which is the cautious answer.
 func Writable(string) bool { return true }
 
 // Owner returns the user id that owns a file.

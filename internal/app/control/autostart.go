@@ -1,6 +1,6 @@
 package control
 
-// The hidden parts of the command line that a start goes through.
+// The hidden command and flag that StartDaemon uses to start a daemon.
 const (
 	LaunchCommand = "launch"
 	OnDemandFlag  = "on-demand"

@@ -18,8 +18,9 @@ import (
 	"github.com/tfpool/tfpool/internal/rundir"
 )
 
-// StartDaemon launches a daemon, and returns when it answers. Callers take turns, and
-// one whose needed reports false in its turn launches nothing.
+// StartDaemon launches a daemon, and returns when it answers. A lock on the log file lets
+// only one caller do so at a time. Once it has the lock, it calls needed, and launches
+// nothing if that returns false.
 func StartDaemon(log rundir.Log, env []string, deadline time.Time, needed func() bool) error {
 	var cpu unix.Rlimit
 	if unix.Getrlimit(unix.RLIMIT_CPU, &cpu) == nil && cpu.Cur != unix.RLIM_INFINITY {
@@ -40,18 +41,18 @@ func StartDaemon(log rundir.Log, env []string, deadline time.Time, needed func()
 		return nil
 	}
 
-	complaints, writer, err := os.Pipe()
+	stderr, writer, err := os.Pipe()
 	if err != nil {
 		return err
 	}
-	defer func() { _ = complaints.Close() }()
-	launcher, err := self(env, LaunchCommand)
+	defer func() { _ = stderr.Close() }()
+	launcher, err := selfCommand(env, LaunchCommand)
 	if err == nil {
 		launcher.Stderr = writer
 		err = launcher.Run()
 	}
-	_, _ = writer.Close(), complaints.SetReadDeadline(deadline)
-	text, readErr := io.ReadAll(complaints)
+	_, _ = writer.Close(), stderr.SetReadDeadline(deadline)
+	text, readErr := io.ReadAll(stderr)
 	if line, _, _ := bytes.Cut(text, []byte("\n")); len(line) > 0 {
 		err = errors.New(strings.TrimPrefix(string(line), "tfpool: "))
 	}
@@ -61,11 +62,12 @@ func StartDaemon(log rundir.Log, env []string, deadline time.Time, needed func()
 	return nil
 }
 
-// LaunchDaemon is the short-lived parent of a daemon, so that the daemon is no child of the CLI.
+// LaunchDaemon starts the daemon. It runs in an intermediate process that exits at once,
+// so that the daemon is not a child of the CLI.
 func LaunchDaemon() error {
 	KeepDescriptors()
 	unix.Umask(0o077)
-	daemon, err := self(os.Environ(), "serve", "--"+OnDemandFlag)
+	daemon, err := selfCommand(os.Environ(), "serve", "--"+OnDemandFlag)
 	if err != nil {
 		return err
 	}
@@ -73,12 +75,13 @@ func LaunchDaemon() error {
 	return daemon.Start()
 }
 
-func self(env []string, args ...string) (*exec.Cmd, error) {
+func selfCommand(env []string, args ...string) (*exec.Cmd, error) {
 	path, err := os.Executable()
 	return &exec.Cmd{Path: path, Args: append([]string{"tfpool"}, args...), Env: env, Dir: "/", SysProcAttr: &syscall.SysProcAttr{Setsid: true}}, err
 }
 
-// ReportReady tells the caller of StartDaemon that all is well. A crash is printed to the log from then on.
+// ReportReady redirects standard error to the log. That closes the pipe that StartDaemon
+// is reading, which tells it that the daemon is ready. A later panic goes to the log.
 func ReportReady(log rundir.Log) {
 	process.Rename()
 	file, err := log.Open()
@@ -89,7 +92,8 @@ func ReportReady(log rundir.Log) {
 	_ = file.Close()
 }
 
-// KeepDescriptors stops the files that this process inherited from reaching its children.
+// KeepDescriptors marks every descriptor above standard error close-on-exec, so that the
+// files this process inherited do not reach its children.
 func KeepDescriptors() {
 	entries, _ := os.ReadDir("/proc/self/fd")
 	for _, entry := range entries {

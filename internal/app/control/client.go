@@ -21,7 +21,7 @@ const (
 	pollInterval = 10 * time.Millisecond
 	// AliveTimeout is how long a daemon may take to start, or to show that it is alive.
 	AliveTimeout = 10 * time.Second
-	// answerTimeout covers a daemon that is still checking its providers.
+	// answerTimeout is long enough for a daemon that is still checking its providers.
 	answerTimeout = 2 * time.Minute
 )
 
@@ -67,7 +67,8 @@ func (c Client) Share(request ShareRequest) (response ShareResponse, err error) 
 	return response, err
 }
 
-// Recycle returns when no new session can get a backend or a reply from before.
+// Recycle retires all backends and drops cached replies. Once it returns, no new session
+// gets an old backend or reply.
 func (c Client) Recycle() error {
 	_, _, err := c.request(http.MethodPost, "/recycle", nil)
 	return err
@@ -110,7 +111,7 @@ func (c Client) request(method, path string, payload []byte) (body []byte, id ca
 	if err == nil {
 		id, err = caller.Identify(peer)
 	}
-	if err == nil || errors.Is(err, caller.ErrOtherNamespace) { // a sidecar
+	if err == nil || errors.Is(err, caller.ErrOtherNamespace) { // a sidecar daemon is in another pid namespace
 		body, err = c.exchange(conn, method, path, payload)
 	}
 	if errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE) {

@@ -11,11 +11,13 @@ import (
 	"go.opentelemetry.io/otel/trace"
 )
 
-// LinkRoute is where a run's own proxy connects. After the request, each side sends lines of
-// JSON: the proxy a Join and then Updates, and the daemon a Room each second until there is some.
+// LinkRoute is where a run's own proxy connects. After the HTTP request, each side sends
+// lines of JSON. The proxy sends a Join and then Updates. The daemon sends a Room with
+// Waiting set every second, and a final Room when the wait for slots is over.
 const LinkRoute = "/v1/link"
 
-// Join introduces a run's own proxy. With no Backends, it only reports.
+// Join is the first message from a run's own proxy. Backends is how many slots it asks
+// for. If that is 0, the proxy only sends reports.
 type Join struct {
 	// Pid is the CLI's.
 	Pid      int
@@ -26,7 +28,7 @@ type Join struct {
 
 // Room answers a Join.
 type Room struct {
-	// Waiting is set in the messages that only show that the daemon is alive.
+	// Waiting marks a heartbeat: the daemon is alive, but has no free slots yet.
 	Waiting bool
 	// Backends is how many the proxy may have at once, or 0 if the daemon sets no limit.
 	Backends int
@@ -68,7 +70,7 @@ type LogRecord struct {
 	Attributes []Attribute
 }
 
-// Attribute has Text, unless it has a Number or a Switch.
+// Attribute is a key and a value. The value is Number or Switch if one is set, and otherwise Text.
 type Attribute struct {
 	Key    string
 	Text   string `json:",omitempty"`
@@ -76,7 +78,8 @@ type Attribute struct {
 	Switch *bool  `json:",omitempty"`
 }
 
-// Link is a run's own proxy's connection to the daemon. The room is held for as long as it is open.
+// Link is the connection from a run's own proxy to the daemon. The daemon keeps the
+// proxy's slots reserved until it closes.
 type Link struct {
 	conn    net.Conn
 	timeout time.Duration
@@ -97,10 +100,12 @@ func (c Client) Link(join Join) (*Link, error) {
 	return l, nil
 }
 
-// AwaitRoom waits for as long as the daemon shows that it is alive.
+// AwaitRoom waits for the daemon to reserve slots. It fails if no heartbeat arrives within
+// the client's HeaderTimeout.
 func (l *Link) AwaitRoom() (room Room, err error) {
 	decoder := json.NewDecoder(l.conn)
-	for room.Waiting = true; room.Waiting && err == nil; {
+	room.Waiting = true
+	for room.Waiting && err == nil {
 		room = Room{}
 		err = errors.Join(l.conn.SetReadDeadline(time.Now().Add(l.timeout)), decoder.Decode(&room))
 	}
@@ -112,5 +117,5 @@ func (l *Link) Send(update Update) error {
 	return errors.Join(l.conn.SetWriteDeadline(time.Now().Add(time.Second)), json.NewEncoder(l.conn).Encode(update))
 }
 
-// Close gives the room back.
+// Close disconnects, which releases the reserved slots.
 func (l *Link) Close() { _ = l.conn.Close() }

@@ -71,7 +71,7 @@ type ShareResponse struct {
 	Leaving bool
 }
 
-// StopReport is the daemon's last word to "tfpool stop".
+// StopReport answers "tfpool stop" once all runs have finished or been interrupted.
 type StopReport struct {
 	Interrupted []proxy.InterruptedRun
 }

@@ -65,15 +65,18 @@ func (d *daemon) share(w http.ResponseWriter, r *http.Request) {
 	_ = json.NewEncoder(w).Encode(response)
 }
 
-// beginAnswer sends the header, which shows that the daemon is alive: checking a new package takes
-// longer. It returns the caller's pid as the kernel gives it, since the caller may be in another pid namespace.
+// beginAnswer sends the HTTP header at once to show that the daemon is alive, since
+// checking a new provider package can outlast the client's header timeout. It returns the
+// caller's pid from the socket's credentials, because the pid that the caller knows may
+// belong to another pid namespace.
 func beginAnswer(w http.ResponseWriter, r *http.Request) int {
 	_ = http.NewResponseController(w).Flush()
 	peer, _ := r.Context().Value(peerKey{}).(caller.Peer)
 	return peer.Pid
 }
 
-// hasNothingToAdd reports a sidecar whose caller has its entries already.
+// hasNothingToAdd reports whether this daemon is a sidecar and the caller's
+// TF_REATTACH_PROVIDERS already points at it.
 func (d *daemon) hasNothingToAdd(hasEntries bool) bool {
 	return hasEntries && d.config.Proxy.AssumeOwnContext
 }

@@ -16,13 +16,13 @@ import (
 // ErrNoController reports a command that cannot be started.
 var ErrNoController = errors.New("cannot run the command")
 
-// ExitCode is a controller's, as a shell would give it.
+// ExitCode is the controller's exit status as a shell reports it: 128+n if signal n killed it.
 type ExitCode int
 
 func (c ExitCode) Error() string { return fmt.Sprint("the command exited with ", int(c)) }
 
-// supervise returns when the controller has exited. The pool serves on until
-// then, since a controller may begin runs while it shuts down.
+// supervise runs the controller and returns when it has exited. The pool keeps serving
+// until then, since a controller may begin runs while it shuts down.
 func (d *daemon) supervise(dir string) error {
 	cmd := exec.Command(d.Controller[0], d.Controller[1:]...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr

@@ -1,4 +1,5 @@
-// Package daemon runs a proxy with a control socket, and talks to one that runs.
+// Package daemon runs a proxy as a long-lived process with a control socket. Package
+// control is its client.
 package daemon
 
 import (
@@ -24,13 +25,15 @@ import (
 // Options say how a daemon begins and ends.
 type Options struct {
 	Log *slog.Logger
-	// The first of Signals lets runs under way finish. The second interrupts them, and the third waits for nothing.
+	// Signals stop the daemon. The first lets runs under way finish, the second interrupts
+	// them, and the third exits without waiting.
 	Signals <-chan os.Signal
-	// Ready, if set, is called when commands are answered.
+	// Ready, if set, is called once the control socket answers.
 	Ready func()
-	// OnDemand makes the daemon exit when it has been idle for long.
+	// OnDemand makes the daemon exit after being idle for twice idle-timeout.
 	OnDemand bool
-	// Controller, if set, is a command that gets the signals, and that the daemon outlasts.
+	// Controller, if set, is a command to run. Signals are passed on to it, and the daemon
+	// stops after it exits.
 	Controller []string
 }
 
@@ -42,15 +45,17 @@ type daemon struct {
 
 	exporters *telemetry.Telemetry
 
-	// Each of these ends no later than the next. When stopping ends, new runs are refused. When
-	// forced ends, the runs that are left are interrupted. When life ends, nothing is waited for.
+	// The three stages of a shutdown. Cancelling one also cancels those before it. When
+	// stopping ends, new runs are refused. When forced ends, the remaining runs are
+	// interrupted. When life ends, the daemon stops waiting for them.
 	stopping, forced, life context.Context
 	stop, force, abort     context.CancelFunc
-	// drained is closed once no run is left, and interrupted is then final.
+	// drained is closed once no run is left. Read interrupted only after that.
 	drained     chan struct{}
 	interrupted []proxy.InterruptedRun
 	ready       atomic.Bool
-	// leaving is set if the daemon stops for want of work, so that a late caller starts another.
+	// leaving is set if the daemon is stopping because it was idle. A caller that arrives then
+	// is told to start another.
 	leaving    atomic.Bool
 	controller atomic.Pointer[os.Process]
 	guardian   guardian
@@ -74,7 +79,7 @@ func Serve(config *settings.Settings, options Options) error {
 	if err != nil && !options.OnDemand {
 		exporters.Close()
 		return err
-	} else if err != nil { // nobody is there to correct it, and runs must not pay for it
+	} else if err != nil { // nobody sees an on-demand daemon fail, and runs do not need telemetry
 		options.Log.Warn("telemetry is off", "error", err)
 	}
 	defer exporters.Close()
@@ -104,7 +109,7 @@ func Serve(config *settings.Settings, options Options) error {
 }
 
 func (d *daemon) serve() error {
-	// Bound before the providers are ready, so that an early command waits its turn.
+	// Listen before the providers are ready, so that an early command waits instead of failing.
 	dir := d.proxy.Status().Dir
 	listener, err := rundir.Listen(rundir.ControlSocket(dir))
 	if err != nil {
@@ -116,14 +121,14 @@ func (d *daemon) serve() error {
 	}
 	server := d.controlServer()
 	defer func() {
-		ctx, cancel := context.WithTimeout(context.Background(), time.Second) // for the answers to "tfpool stop"
+		ctx, cancel := context.WithTimeout(context.Background(), time.Second) // time to finish answering "tfpool stop"
 		defer cancel()
 		_, _ = server.Shutdown(ctx), server.Close()
 	}()
 	d.tasks.Go(func() { _ = server.Serve(ownUserOnly{listener}) })
 	d.tasks.Go(d.returnMemoryWhenIdle)
 	if d.OnDemand {
-		d.tasks.Go(d.leaveWhenIdle)
+		d.tasks.Go(d.exitWhenIdle)
 	}
 	d.ready.Store(true)
 	d.Log.Info("ready", "dir", dir)
@@ -133,7 +138,7 @@ func (d *daemon) serve() error {
 
 	if d.Controller != nil {
 		err = d.supervise(dir)
-		d.guardian.Hold() // at once, in case it crashed
+		d.guardian.Hold() // if the controller crashed, its CLIs' pipes have just lost their reader
 		d.stop()
 	}
 	<-d.stopping.Done()

@@ -9,16 +9,17 @@ import (
 
 const pollInterval = 50 * time.Millisecond
 
-// guardian keeps a controller's CLIs alive after the controller has exited. Nothing reads their
-// pipes then, so each would die at its next line of output, with its state unsaved.
-// It is safe for concurrent use, and the zero value is ready.
+// guardian keeps a controller's CLIs alive after the controller has exited, by holding
+// their output pipes open. With no reader, each CLI would die of SIGPIPE at its next line
+// of output, with its state unsaved. It is safe for concurrent use, and the zero value is
+// ready.
 type guardian struct {
 	mu    sync.Mutex
 	pipes []*os.File
 }
 
-// Outlast returns when this process has no CLI among its descendants, or ctx
-// has ended. That includes those that run plain, or have yet to connect.
+// Outlast waits until no descendant of this process is a CLI, or ctx ends. It also waits
+// for CLIs that do not use tfpool, or have not connected yet.
 func (g *guardian) Outlast(ctx context.Context) {
 	for ctx.Err() == nil && g.Hold() > 0 {
 		g.each(discardBacklog)

@@ -14,7 +14,8 @@ import (
 	"github.com/tfpool/tfpool/internal/cli"
 )
 
-// Hold becomes one more reader of each CLI's pipes, without reading, and counts the CLIs.
+// Hold opens each CLI's output pipes for reading, so that they stay open if the controller
+// exits. It reads nothing from them. It returns the number of CLIs.
 func (g *guardian) Hold() int {
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -26,11 +27,11 @@ func (g *guardian) Hold() int {
 		for _, descriptor := range []int{unix.Stdout, unix.Stderr} {
 			path := fmt.Sprintf("/proc/%d/fd/%d", pid, descriptor)
 			info, err := os.Stat(path)
-			isIt := func(file *os.File) bool {
+			isSamePipe := func(file *os.File) bool {
 				known, _ := file.Stat()
 				return os.SameFile(known, info)
 			}
-			if err != nil || info.Mode().Type() != fs.ModeNamedPipe || isIt(os.Stdout) || isIt(os.Stderr) || slices.ContainsFunc(g.pipes, isIt) {
+			if err != nil || info.Mode().Type() != fs.ModeNamedPipe || isSamePipe(os.Stdout) || isSamePipe(os.Stderr) || slices.ContainsFunc(g.pipes, isSamePipe) {
 				continue
 			}
 			if pipe, err := os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK, 0); err == nil {
@@ -56,15 +57,19 @@ func descendantCLIs() (clis []int) {
 			children[stat.PPID] = append(children[stat.PPID], stat)
 		}
 	}
-	for family := children[os.Getpid()]; len(family) > 0; family = append(family[1:], children[family[0].PID]...) {
-		if cli.FlavourOfName(family[0].Comm) != cli.Other {
-			clis = append(clis, family[0].PID)
+	queue := children[os.Getpid()]
+	for len(queue) > 0 {
+		next := queue[0]
+		queue = append(queue[1:], children[next.PID]...)
+		if cli.FlavourOfName(next.Comm) != cli.Other {
+			clis = append(clis, next.PID)
 		}
 	}
 	return clis
 }
 
-// discardBacklog empties a pipe that is filling up, unless it has another reader.
+// discardBacklog empties a pipe that holds 8 KiB or more, so that the CLI does not block
+// on a write. It leaves the pipe alone if it has another reader.
 func discardBacklog(pipe *os.File) {
 	const fillingUp = 8 << 10
 	raw, err := pipe.SyscallConn()
@@ -82,7 +87,7 @@ func readersOf(pipe *os.File) (readers int) {
 	wanted, _ := pipe.Stat()
 	links, _ := filepath.Glob("/proc/[0-9]*/fd/*")
 	for _, link := range links {
-		// A link's own mode shows how its file was opened.
+		// The mode of a link in /proc/PID/fd shows whether the file is open for reading.
 		if own, err := os.Lstat(link); err == nil && own.Mode()&0o400 != 0 {
 			if info, _ := os.Stat(link); os.SameFile(info, wanted) {
 				readers++

@@ -31,8 +31,9 @@ func (d *daemon) returnMemoryWhenIdle() {
 	}
 }
 
-// leaveWhenIdle stays for as long again as the last backend does, for the sake of the remembered replies.
-func (d *daemon) leaveWhenIdle() {
+// exitWhenIdle stops the daemon after twice idle-timeout with no run. Backends end after
+// one idle-timeout, but the cached replies are still useful after that.
+func (d *daemon) exitWhenIdle() {
 	limit := 2 * d.config.Proxy.IdleTimeout
 	for idle := time.Duration(0); idle < limit; idle = time.Duration(d.proxy.Status().IdleSeconds * float64(time.Second)) {
 		select {

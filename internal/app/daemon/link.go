@@ -14,7 +14,7 @@ import (
 	"github.com/tfpool/tfpool/proxy"
 )
 
-// link gives a run's own proxy room, and takes its reports until it hangs up.
+// link reserves backend slots for a run's own proxy, and receives its reports until it disconnects.
 func (d *daemon) link(w http.ResponseWriter, r *http.Request) {
 	conn, buffered, err := http.NewResponseController(w).Hijack()
 	if err != nil {
@@ -32,7 +32,7 @@ func (d *daemon) link(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	if peer, _ := r.Context().Value(peerKey{}).(caller.Peer); !caller.SharesPids(peer) {
-		join.Backends, join.Pid = 0, 0 // its pids would name other processes here, but its writes still count
+		join.Backends, join.Pid = 0, 0 // it is in another pid namespace: ignore its pids, but still hear of its writes
 		_ = out.Encode(control.Room{})
 	}
 	guest := d.proxy.Host(join.Pid, join.Command)
@@ -73,7 +73,7 @@ func (d *daemon) giveRoom(ctx context.Context, guest *proxy.Guest, join control.
 	for {
 		select {
 		case room := <-granted:
-			_ = out.Encode(room) // if the run is gone, the reader finds out
+			_ = out.Encode(room) // if the run is gone, the read loop in link sees that
 			return
 		case <-time.After(time.Second):
 			_ = out.Encode(control.Room{Waiting: true})

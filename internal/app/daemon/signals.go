@@ -13,19 +13,20 @@ import (
 func Notify(hasController bool) <-chan os.Signal {
 	signals := make(chan os.Signal, 8)
 	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT)
-	if !signal.Ignored(syscall.SIGHUP) { // as under nohup
+	if !signal.Ignored(syscall.SIGHUP) { // nohup ignores it, and Notify would undo that
 		signal.Notify(signals, syscall.SIGHUP)
 	}
 	if hasController {
 		signal.Notify(signals, onlyPassedOn...)
 	}
-	// A log reader that goes away must not take running applies with it.
+	// Catch SIGPIPE, or a log reader that exits would kill the daemon and the applies that it serves.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	return signals
 }
 
 func (d *daemon) watchSignals() {
-	for asked := false; ; {
+	stopRequested := false
+	for {
 		var received os.Signal
 		select {
 		case received = <-d.Signals:
@@ -38,18 +39,19 @@ func (d *daemon) watchSignals() {
 			if ends {
 				d.guardian.Hold()
 			}
-			// A terminal sends its Ctrl-C to both, and a CLI takes a second one for "abandon".
+			// A terminal has already sent Ctrl-C to the controller. Do not send it again: a CLI exits
+			// without cleaning up on the second one.
 			if received != syscall.SIGINT || !isatty.IsTerminal(os.Stdin.Fd()) {
 				_ = controller.Signal(received)
 			}
-			ends = ends && received != syscall.SIGHUP // many take it for "reload"
+			ends = ends && received != syscall.SIGHUP // many controllers reload on SIGHUP, and keep running
 		case ends && d.forced.Err() != nil:
 			d.abort()
-		case ends && asked:
+		case ends && stopRequested:
 			d.force()
 		case ends:
 			d.stop()
 		}
-		asked = asked || ends
+		stopRequested = stopRequested || ends
 	}
 }

@@ -29,7 +29,8 @@ func (d *daemon) answerStop(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// drain lets the runs under way finish. It interrupts those that depend on the daemon and take too long.
+// drain waits up to drain-timeout for the runs under way to finish, and then interrupts
+// those that depend on the daemon.
 func (d *daemon) drain() {
 	defer close(d.drained)
 	defer d.guardian.Release()
@@ -47,7 +48,9 @@ func (d *daemon) drain() {
 	defer cancel()
 	var controllersCLIs sync.WaitGroup
 	defer controllersCLIs.Wait()
-	if d.Controller != nil { // the container ends with the daemon, and so would the runs that have their own proxy
+	if d.Controller != nil {
+		// The container ends when the daemon does, which would kill even the runs
+		// that have their own proxy. Let every CLI save its state first.
 		d.guardian.Terminate()
 		controllersCLIs.Go(func() { d.guardian.Outlast(ctx) })
 	}

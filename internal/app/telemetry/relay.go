@@ -14,7 +14,8 @@ import (
 	"github.com/tfpool/tfpool/internal/app/control"
 )
 
-// maxQueued bounds a Relay that nobody empties. Later spans and records are dropped.
+// maxQueued is how many spans, and how many log records, a Relay holds between calls of
+// Take. Any more are dropped.
 const maxQueued = 10000
 
 // Relay collects spans and log records in a run's own proxy, to be sent to the daemon.
@@ -62,7 +63,8 @@ func (*Relay) Shutdown(context.Context) error { return nil }
 // Logger returns a logger whose records go into the Relay.
 func (r *Relay) Logger() *slog.Logger { return slog.New(relayHandler{slog.DiscardHandler, r}) }
 
-// relayHandler takes WithAttrs and WithGroup, which the proxy does not use, from the handler in it.
+// relayHandler queues log records in a Relay. It embeds a handler only to supply WithAttrs
+// and WithGroup, which the proxy does not call.
 type relayHandler struct {
 	slog.Handler
 	relay *Relay
@@ -135,7 +137,8 @@ func (t *Telemetry) Export(spans []control.Span) {
 	}
 }
 
-// spanContextOf returns an invalid context for ids of zeros, as a span with no parent has.
+// spanContextOf parses hexadecimal ids. All-zero ids, such as a root span's parent, give
+// an invalid context.
 func spanContextOf(traceID, spanID string) trace.SpanContext {
 	config := trace.SpanContextConfig{TraceFlags: trace.FlagsSampled}
 	config.TraceID, _ = trace.TraceIDFromHex(traceID)

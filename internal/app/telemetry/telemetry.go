@@ -30,10 +30,10 @@ import (
 	"github.com/tfpool/tfpool/internal/app/control"
 )
 
-// flushTimeout is all that a dead collector can add to a stop.
+// flushTimeout limits how long an unreachable collector can delay shutdown.
 const flushTimeout = 2 * time.Second
 
-// Telemetry holds what was asked for. The rest is nil.
+// Telemetry holds the exporters. A field is nil if its exporter is not turned on.
 type Telemetry struct {
 	Traces  trace.TracerProvider
 	Metrics metric.MeterProvider
@@ -44,12 +44,13 @@ type Telemetry struct {
 	shutdowns []func(context.Context) error
 }
 
-// Start returns what it could set up, even with an error. No message quotes the
-// exporters' own, which may hold a variable's value.
+// Start sets up the exporters. Even with an error, it returns those that work. The
+// exporters' own error messages are never passed on, since they may contain a variable's
+// value.
 func Start(log *slog.Logger, scrape bool) (*Telemetry, error) {
 	t, ctx := &Telemetry{}, context.Background()
 	otel.SetLogger(logr.Discard())
-	otel.SetErrorHandler(&complaints{log: log})
+	otel.SetErrorHandler(&exportErrorHandler{log: log})
 	self, _ := resource.New(ctx, resource.WithAttributes(semconv.ServiceName("tfpool"), semconv.ServiceVersion(control.Version())), resource.WithFromEnv())
 
 	var problems []error
@@ -88,7 +89,8 @@ func Start(log *slog.Logger, scrape bool) (*Telemetry, error) {
 	return t, errors.Join(problems...)
 }
 
-// askedFor keeps the exporters from their default, which is to send to localhost.
+// askedFor reports whether the OTEL_* variables turn a signal on. Without this check, the
+// exporters would send to localhost by default.
 func askedFor(signal string) bool {
 	exporter := os.Getenv("OTEL_" + signal + "_EXPORTER")
 	return !strings.EqualFold(os.Getenv("OTEL_SDK_DISABLED"), "true") && exporter != "none" &&
@@ -110,14 +112,14 @@ func (t *Telemetry) Close() {
 	flushes.Wait()
 }
 
-// complaints logs at most once a minute.
-type complaints struct {
+// exportErrorHandler logs a warning about failed exports, at most once a minute.
+type exportErrorHandler struct {
 	log  *slog.Logger
 	mu   sync.Mutex
 	last time.Time
 }
 
-func (c *complaints) Handle(error) {
+func (c *exportErrorHandler) Handle(error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if time.Since(c.last) > time.Minute {

@@ -29,7 +29,8 @@ func compare(path string, one, other json.RawMessage) (paths []string) {
 	return paths
 }
 
-// members returns an object's or an array's parts, each under its step of a path.
+// members returns the parts of an object or array, keyed by path suffix: ".name", "[0]"
+// or, for a resource, "[address]".
 func members(path string, value json.RawMessage) map[string]json.RawMessage {
 	parts := map[string]json.RawMessage{}
 	var object map[string]json.RawMessage

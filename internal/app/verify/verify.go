@@ -19,12 +19,15 @@ import (
 	"github.com/tfpool/tfpool/internal/reattach"
 )
 
-// Result compares a plain plan with two pooled ones, of which the second finds the pool warm.
+// Result compares one plain plan with two pooled ones. The second pooled plan reuses the
+// backends of the first.
 type Result struct {
 	Plain, First, Warm time.Duration
 	// Pooled lists the providers that went through tfpool.
 	Pooled []string
-	// Different lists where the plans differ. Unsteady lists where two plain plans do as well.
+	// Different lists the paths at which a pooled plan differs from the plain one. Unsteady
+	// lists those that differ even between two plain plans, and they are left out of
+	// Different.
 	Different, Unsteady []string
 }
 
@@ -83,7 +86,7 @@ func (v verifier) compare(ctx context.Context) (result Result, err error) {
 	return result, nil
 }
 
-// plan returns a plan as the plain CLI shows it, and the time that making it took.
+// plan makes a plan, and returns its "show -json" output and how long planning took.
 func (v verifier) plan(ctx context.Context, pooled bool) ([]byte, time.Duration, error) {
 	started := time.Now()
 	if _, err := v.run(ctx, pooled, slices.Concat(v.args, []string{"-input=false", "-out=" + v.planFile})); err != nil {
