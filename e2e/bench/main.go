@@ -1,6 +1,5 @@
-// Command bench measures the plain CLI, a directly reattached provider and
-// tfpool side by side. It fails if a run does, or if the plans that it
-// compares differ. It only marks a missed target.
+// Command bench measures single commands and runners' whole jobs, with the plain CLI and with tfpool.
+// It fails if a run does, or if plans, states or lock files differ. It only marks a missed target.
 package main
 
 import (
@@ -8,49 +7,69 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/tfpool/tfpool/e2e/internal/rig"
-	"github.com/tfpool/tfpool/e2e/internal/tools"
 )
 
 var (
-	rounds    = flag.Int("rounds", 3, "timed turns of each contender")
+	rounds    = flag.Int("rounds", 3, "timed turns of each way; the longest always take one")
 	only      = flag.String("only", "", "a regular expression for the workloads to run")
+	withPlain = flag.Bool("plain", true, "run the plain CLI too; false gives no ratios, and no comparison with its results")
 	chartPath = flag.String("chart", "docs/speed.svg", "where a whole run writes its chart")
 )
 
-var workloads = []struct {
+type workload struct {
 	name string
 	run  func(*bench)
-}{
-	{"warm", warmPlans}, {"overheads", overheads}, {"misses", misses}, {"s3", remoteState}, {"apply", applies}, {"modules", modules},
-	{"aliases", aliases}, {"fleet", fleet}, {"validate", validates}, {"small", smallProviders}, {"calls", calls},
+}
+
+var workloads = []workload{
+	{"plan", plans}, {"apply", applies}, {"no-profile", noProfile},
 }
 
 func main() {
-	if os.Getenv("TF_PLUGIN_MAGIC_COOKIE") != "" {
-		serveEcho()
-	}
 	flag.Parse()
 	rig.Main(func(t rig.T, programs rig.Programs) {
-		chosen, err := regexp.Compile(*only)
+		pattern, err := regexp.Compile(*only)
 		if err != nil || *rounds < 1 {
 			t.Fatalf("-only must be a regular expression, and -rounds at least 1")
 		}
-		lab := rig.NewLab(t, programs, tools.AWS6, tools.Google, tools.AzureRM, tools.Random, tools.Local)
-		b := &bench{Lab: lab, moto: lab.StartMoto()}
-		for _, workload := range workloads {
-			if chosen.MatchString(workload.name) {
-				workload.run(b)
-				b.stopResidents()
-			}
-		}
-		if len(b.rows) == 0 {
+		chosen := slices.DeleteFunc(slices.Clone(workloads), func(w workload) bool { return !pattern.MatchString(w.name) })
+		if len(chosen) == 0 {
 			t.Fatalf("-only matches no workload")
 		}
-		fmt.Print(b.tables())
-		if *only == "" {
-			lab.Write(*chartPath, b.chart())
+		// A run's own proxy outlives its CLI, and a daemon its shim. Their CPU time goes to whoever reaps them.
+		if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
+			t.Fatalf("cannot adopt orphans: %v", err)
+		}
+
+		shared := newFixtures(t, programs)
+		var all results
+		var failed []string
+		for _, w := range chosen {
+			began := time.Now()
+			var found results
+			ok := inScope(t, func(t rig.T) { w.run(newBench(t, shared, &found)) })
+			fmt.Printf("\n## %s, in %s\n%s", w.name, time.Since(began).Round(time.Second), found.tables())
+			all.add(found)
+			if !ok {
+				failed = append(failed, w.name)
+			}
+		}
+		if len(chosen) > 1 {
+			fmt.Printf("\n## All workloads\n%s", all.tables())
+		}
+		if len(failed) > 0 {
+			t.Fatalf("failed: %q", failed)
+		}
+		if *only == "" && *withPlain {
+			if err := os.WriteFile(*chartPath, []byte(chart(all.headlines)), 0o644); err != nil {
+				t.Fatalf("%v", err)
+			}
 		}
 	})
 }

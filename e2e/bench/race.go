@@ -6,115 +6,121 @@ import (
 	"os"
 	"slices"
 	"time"
-
-	"github.com/tfpool/tfpool/e2e/internal/rig"
 )
 
-// The usual contenders.
+// The usual ways.
 const (
 	plain  = "plain"
-	direct = "direct"
 	pooled = "tfpool"
 )
 
-// quickRepeats is how often a contender that is quick runs in each round.
+// quickRepeats is how many turns a way that takes under a second has in each round.
 const quickRepeats = 5
 
-type bench struct {
-	*rig.Lab
-	moto    rig.Moto
-	stops   []func()
-	rows    []*row
-	targets []target
+// untimed is the number of a turn that only warms up. The turn that takes memory has the number below it.
+const untimed = -1
+
+// way is one way to do a workload.
+type way struct {
+	name string
+	// resident is the pid of its daemon or provider, if it keeps one between turns.
+	resident int
+	// repeats is the number of turns in each round. 0 means 1.
+	repeats int
+	// slow ways have their memory sampled, rarely, in the timed turns, which saves a turn for that.
+	slow bool
+	// single ways take one turn, however many rounds there are. They count as slow.
+	single bool
+	// units is how many jobs a turn does. 0 means 1.
+	units int
+	// prepare sets up a turn, unmeasured. Turns with the same number must have the same outcome in every way.
+	prepare func(number int) turn
 }
 
-// contender is one way to do a workload.
-type contender struct {
-	name      string
-	residents []int
-	repeats   int
-	// once does the work, and returns how long each unit of it took.
-	once func(*meter) []time.Duration
+// turn is one go at a workload.
+type turn struct {
+	work func()
+	// finish, if set, ends what work left running. It counts in CPU and not in time.
+	finish func()
+	// outcome is read afterwards, unmeasured.
+	outcome func() outcome
 }
 
-// row is what a contender needed for one unit of work.
-type row struct {
-	workload, name string
-	times          []time.Duration
-	cpu            time.Duration
-	peak           int64
-	// baseline is the first row of its race.
-	baseline *row
-}
-
-func (r *row) median() float64 {
-	return slices.Sorted(slices.Values(r.times))[len(r.times)/2].Seconds()
-}
-
-func (r *row) cpuEach() float64 { return r.cpu.Seconds() / float64(len(r.times)) }
-
-func (r *row) speedup() float64 { return r.baseline.median() / r.median() }
-
-// race warms the contenders, takes their memory, and then times them in turns.
-func (b *bench) race(workload string, contenders ...contender) map[string]*row {
-	rows := b.newRows(workload, contenders)
-	for _, c := range contenders {
-		if c.residents != nil {
-			c.once(c.newMeter())
-		}
-		m := c.newMeter()
-		rows[c.name].peak = m.peakDuring(10*time.Millisecond, func() { c.once(m) })
-		progress(".")
+// race times the ways in turns, and fails unless their outcomes are those of the first.
+// It returns their rows by name.
+func (b *bench) race(title string, ways ...way) map[string]*row {
+	if !*withPlain {
+		ways = slices.DeleteFunc(ways, func(w way) bool { return w.name == plain })
 	}
-	for range *rounds {
-		for _, c := range contenders {
-			rows[c.name].add(c, c.newMeter())
+	progress(title + " ")
+	defer progress("\n")
+	rows := map[string]*row{}
+	for _, w := range ways {
+		rows[w.name] = &row{title: title, name: w.name}
+		rows[w.name].baseline = rows[ways[0].name]
+		if !w.slow && !w.single {
+			rows[w.name].peak = b.measure(w, w.prepare(untimed-1), 10*time.Millisecond).peak
 		}
 	}
-	showRows(contenders, rows)
+	for round := range *rounds {
+		for _, w := range ways {
+			if round == 0 || !w.single {
+				b.takeTurns(w, rows[w.name])
+			}
+		}
+	}
+	for _, w := range ways {
+		b.rows = append(b.rows, rows[w.name])
+	}
 	return rows
 }
 
-// raceOnce is for long workloads: one turn each, in which memory is sampled too. Warm the pool first.
-func (b *bench) raceOnce(workload string, contenders ...contender) map[string]*row {
-	rows := b.newRows(workload, contenders)
-	for _, c := range contenders {
-		m := c.newMeter()
-		rows[c.name].peak = m.peakDuring(500*time.Millisecond, func() { rows[c.name].add(c, m) })
+// takeTurns does a way's part of a round.
+func (b *bench) takeTurns(w way, r *row) {
+	var interval time.Duration
+	if w.slow || w.single {
+		interval = 500 * time.Millisecond
 	}
-	showRows(contenders, rows)
-	return rows
-}
-
-func (c contender) newMeter() *meter {
-	return &meter{residents: slices.Clone(c.residents), running: map[int]bool{}}
-}
-
-func (r *row) add(c contender, m *meter) {
-	before := m.cpu()
-	for range cmp.Or(c.repeats, 1) {
-		r.times = append(r.times, c.once(m)...)
+	for range cmp.Or(w.repeats, 1) {
+		number := len(r.times)
+		t := w.prepare(number)
+		used, units := b.measure(w, t, interval), time.Duration(cmp.Or(w.units, 1))
+		r.times, r.cpu, r.peak = append(r.times, used.elapsed/units), r.cpu+used.cpu/units, r.peak.orMore(used.peak)
+		if r == r.baseline {
+			r.outcomes = append(r.outcomes, t.outcome())
+		} else if number < len(r.baseline.outcomes) {
+			if difference := r.baseline.outcomes[number].differenceFrom(t.outcome()); difference != "" {
+				b.Fatalf("%s: %q and %q differ in %s", r.title, r.baseline.name, r.name, difference)
+			}
+		}
 	}
-	r.cpu += m.cpu() - before
 	progress(".")
 }
 
-func (b *bench) newRows(workload string, contenders []contender) map[string]*row {
-	progress(workload + " ")
-	rows := map[string]*row{}
-	for _, c := range contenders {
-		r := &row{workload: workload, name: c.name}
-		rows[c.name], b.rows = r, append(b.rows, r)
-		r.baseline = rows[contenders[0].name]
-	}
-	return rows
+type usage struct {
+	elapsed, cpu time.Duration
+	peak         memory
 }
 
-func showRows(contenders []contender, rows map[string]*row) {
-	for _, c := range contenders {
-		progress(fmt.Sprintf(" %s %s;", c.name, seconds(rows[c.name].median())))
+// measure samples memory at an interval, unless that is 0.
+func (b *bench) measure(w way, t turn, interval time.Duration) (used usage) {
+	m := b.newMeter(w.resident)
+	before := m.settle()
+	timed := func() {
+		began := time.Now()
+		t.work()
+		used.elapsed = time.Since(began)
 	}
-	progress("\n")
+	if interval == 0 {
+		timed()
+	} else {
+		used.peak = m.peakDuring(interval, timed)
+	}
+	if t.finish != nil {
+		t.finish()
+	}
+	used.cpu = m.settle() - before
+	return used
 }
 
 func progress(text string) { fmt.Fprint(os.Stderr, text) }
