@@ -5,11 +5,14 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
+	"github.com/tfpool/tfpool/e2e/internal/report"
 	"github.com/tfpool/tfpool/e2e/internal/rig"
 	"github.com/tfpool/tfpool/e2e/internal/tools"
+	"github.com/tfpool/tfpool/proxy"
 )
 
 // nowhere is enough for a plan that only creates, since that calls no API.
@@ -130,4 +133,72 @@ func TestARunDoesNotNeedACopyOfItsPackage(t *testing.T) {
 	same(t, "backends that stay on the workspace's file", len(d.Settle().Backends), 0)
 	l.Write(program, l.Read(programs.TestProvider(6)))
 	contains(t, d.Log(), "a package was not copied")
+}
+
+func TestNoIrrelevantVariableCostsTheRepliesOrTheBackend(t *testing.T) {
+	l := newLab(t)
+	d := l.OnDemand()
+	w := l.installed(tools.Terraform, reporting("", "")).Shimmed(d).With("TFPOOL_CONFIG=" + l.Home + "/tfpool.hcl")
+	l.Write(l.Home+"/tfpool.hcl", `ignored-variables = ["BUILD_*", "HOME"]`+portableTest)
+	run := func(id string) report.Process {
+		return observe(w.With("GITHUB_ACTION="+id, "CI_JOB_ID="+id, "TMUX_PANE="+id, "ATLANTIS_PR_APPROVED="+id, "BUILD_ID="+id))
+	}
+	first := run("1")
+	asked := d.Settle().Replies.Misses
+	same(t, "the backend", run("2").Pid, first.Pid)
+	same(t, "replies that were not remembered", d.Settle().Replies.Misses, asked)
+	contains(t, fmt.Sprint(first.Env), "HOME="+l.Home)
+}
+
+// The profile says that AWS never looks at some attributes when it validates. Each run here
+// has an empty cache, so the real provider answers.
+func TestAWSAcceptsAnyValueOfItsUnvalidatedAttributes(t *testing.T) {
+	t.Parallel()
+	for _, provider := range []tools.Tool{tools.AWS4, tools.AWS} {
+		t.Run(provider.String(), func(t *testing.T) {
+			l := newLab(t, provider)
+			w := l.NewWorkspace(l.Tool(tools.Terraform), nil).Shimmed(l.OnDemand()).With("TFPOOL_SHARE=none")
+			validate := func(block string) *rig.Job {
+				w.Put(rig.Files{"main.tf": rig.Require(provider) + "provider \"aws\" {\n" + block + "\n}\n" + rig.VPC})
+				return w.Go("validate", "-no-color")
+			}
+			w.Put(rig.Files{"main.tf": rig.Require(provider)})
+			w.Must("init")
+			const odd = `" not//valid:* "`
+			var block strings.Builder
+			for _, name := range proxy.BuiltinProfile("hashicorp/aws").UnvalidatedAttributes {
+				switch isNew := slices.Contains([]string{"https_proxy", "no_proxy", "retry_mode"}, name); {
+				case strings.ContainsAny(name, ".=") || strings.HasSuffix(name, "_tags") || name == "endpoints" || isNew && provider == tools.AWS4:
+				case name == "insecure" || strings.HasPrefix(name, "skip_") || strings.Contains(name, "use_"):
+					fmt.Fprintln(&block, name, "= true")
+				default:
+					fmt.Fprintln(&block, name, "=", odd)
+				}
+			}
+			fmt.Fprintf(&block, "default_tags { tags = { %s = %[1]s } }\nignore_tags {\nkeys = [%[1]s]\nkey_prefixes = [%[1]s]\n}\nendpoints { s3 = %[1]s }\n", odd)
+			const role = "assume_role {\nrole_arn = \"arn:aws:iam::123456789012:role/r\"\n"
+			fmt.Fprintf(&block, role+"tags = { %s = %[1]s }\ntransitive_tag_keys = [%[1]s]\n}", odd)
+			same(t, "what the provider says", strings.TrimSpace(validate(block.String()).Succeed().Text()), "Success! The configuration is valid.")
+			if provider == tools.AWS4 {
+				validate(strings.Replace(block.String(), "arn:aws", "no", 1)).Fail("invalid ARN")
+				validate(block.String() + "\nskip_metadata_api_check = \"perhaps\"").Fail("skip_metadata_api_check")
+			}
+		})
+	}
+}
+
+func TestATouchedPackageStillServesTheRestOfAnApply(t *testing.T) {
+	l := newLab(t)
+	w := l.installed(tools.Terraform, reporting("", "")).Shimmed(l.OnDemand())
+	gate, program := l.newGate(), ownCopy(w)
+	w.Put(rig.Files{"main.tf": thing("test_thing", "a", gate.script()) + `
+provider "test" {
+  alias = "late"
+  label = test_thing.a.label
+}` + thing("test_thing", "b", "provider = test.late")})
+	job := w.Go("apply", "-auto-approve")
+	gate.await(1)
+	l.Check(os.Chmod(program, 0o750))
+	gate.open()
+	contains(t, job.Succeed().Text(), "2 added")
 }

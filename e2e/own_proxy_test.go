@@ -250,3 +250,13 @@ func TestARunThatTheDaemonCannotServeUsesItsOwnProxy(t *testing.T) {
 	}
 	contains(t, d.Log(), "the daemon was started with share = reads", "another max-age", "other settings for")
 }
+
+func TestAConsoleExporterDoesNotEndAnOwnProxy(t *testing.T) {
+	l := newLab(t)
+	gate := l.newGate()
+	w := l.installed(tools.Terraform, slowCreate(gate)).Shimmed(l.OnDemand())
+	job := w.With("TFPOOL_SHARE=none", "OTEL_TRACES_EXPORTER=console", "OTEL_BSP_SCHEDULE_DELAY=1").Go("apply", "-auto-approve")
+	gate.await(1)
+	gate.open()
+	job.Succeed()
+}

@@ -7,6 +7,7 @@ import (
 	"net/http/httptest"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"sync"
 	"testing"
 
@@ -92,4 +93,20 @@ func TestARemoteStateThatIsNotPulledGetsTheWholeSchema(t *testing.T) {
 	w.CLI = filepath.Join(l.Home, "cli")
 	l.Start(exec.Command("cp", l.Tool(tools.Terraform), w.CLI)).Succeed()
 	contains(t, w.With(largeSchema).Must("plan").Text(), "1 to destroy")
+}
+
+func TestAStateIsPulledWithTheRunsVariables(t *testing.T) {
+	l := newLab(t)
+	d, server := l.OnDemand(), httptest.NewServer(&stateServer{})
+	l.Cleanup(server.Close)
+	const variables = "variable \"address\" {}\nvariable \"note\" {}\n"
+	for cli, address := range map[tools.Tool]string{tools.OpenTofu: "var.address", tools.Terraform157: strconv.Quote(server.URL)} {
+		w := l.NewWorkspace(l.Tool(cli), rig.Files{
+			"main.tf":  rig.RequireTest(6) + variables + "terraform {\nbackend \"http\" { address = " + address + " }\n}\n" + `data "test_process" "p" {}`,
+			"a b.vars": "address = " + strconv.Quote(server.URL),
+		}).Shimmed(d).With(largeSchema)
+		w.Must("init", "-var-file=a b.vars")
+		w.Must("plan", "-var-file", "a b.vars", "-var", `note=it's "$HOME" \ `)
+	}
+	same(t, "whole schemas", d.Settle().Schemas.Reasons, []proxy.WholeSchema{})
 }

@@ -279,3 +279,9 @@ func TestEnvKeepsTheUsersOwnEntries(t *testing.T) {
 	shell(w, fmt.Sprintf(`eval "$(%s env --dir %s)" && "$0" apply -auto-approve`, programs.Tfpool(), ours.Dir)).Succeed()
 	same(t, "runs that each daemon served", []int{theirs.Status().Schemas.Trimmed, ours.Status().Schemas.Trimmed}, []int{1, 1})
 }
+
+func TestAWorkspaceFromBeforeLockFilesSaysWhyItIsPlain(t *testing.T) {
+	l := newLab(t)
+	w := l.NewWorkspace(l.Tool(tools.Terraform), rig.Files{"main.tf": "locals {}", ".terraform/plugins/selections.json": "{}"})
+	w.Shimmed(l.OnDemand()).Go("plan").Fail("Terraform 0.13 or older", "use 0.14")
+}

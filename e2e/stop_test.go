@@ -32,6 +32,7 @@ func TestWritesInTheDaemonAreInterruptedAndSavedWhenItMustStop(t *testing.T) {
 			stop := d.Command("stop")
 			l.Await("the daemon is stopping", func() bool { return d.Status().Stopping })
 			d.Signal(syscall.SIGTERM)
+			d.Signal(syscall.SIGINT)
 			return stop.Wait()
 		}},
 	} {

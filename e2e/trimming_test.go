@@ -7,6 +7,7 @@ import (
 
 	"github.com/tfpool/tfpool/e2e/internal/rig"
 	"github.com/tfpool/tfpool/e2e/internal/tools"
+	"github.com/tfpool/tfpool/proxy"
 )
 
 // The CLI fails if it lacks a type, so a run that succeeds on a trimmed schema found them all.
@@ -82,4 +83,36 @@ terraform {
 	w.Must("plan", "-out=saved")
 	contains(t, w.Must("apply", "saved").Text(), "1 destroyed")
 	contains(t, d.Command("status").Succeed().Stdout, "terraform.tfstate is encrypted", "saved is encrypted")
+}
+
+func TestNoEverydayCommandLineCostsTheTrimming(t *testing.T) {
+	t.Parallel()
+	for _, cli := range clis {
+		t.Run(cli.String(), func(t *testing.T) {
+			l := newLab(t)
+			d := l.servePortable()
+			module := l.packedModule(rig.RequireTest(6) + thing("test_thing", "a", ""))
+			w := l.NewWorkspace(l.Tool(cli), rig.Files{"main.tf": module + "/*\nresource \"test_absent\" \"a\" {}\n*/\n"}).Through(d)
+			// Bash becomes its last command, which so has a start time from before init.
+			bash := w
+			bash.CLI = "bash"
+			bash.Must("-c", `sleep 0.1; "$0" init && exec "$0" plan -parallelism 1`, w.CLI)
+			same(t, "reasons for a whole schema", d.Status().Schemas.Reasons, []proxy.WholeSchema{})
+		})
+	}
+}
+
+func TestAnImportIsTrimmedOnlyIfItsProviderImportsOneType(t *testing.T) {
+	l := newLab(t, tools.AWS4)
+	d, moto := l.OnDemand(), l.StartMoto()
+	w := l.NewWorkspace(l.Tool(tools.Terraform157), rig.Files{"main.tf": rig.Require(tools.AWS4) + moto.Provider("us-west-1", rig.DummyKeys) + rig.VPC}).Shimmed(d)
+	w.Must("init")
+	w.Must("apply", "-auto-approve")
+	w.Must("state", "rm", "aws_vpc.main")
+	w.Must("import", "aws_vpc.main", moto.VPCs(l.Lab, "us-west-1")[0])
+	w.Must("plan", "-detailed-exitcode")
+	same(t, "whole schemas", d.Settle().Schemas.Whole, 0)
+
+	l.installed(tools.Terraform157, thing("test_thing", "a", "")).Shimmed(d).Go("import", "test_thing.a", "a").Wait()
+	contains(t, fmt.Sprint(d.Settle().Schemas.Reasons), "an import may bring in types")
 }

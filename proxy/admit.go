@@ -108,7 +108,7 @@ func (p *Proxy) untilExit(pid int, admit func(caller.ID, *caller.Caller) (releas
 // "NAME=value", to the command's environment, and call release when the command has ended.
 //
 // Providers that cannot be served are logged, and left to the CLI. So are all of them for
-// "init" and other commands that launch none. On an error, run the command as it is.
+// "init". Commands that launch none, such as "output", are only spared the hashing. On an error, run the command as it is.
 func (p *Proxy) AdmitCommand(ctx context.Context, cmd *exec.Cmd) (variable string, release func(), err error) {
 	if err := errors.Join(cmd.Err, p.register.source.checkAdmits()); err != nil {
 		return "", nil, err
@@ -119,7 +119,11 @@ func (p *Proxy) AdmitCommand(ctx context.Context, cmd *exec.Cmd) (variable strin
 	}
 	admission, release := Admission{}, func() {}
 	launch := Launch{Pid: os.Getpid(), CLI: started.Path(cmd.Path), Args: started.Args[1:]}
-	if cli.ParseCommand(launch.Args, started.Env).UsesProviders() {
+	if command := cli.ParseCommand(launch.Args, started.Env); command.OnlyHashes() {
+		if prospect, err := workspace.Foresee(started, launch.CLI, launch.Args, false); err == nil {
+			admission.Reattach = p.usersOwnEntries(started).Besides(p.catalog.Unserved(prospect)).String()
+		}
+	} else if command.UsesProviders() {
 		if admission, release, err = p.admitWhole(ctx, caller.ID{Pid: launch.Pid}, started, launch); err != nil {
 			return "", nil, err
 		}

@@ -93,7 +93,7 @@ func (g *Guest) Receive(encoded []byte) error {
 	}
 	p := g.proxy
 	for _, w := range r.Writes {
-		if !p.profileFor(w.Source).CachesNoReads {
+		if !p.profileFor(w.Source).CachesNoReads && p.config.Share != ShareAll {
 			p.pool.Retire(w.Group)
 		}
 	}

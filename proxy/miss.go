@@ -53,7 +53,7 @@ func (u *use) noteAssignment(c *call, at *assignment, hash string) {
 	miss := Miss{Reason: "private", Detail: "a private backend: " + string(at.Reason), Cure: cmp.Or(cureOfPrivate[at.Reason], noCure)}
 	if at.Mode == sharing.Shared {
 		wanted := &explainedKey{hash, p.hasher.Parts(at.in, at.config.request, at.config.block())}
-		wanted.parts[key.Part{Kind: key.Package}] = u.build.Digest
+		wanted.parts[key.Part{Kind: key.Package}] = u.build.ID
 		miss = u.explainMiss(wanted)
 		b.key.Store(wanted)
 		p.log.Info("miss", "provider", source, "pid", u.run.id.Pid, "reason", miss.Reason, "detail", miss.Detail, "cure", miss.Cure)

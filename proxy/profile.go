@@ -87,6 +87,13 @@ type Profile struct {
 	PublicAttributes []string
 	// CredentialVariables can change whom the provider acts as, so they are never ignored.
 	CredentialVariables []string
+	// FileSettings name a file that the provider reads in place of one of IdentityFiles, in the form
+	// "~/.aws/config=$AWS_CONFIG_FILE". For each file, the first that is set counts. A LoginSign counts
+	// only in the files that are read in the end.
+	FileSettings []string
+	// ImportsOneType says that, in ReplyVersions, an import gives only resources of the type
+	// that was asked for. The "import" command then gets a trimmed schema too.
+	ImportsOneType bool
 }
 
 // BuiltinProfile returns a copy of the profile that ships for a source address,

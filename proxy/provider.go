@@ -126,7 +126,7 @@ func (pr *provider) open(ctx context.Context, env environ.Environ) error {
 }
 
 func protocolKey(build *catalog.Build) cache.Key {
-	return cache.PublicKey([]byte("protocol " + build.Digest))
+	return cache.PublicKey([]byte("protocol " + build.ID))
 }
 
 func (pr *provider) rememberProtocol(build *catalog.Build, version int) {

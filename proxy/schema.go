@@ -28,7 +28,7 @@ type schemas struct {
 }
 
 func newSchemas(u *use) *schemas {
-	return &schemas{use: u, trimmer: u.run.types.NewTrimmer(), fetching: newLock(), served: map[string]*forward.Reply{}}
+	return &schemas{use: u, trimmer: u.run.types.NewTrimmer(u.replyKeys.Listed && u.provider.profile.ImportsOneType), fetching: newLock(), served: map[string]*forward.Reply{}}
 }
 
 // worthRemembering is false for a small provider whose schema may depend on the
@@ -86,8 +86,9 @@ func (s *schemas) fetch(c *call, blank *blankRoute) outcome {
 		return blank.ask(c, in)
 	}
 	o := blank.recall(c, in, replyKey, func(reply []byte) bool { return s.worthRemembering() || len(reply) >= trim.LargeSchema })
-	if isSchema && o.remembered && c.doubt == "" {
-		if _, err := s.trim(c, o.reply.Bytes()); errors.Is(err, trim.ErrUnknownType) {
+	// A key that holds all that the schema depends on needs no confirming.
+	if isSchema && o.remembered && c.doubt == "" && !s.use.replyKeys.Listed {
+		if trimmed, _ := s.trim(c, o.reply.Bytes()); trimmed.LacksType {
 			o.doubt = sharing.TypeNotInSchema
 		}
 	}
@@ -121,8 +122,6 @@ func cureOfWholeSchema(err error) string {
 		return noCure
 	case errors.Is(err, errAssumed):
 		return "run tfpool in the CLI's own container, without assume-own-context"
-	case errors.Is(err, trim.ErrUnknownType):
-		return "correct the type's name, or use a version of the provider that has it"
 	case errors.Is(err, trim.ErrWrittenLate):
 		return "finish writing the configuration before the run starts"
 	case errors.Is(err, safefile.ErrTooLarge):

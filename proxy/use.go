@@ -46,8 +46,8 @@ func newUse(r *run, dialled *provider) (*use, error) {
 		pr.entry.Release()
 		return nil, startFailed(pr, err)
 	}
-	u := &use{run: r, provider: pr, build: build, hasher: r.proxy.hasher.Within(string(pr.source), build.Digest)}
-	u.replyKeys.Package = build.Digest
+	u := &use{run: r, provider: pr, build: build, hasher: r.proxy.hasher.Within(string(pr.source), build.ID)}
+	u.replyKeys.Package = build.ID
 	if versions := pr.profile.ReplyVersions; versions != "" && pr.profile.Portable {
 		u.replyKeys.Listed, _ = workspace.Meets(pr.version, versions)
 	}
@@ -120,7 +120,7 @@ func (r *run) ownPackage(dialled *provider, locked []workspace.Provider) (*provi
 }
 
 // program names the provider's package to the pool.
-func (u *use) program() string { return string(u.provider.source) + " " + u.build.Digest }
+func (u *use) program() string { return string(u.provider.source) + " " + u.build.ID }
 
 // decide asks who may share the backend for a call that is made in a context.
 func (u *use) decide(c *call, in *key.Context, blank bool) sharing.Decision {

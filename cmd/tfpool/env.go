@@ -20,8 +20,10 @@ const dialTimeout = 2 * time.Second
 
 func envCommand(config *settings.Settings) *cobra.Command {
 	return &cobra.Command{
-		Use:     "env",
-		Short:   "Print the shell command that sends the CLI to the daemon",
+		Use:   "env",
+		Short: "Print the shell command that sends the CLI to the daemon",
+		Long: "Print the shell command that sends the CLI to the daemon. Prefer the shim (see \"tfpool install\"): with this\n" +
+			"variable set, init installs and locks none of these providers, and it must be unset when the daemon stops.",
 		Example: `  eval "$(tfpool env)"`,
 		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {

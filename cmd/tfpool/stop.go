@@ -10,8 +10,6 @@ import (
 
 	"github.com/tfpool/tfpool/internal/app/control"
 	"github.com/tfpool/tfpool/internal/app/settings"
-	"github.com/tfpool/tfpool/internal/cache"
-	"github.com/tfpool/tfpool/internal/rundir"
 )
 
 func stopCommand(config *settings.Settings) *cobra.Command {
@@ -45,7 +43,7 @@ func recycleCommand(config *settings.Settings) *cobra.Command {
 		Args:    cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
 			err := control.Client{Dir: config.Proxy.Dir}.Recycle()
-			cache.Open(config.Proxy.CacheDir, rundir.CacheIn(config.Proxy.Dir)).Clear() // the daemon may have another, or not be running
+			config.Cache().Clear() // the daemon may have another, or not be running
 			if errors.Is(err, control.ErrNotRunning) {
 				return nil
 			}

@@ -121,8 +121,10 @@ func write(dir string, key Key, value []byte) error {
 	return err
 }
 
-// makeDir lets other users read, since an image is built by one user and run by another.
-func makeDir(dir string) error { return os.MkdirAll(dir, 0o755) }
+// makeDir keeps other users out. They know the boot id, so the name of a local entry would let them test a guess.
+func makeDir(dir string) error {
+	return errors.Join(os.MkdirAll(filepath.Dir(dir), 0o755), os.MkdirAll(dir, 0o700))
+}
 
 // prune also takes what a killed writer has left, once that is the oldest.
 func prune(dir string) {
@@ -157,9 +159,11 @@ func (c *Cache) Clear() {
 	}
 }
 
-// CheckWritable returns an error unless entries can be stored in dir.
+// CheckWritable returns an error unless entries can be stored in dir. If it has to make the
+// directory, it lets other users read it, since an image is built by one user and run by another.
 func CheckWritable(dir string) error {
 	dir = filepath.Join(dir, format)
+	_ = os.MkdirAll(dir, 0o755) // the write says what is wrong
 	key := PublicKey(nil)
 	return errors.Join(write(dir, key, nil), os.RemoveAll(filepath.Join(dir, string(key))))
 }

@@ -126,3 +126,9 @@ func OfPid(pid int) (ID, *Caller, error) {
 	c, err := Read(id)
 	return id, c, err
 }
+
+// CanReadAgain is false for a pipe, a device, and one of the caller's open files.
+func (c *Caller) CanReadAgain(name string) bool {
+	info, err := os.Stat(c.Path(name))
+	return !OfEachProcess(name) && (err != nil || info.Mode().IsRegular())
+}

@@ -6,6 +6,7 @@ import (
 	"net"
 	"os"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -105,12 +106,25 @@ func Read(id ID) (*Caller, error) {
 	return c.Located()
 }
 
-// startTime returns when the process started, rounded up to the next 10 ms tick.
+// startTime is when the process began to run its present program. It is at most a tick late, and
+// never early. A shell may have had the pid for long before, so it goes by the oldest of the other
+// threads: exec ends them all, and a Go program such as the CLI starts a lasting one before its main.
 func (id ID) startTime() time.Time {
+	threads, _ := procfs.AllThreads(id.Pid)
+	var starts []uint64
+	for _, thread := range threads {
+		if stat, err := thread.Stat(); err == nil && thread.PID != id.Pid {
+			starts = append(starts, stat.Starttime)
+		}
+	}
+	started := id.Started
+	if len(starts) > 0 {
+		started = slices.Min(starts)
+	}
 	const tick = 10 * time.Millisecond // the unit of /proc on every architecture
 	var sinceBoot unix.Timespec
 	_ = unix.ClockGettime(unix.CLOCK_BOOTTIME, &sinceBoot)
-	return time.Now().Add(time.Duration(id.Started+1)*tick - time.Duration(sinceBoot.Nano()))
+	return time.Now().Add(time.Duration(started+1)*tick - time.Duration(sinceBoot.Nano()))
 }
 
 var umaskLine = regexp.MustCompile(`(?m)^Umask:\s+([0-7]{1,4})$`)

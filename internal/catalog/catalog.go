@@ -130,7 +130,7 @@ func (c *Catalog[S]) serve(e *Entry[S], installed Installed, open Open[S]) {
 	if installed.verified == nil {
 		e.Program, e.err = c.Open(installed.Path)
 	} else {
-		e.verified = newPackageProgram(installed, c.copier)
+		e.verified = newPackageProgram(installed, c.Hasher, c.copier)
 		e.verified.addOriginal(installed.verified)
 		e.Program = e.verified
 	}

@@ -47,9 +47,11 @@ func (f *Executable) Locate(context.Context) (*Executable, bool, error) { return
 // Where returns Path.
 func (f *Executable) Where() string { return f.Path }
 
-// Build is one version of a Executable's contents.
+// Build is one version of an Executable's contents.
 type Build struct {
 	Digest string
+	// ID adds the file's name to Digest, since a program can act by the name that it is run under.
+	ID string
 	// Compiled is false for a script. Its digest does not cover what it launches, so nothing of it is kept on disk.
 	Compiled bool
 
@@ -93,7 +95,7 @@ func openUnchanging(path string, stamp safefile.Stamp, build *Build) *Executable
 }
 
 func newBuild(path, digest string) *Build {
-	build := &Build{Digest: digest}
+	build := &Build{Digest: digest, ID: digest + " " + filepath.Base(path)}
 	if file, _, err := safefile.Open(path, math.MaxInt64); err == nil {
 		defer func() { _ = file.Close() }()
 		magic := make([]byte, len(elf.ELFMAG))

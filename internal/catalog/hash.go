@@ -31,6 +31,8 @@ type Package struct {
 	files []file
 	// digests holds each file's SHA-256, by name.
 	digests map[string]string
+	// inMirror is set if no init writes to the package, so that a backend can stay warm on it.
+	inMirror bool
 }
 
 type file struct {

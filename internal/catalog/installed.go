@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"path/filepath"
 
+	"github.com/tfpool/tfpool/internal/reattach"
 	"github.com/tfpool/tfpool/internal/workspace"
 )
 
@@ -28,6 +29,7 @@ func (h *Hasher) Check(chosen workspace.Provider) (Installed, error) {
 		if installed.verified, err = h.Verify(chosen.Dir, chosen.Hashes); err != nil {
 			return Installed{}, err
 		}
+		installed.verified.inMirror = chosen.InMirror
 		installed.name = string(chosen.Source) + " " + installed.verified.Hash
 	}
 	_, err = OpenExecutable(installed.Path) // no hash covers the file's mode
@@ -51,4 +53,22 @@ func (h *Hasher) CheckSame(named *Executable, version string, locked workspace.P
 	}
 	_, err := h.Verify(locked.Dir, locked.Hashes)
 	return err
+}
+
+// Unserved returns entries that spare a command which starts no provider the hashing of its packages.
+// A package that does not match the lock file gets none, so the CLI refuses it.
+func (h *Hasher) Unserved(prospect *workspace.Prospect) reattach.Entries {
+	entries := reattach.Entries{}
+	if prospect.Wrapper || prospect.StateNeedsProviders {
+		return entries
+	}
+	for _, candidate := range prospect.Providers {
+		if candidate.Doubt != "" || candidate.Overridden() {
+			continue
+		}
+		if _, err := h.Check(candidate.Provider); err == nil {
+			entries[candidate.Address] = reattach.Unserved()
+		}
+	}
+	return entries
 }

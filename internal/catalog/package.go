@@ -24,6 +24,7 @@ const (
 // packageProgram is the Program of a verified package. Runs start it from a workspace that has
 // installed it, until there is a copy of tfpool's own. No run fails or waits for the lack of one.
 type packageProgram struct {
+	hasher  *Hasher
 	build   *Build
 	program string // the file's name in the package
 	small   bool
@@ -46,13 +47,13 @@ type copier struct {
 	warn  func(error)
 }
 
-func newPackageProgram(installed Installed, copier *copier) *packageProgram {
+func newPackageProgram(installed Installed, hasher *Hasher, copier *copier) *packageProgram {
 	verified, name := installed.verified, filepath.Base(installed.Path)
 	var size int64
 	for _, f := range verified.files {
 		size += f.stamp.Size
 	}
-	return &packageProgram{build: newBuild(installed.Path, verified.codeDigest(name)), program: name, small: size <= smallPackage, copier: copier}
+	return &packageProgram{hasher: hasher, build: newBuild(installed.Path, verified.codeDigest(name)), program: name, small: size <= smallPackage, copier: copier}
 }
 
 func (p *packageProgram) addOriginal(verified *Package) {
@@ -95,11 +96,14 @@ func (p *packageProgram) Locate(ctx context.Context) (_ *Executable, borrowed bo
 	}
 	original := p.originalLocked()
 	if original == nil {
+		original = p.verifyAgainLocked()
+	}
+	if original == nil {
 		return nil, false, errors.New("its package has changed since it was checked")
 	}
 	dir, readOnly := original.ReadOnly()
 	i := slices.IndexFunc(original.files, func(f file) bool { return f.name == p.program })
-	return openUnchanging(filepath.Join(dir, p.program), original.files[i].stamp, p.build), !readOnly, nil
+	return openUnchanging(filepath.Join(dir, p.program), original.files[i].stamp, p.build), !readOnly && !original.inMirror, nil
 }
 
 // hasCopyLocked notices a copy that something which cleans temp directories has removed.
@@ -117,6 +121,17 @@ func (p *packageProgram) originalLocked() *Package {
 	return nil
 }
 
+// verifyAgainLocked finds an original that was only touched, or written again with the same bytes.
+func (p *packageProgram) verifyAgainLocked() *Package {
+	for i, original := range p.originals {
+		if again, err := p.hasher.Verify(original.dir, []string{original.Hash}); err == nil {
+			again.inMirror, p.originals[i] = original.inMirror, again
+			return again
+		}
+	}
+	return nil
+}
+
 // beginCopy starts on a copy, unless there is one, or none is needed.
 func (p *packageProgram) beginCopy() {
 	p.mu.Lock()
@@ -128,7 +143,7 @@ func (p *packageProgram) beginCopy() {
 	if original == nil {
 		return
 	}
-	if _, readOnly := original.ReadOnly(); readOnly {
+	if _, readOnly := original.ReadOnly(); readOnly || original.inMirror && !p.small {
 		return
 	}
 	done := make(chan struct{})

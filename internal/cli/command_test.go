@@ -30,6 +30,12 @@ func TestParse(t *testing.T) {
 		{line: "apply -refresh-only saved", name: "apply", operands: []string{"saved"}},
 		{line: "show -state x", name: "show", state: "true", operands: []string{"x"}, onlyReads: true},
 		{line: "state show a.b", env: "TF_CLI_ARGS_state_show=-state=x", name: "state show", state: "x", operands: []string{"a.b"}, onlyReads: true},
+		{line: "--chdir=x plan -newer 1 -state x", name: "plan", state: "x", onlyReads: true},
+		{line: "-chdir x test -run-parallelism 1 -json-into f", name: "test"},
+		{line: "plan -no-color directory", name: "plan", operands: []string{"directory"}, onlyReads: true},
+		{line: "apply -json-into f saved -state x", name: "apply", state: "x", operands: []string{"saved"}},
+		{line: "state replace-provider a b", env: "TF_CLI_ARGS_state_replace_provider=-state=x", name: "state replace-provider", state: "x", operands: []string{"a", "b"}, onlyReads: true},
+		{line: "providers lock"},
 		{line: "stacks plan"},
 		{line: ""},
 	} {

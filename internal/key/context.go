@@ -109,8 +109,9 @@ func (r *Reader) read(width Width, config []protocol.String) *Context {
 	c := &Context{Width: width, Env: r.caller.Env.Without(alwaysLeftOut).Without(r.profile.IgnoredVariables), reader: r, config: config}
 	c.Helper, c.PrivateSetting = c.has(r.profile.HelperSettings), c.has(r.profile.PrivateSettings)
 	c.noteLoginSettings()
+	c.noteLoginFiles()
 	if width == Portable {
-		c.Env = c.Env.Without(perRunNoise)
+		c.Env = withoutNoise(c.Env, r.profile)
 	}
 	for _, name := range r.defaultNames() {
 		c.inherited = c.addIdentity(c.inherited, name, false)
@@ -163,7 +164,7 @@ func (c *Context) addIdentity(files []file, name string, rotates bool) []file {
 	r := c.reader
 	f := r.look(name)
 	f.rotates = rotates
-	c.noteSigns(f.signs)
+	c.Helper = c.Helper || f.signs.helper
 	if f.kind == descriptor {
 		c.Descriptor, c.Opaque = name, true
 	}

@@ -135,17 +135,21 @@ func TestWhereTheIdentityComesFrom(t *testing.T) {
 		run
 		helper, noLogin bool
 	}{
-		"nothing":                       {run{}, false, true},
-		"keys in the block":             {run{config: `{"access_key": "a"}`}, false, false},
-		"keys in the environment":       {run{env: inEnvironment}, false, false},
-		"keys that a profile overrules": {run{env: inEnvironment, config: `{"profile": "p"}`}, false, true},
-		"keys in the default section":   {run{files: files{"~/.aws/credentials": "\ufeff[default]\r\n" + keys}}, false, false},
-		"keys in another section":       {run{files: files{"~/.aws/credentials": "[default]\n[p]\n" + keys}}, false, true},
-		"keys that are commented out":   {run{files: files{"~/.aws/credentials": "[default]\n# " + keys}}, false, true},
-		"keys in the chosen section":    {run{env: []string{"AWS_PROFILE=p"}, files: files{"~/.aws/config": "[profile p]\n" + keys}}, false, false},
-		"a program":                     {run{env: inEnvironment, files: files{"~/.aws/config": "Credential_Process = x"}}, true, false},
-		"an agent":                      {run{env: []string{"AWS_CONTAINER_CREDENTIALS_FULL_URI=x"}}, true, true},
-		"a file too large to search":    {run{env: inEnvironment, files: files{"~/.aws/config": strings.Repeat("#", MaxSmallFile+1)}}, true, false},
+		"nothing":                         {run{}, false, true},
+		"keys in the block":               {run{config: `{"access_key": "a"}`}, false, false},
+		"keys in the environment":         {run{env: inEnvironment}, false, false},
+		"keys that a profile overrules":   {run{env: inEnvironment, config: `{"profile": "p"}`}, false, true},
+		"keys in the default section":     {run{files: files{"~/.aws/credentials": "\ufeff[default]\r\n" + keys}}, false, false},
+		"keys in another section":         {run{files: files{"~/.aws/credentials": "[default]\n[p]\n" + keys}}, false, true},
+		"keys that are commented out":     {run{files: files{"~/.aws/credentials": "[default]\n# " + keys}}, false, true},
+		"keys in the chosen section":      {run{env: []string{"AWS_PROFILE=p"}, files: files{"~/.aws/config": "[profile p]\n" + keys}}, false, false},
+		"keys in a named file":            {run{env: []string{"AWS_SHARED_CREDENTIALS_FILE=k"}, files: files{"k": "[default]\n" + keys}}, false, false},
+		"keys in a file of the block":     {run{config: `{"shared_credentials_files": ["k"]}`, files: files{"k": "[default]\n" + keys}}, false, false},
+		"keys in a file that is replaced": {run{env: []string{"AWS_SHARED_CREDENTIALS_FILE=/dev/null"}, files: files{"~/.aws/credentials": "[default]\n" + keys}}, false, true},
+		"keys in a file that is not read": {run{env: []string{"OTHER=k"}, files: files{"k": "[default]\n" + keys}}, false, true},
+		"a program":                       {run{env: inEnvironment, files: files{"~/.aws/config": "Credential_Process = x"}}, true, false},
+		"an agent":                        {run{env: []string{"AWS_CONTAINER_CREDENTIALS_FULL_URI=x"}}, true, true},
+		"a file too large to search":      {run{env: inEnvironment, files: files{"~/.aws/config": strings.Repeat("#", MaxSmallFile+1)}}, true, false},
 	} {
 		if c := test.context(t, t.TempDir()); c.Helper != test.helper || c.NoLogin != test.noLogin {
 			t.Errorf("%s: helper: %t, no login: %t", name, c.Helper, c.NoLogin)

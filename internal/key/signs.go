@@ -70,16 +70,30 @@ func (c *Context) noteLoginSettings() {
 
 func isVariable(setting string) bool { return strings.HasPrefix(setting, "$") }
 
-func (c *Context) noteSigns(found signs) {
-	c.Helper = c.Helper || found.helper
-	if slices.ContainsFunc(found.loginSections, func(section string) bool { return c.section == "" || section == c.section }) {
-		c.NoLogin = false
+// noteLoginFiles clears NoLogin if a file that the provider will read holds a login sign.
+func (c *Context) noteLoginFiles() {
+	r := c.reader
+	names, replaced := r.defaultNames(), map[string]bool{}
+	for _, entry := range r.profile.FileSettings {
+		standard, setting, _ := strings.Cut(entry, "=")
+		if values := c.valuesOf(setting); len(values) > 0 && !replaced[standard] {
+			replaced[standard] = true
+			names = slices.DeleteFunc(names, func(name string) bool { return name == r.expand(standard) })
+			for _, value := range values {
+				names = append(names, r.spellings(value)...)
+			}
+		}
+	}
+	for _, name := range names {
+		if slices.ContainsFunc(r.look(name).signs.loginSections, func(section string) bool { return c.section == "" || section == c.section }) {
+			c.NoLogin = false
+		}
 	}
 }
 
 // noteInline looks for signs in a document that is given in place of a file.
 func (c *Context) noteInline(value string) {
 	if strings.ContainsAny(value, "{\n") {
-		c.noteSigns(signs{helper: c.reader.signsIn([]byte(value)).helper})
+		c.Helper = c.Helper || c.reader.signsIn([]byte(value)).helper
 	}
 }

@@ -15,7 +15,11 @@ var aws = Profile{
 	LoginSettings: []string{
 		"access_key", "assume_role_with_web_identity", "$AWS_ACCESS_KEY_ID", "$AWS_ACCESS_KEY", "$AWS_WEB_IDENTITY_TOKEN_FILE",
 	},
-	LoginSigns:      []string{"aws_access_key_id", "source_profile"},
+	LoginSigns: []string{"aws_access_key_id", "source_profile"},
+	FileSettings: []string{
+		"~/.aws/credentials=shared_credentials_files", "~/.aws/credentials=shared_credentials_file", "~/.aws/credentials=$AWS_SHARED_CREDENTIALS_FILE",
+		"~/.aws/config=shared_config_files", "~/.aws/config=$AWS_CONFIG_FILE",
+	},
 	SectionSettings: []string{"profile", "$AWS_PROFILE", "$AWS_DEFAULT_PROFILE"},
 	HelperSigns: []string{
 		"credential_process", "credential_source", "web_identity_token_file", "ca_bundle", "sso_start_url", "sso_session", "login_session",
@@ -39,7 +43,8 @@ var aws = Profile{
 		"AWS_CONTAINER_AUTHORIZATION_TOKEN", "AWS_BEARER_TOKEN_BEDROCK", "TF_AWS_WEB_IDENTITY_TOKEN",
 	},
 	// No variable changes its schema or its validation. Version 3 requires a region unless a variable gives one.
-	ReplyVersions: ">= 4.0.0, < 7.0.0",
+	ReplyVersions:  ">= 4.0.0, < 7.0.0",
+	ImportsOneType: true, // since version 3
 	UnvalidatedAttributes: []string{
 		"access_key", "secret_key", "token", "profile", "region", "sts_region", "custom_ca_bundle", "http_proxy", "https_proxy", "no_proxy",
 		"insecure", "retry_mode", "s3_use_path_style", "use_dualstack_endpoint", "use_fips_endpoint",
@@ -88,6 +93,7 @@ var google = Profile{
 	CredentialVariables:   []string{"GOOGLE_*", "GCLOUD_*", "CLOUDSDK_*", "GCE_METADATA_*", "USER_PROJECT_OVERRIDE", "AWS_*"},
 	SecretVariables:       []string{"GOOGLE_CREDENTIALS", "GOOGLE_CLOUD_KEYFILE_JSON", "GCLOUD_KEYFILE_JSON", "GOOGLE_OAUTH_ACCESS_TOKEN"},
 	ReplyVersions:         ">= 5.0.0, < 8.0.0",
+	ImportsOneType:        true,
 	UnvalidatedAttributes: []string{"default_labels*", "request_reason", "scopes", "user_project_override"},
 	PublicAttributes:      []string{"project", "billing_project", "region", "zone", "impersonate_service_account", "request_timeout"},
 	DirectoryTypes: []string{
@@ -123,6 +129,7 @@ var azurerm = Profile{
 	CredentialVariables: azuread.CredentialVariables,
 	SecretVariables:     azuread.SecretVariables,
 	ReplyVersions:       ">= 3.0.0, < 5.0.0",
+	ImportsOneType:      true,
 	ReplyVariables:      []string{"ARM_*", "TF_ACC"},
 	DirectoryTypes: []string{
 		"azurerm_storage_blob", "azurerm_storage_share_file", "azurerm_function_app_flex_consumption",

@@ -22,7 +22,7 @@ func (p *Profile) lists() []*[]string {
 	return []*[]string{
 		&p.TokenLifetimeSettings, &p.IdentityFiles, &p.HelperSigns, &p.HelperSettings, &p.PrivateSettings, &p.PrivateTypes,
 		&p.RotatingVariables, &p.RotatingAttributes, &p.SecretVariables, &p.DirectoryTypes,
-		&p.LoginSettings, &p.LoginSigns, &p.SectionSettings, &p.CredentialVariables, &p.ReplyVariables,
+		&p.LoginSettings, &p.LoginSigns, &p.SectionSettings, &p.CredentialVariables, &p.ReplyVariables, &p.FileSettings,
 	}
 }
 

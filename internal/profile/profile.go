@@ -39,6 +39,8 @@ type Profile struct {
 	UnvalidatedAttributes []string
 	PublicAttributes      []string
 	CredentialVariables   []string
+	FileSettings          []string
+	ImportsOneType        bool
 }
 
 // IsPrivateType reports whether a session that uses a type must be private.

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
+	"os"
 	"strings"
 
 	tfaddr "github.com/hashicorp/terraform-registry-address"
@@ -41,6 +43,14 @@ func NewEntry(protocol, pid int, socket string) Entry {
 	return entry
 }
 
+// Unserved returns an entry for a run that will not dial it. The CLI then neither hashes nor
+// installs the provider. No process can have its Pid, so a dial can only fail, and harms nothing.
+func Unserved() Entry {
+	entry := NewEntry(5, math.MaxInt32, os.DevNull)
+	entry.ForOneRun = true
+	return entry
+}
+
 // Entries are keyed by source address.
 type Entries map[string]Entry
 
@@ -65,6 +75,13 @@ func (e Entries) Cover(address string) bool {
 		}
 	}
 	return false
+}
+
+// Besides returns those of others that e does not cover.
+func (e Entries) Besides(others Entries) Entries {
+	others = maps.Clone(others)
+	maps.DeleteFunc(others, func(address string, _ Entry) bool { return e.Cover(address) })
+	return others
 }
 
 // Rewrite removes from value the entries that drop matches, and adds those in extra. Other

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/tfpool/tfpool/internal/caller"
@@ -28,18 +29,41 @@ var lockFree = []string{"azurerm", "cloud", "cos", "gcs", "http", "kubernetes", 
 var ofTheRunAlone = []string{"TF_CLI_ARGS*", "TF_LOG*", "TF_TEMP_LOG_PATH", "TRACEPARENT", "TRACESTATE", "OTEL_*"}
 
 // pullState gives the output of "state pull" to read, without storing it.
-func pullState(ctx context.Context, c *caller.Caller, backend string, read func(io.Reader) error) error {
+func pullState(ctx context.Context, c *caller.Caller, cmd cli.Command, backend string, read func(io.Reader) error) error {
 	if !slices.Contains(lockFree, backend) {
 		return fmt.Errorf("the state is in the %q backend, which tfpool does not read", backend)
 	}
-	if flavour := cli.FlavourOf(c.Program); flavour != cli.Terraform && flavour != cli.OpenTofu {
+	flavour := cli.FlavourOf(c.Program)
+	if flavour != cli.Terraform && flavour != cli.OpenTofu {
 		return errors.New("the state is remote, and the caller is not named like terraform or tofu")
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, PullTimeout, fmt.Errorf("no answer in %s", PullTimeout))
 	defer cancel()
-	env := environ.New(append([]string{"CHECKPOINT_DISABLE=1", "TF_INPUT=0"}, c.Env.Without(ofTheRunAlone)...))
-	if err := process.Output(ctx, process.Spec{Path: c.Program, Env: env, Dir: c.Dir, Umask: c.Umask}, []string{"state", "pull"}, read); err != nil {
-		return fmt.Errorf("%w on the %q backend: %w", ErrPullFailed, backend, err)
+	// A backend block or a module's source may need the run's variables, but older CLIs refuse them
+	// here. Either way is safe to try: the CLI reads no backend other than the one that init recorded.
+	attempts := slices.Compact([]string{"", variableFlags(c, cmd)})
+	if flavour == cli.OpenTofu {
+		slices.Reverse(attempts)
 	}
-	return nil
+	var err error
+	for _, flags := range attempts {
+		// The flags go in a variable, since they may have come from one, and arguments are visible to all users.
+		env := environ.New(append([]string{"CHECKPOINT_DISABLE=1", "TF_INPUT=0", "TF_CLI_ARGS=" + flags}, c.Env.Without(ofTheRunAlone)...))
+		if err = process.Output(ctx, process.Spec{Path: c.Program, Env: env, Dir: c.Dir, Umask: c.Umask}, []string{"state", "pull"}, read); err == nil {
+			return nil
+		}
+	}
+	return fmt.Errorf("%w on the %q backend: %w", ErrPullFailed, backend, err)
+}
+
+// variableFlags returns the command's -var and -var-file flags, quoted for TF_CLI_ARGS.
+// It leaves out a pipe, which the CLI has read to its end already.
+func variableFlags(c *caller.Caller, cmd cli.Command) string {
+	var words []string
+	for _, flag := range cmd.Flags {
+		if flag.Name == "var" || flag.Name == "var-file" && c.CanReadAgain(flag.Value) {
+			words = append(words, "'-"+flag.Name+"="+strings.ReplaceAll(flag.Value, "'", `'\''`)+"'")
+		}
+	}
+	return strings.Join(words, " ")
 }

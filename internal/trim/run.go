@@ -18,11 +18,15 @@ const LargeSchema = 256 << 10
 // ErrNotPulled is why a small schema is sent whole if the state is remote.
 var ErrNotPulled = errors.New("the state is remote, and a schema this small costs less than fetching it")
 
+// ErrImportsOtherTypes is why "import" gets the whole schema of most providers.
+var ErrImportsOtherTypes = errors.New("an import may bring in types that nothing names")
+
 // Run finds the types that one run can need. It looks when the first schema is
 // asked for, because the CLI holds the state lock by then.
 type Run struct {
 	// local fails with ErrNotPulled where pulled fetches a remote state.
 	local, pulled func() (*Types, error)
+	imports       bool
 }
 
 // NewRun returns a Run that reads a caller's workspace. Ending ctx aborts a state pull.
@@ -31,8 +35,9 @@ func NewRun(ctx context.Context, c *caller.Caller, cmd cli.Command) *Run {
 		return sync.OnceValues(func() (*Types, error) { return Scan(c, cmd, pull) })
 	}
 	return &Run{
-		local:  scan(func(string, func(io.Reader) error) error { return ErrNotPulled }),
-		pulled: scan(func(backend string, read func(io.Reader) error) error { return pullState(ctx, c, backend, read) }),
+		imports: cmd.Name == "import",
+		local:   scan(func(string, func(io.Reader) error) error { return ErrNotPulled }),
+		pulled:  scan(func(backend string, read func(io.Reader) error) error { return pullState(ctx, c, cmd, backend, read) }),
 	}
 }
 
@@ -59,8 +64,14 @@ type Trimmer struct {
 	}
 }
 
-// NewTrimmer returns a Trimmer for one of the run's providers.
-func (r *Run) NewTrimmer() *Trimmer { return &Trimmer{run: r} }
+// NewTrimmer returns a Trimmer for one of the run's providers. Unless that is known to
+// import only the type that it is asked for, "import" gets its whole schema.
+func (r *Run) NewTrimmer(importsOneType bool) *Trimmer {
+	if r.imports && !importsOneType {
+		return &Trimmer{run: Never(ErrImportsOtherTypes)}
+	}
+	return &Trimmer{run: r}
+}
 
 // Trim is Schema with the run's types. If it has to pull the state first, it calls
 // beginPull, and then the function that beginPull returns.

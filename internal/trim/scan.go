@@ -80,10 +80,13 @@ func (s *scanner) stepsForCommand() ([]func() error, error) {
 	switch {
 	case cmd.Name == "":
 		return nil, errors.New("the command is not one that tfpool knows")
-	case cmd.Name == "import":
-		return nil, errors.New("an import may bring in types that nothing names")
+	case cmd.Name == "import": // the CLI wants the resource's block in the configuration
+		if cmd.Flag("config") != "" || cmd.Flag("allow-missing-config") != "" {
+			return nil, errors.New("the import does not go by this directory's configuration")
+		}
+		return []func() error{s.currentState}, nil
 	case cmd.Name == "providers schema" || cmd.Name == "init" || cmd.Flag("module") != "",
-		cmd.Name == "test" && cmd.Flag("verbose") != "" && cmd.Flag("json") != "": // it prints the schemas
+		cmd.Name == "test" && cmd.Flag("verbose") != "" && cmd.Flag("json")+cmd.Flag("json-into") != "": // it prints the schemas
 		return nil, fmt.Errorf("%q may need every type", cmd.Name)
 	case takesFile && len(saved) == 1:
 		return []func() error{func() error { return s.savedFile(saved[0]) }}, nil

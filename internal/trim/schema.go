@@ -1,8 +1,7 @@
 package trim
 
 import (
-	"errors"
-	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/agext/levenshtein"
@@ -13,62 +12,74 @@ import (
 // suggestionDistance is how near a name must be for the CLI's "did you mean".
 const suggestionDistance = 2
 
-// ErrUnknownType reports a declared type that looks like the provider's, but is not.
-var ErrUnknownType = errors.New("the provider has no")
-
 // Trimmed is a schema reply with only the types that a run can need.
 type Trimmed struct {
 	Reply []byte
 	// Declared lists those of its types that the configuration declares.
 	Declared []Declaration
+	// LacksType is set if a declared type has the prefix of the provider's types, and is not one of them.
+	LacksType bool
 }
 
-// Schema drops the types that are not in use. It returns an error if the run
-// needs the whole reply.
-func Schema(method *protocol.Method, reply []byte, used *Types) (Trimmed, error) {
+// Schema drops the types that are not in use. If a declared type is not in the schema, the
+// types with nearly that name stay, since the CLI suggests one of them in its error.
+func Schema(method *protocol.Method, reply []byte, used *Types) (trimmed Trimmed, err error) {
 	sections := method.TypeSections()
-	var trimmed Trimmed
-	kept := map[Declaration]bool{}
-	var names [][]byte
-	err := protocol.WalkFields(reply, func(f protocol.Field) {
+	has, prefixes := map[Declaration]bool{}, map[string]bool{}
+	err = protocol.WalkFields(reply, func(f protocol.Field) {
 		if block, keyed := sections[f.Number]; keyed {
-			name := protocol.LastField(f.Bytes, 1).Bytes // a map entry's key
-			names = append(names, name)
-			if !used.Words[string(name)] {
-				return
-			}
-			kept[Declaration{Block: block, Type: string(name)}] = true
+			name := typeNameIn(f)
+			has[Declaration{Block: block, Type: name}], prefixes[prefixOf(name)] = true, true
 		}
-		trimmed.Reply = append(trimmed.Reply, f.Raw...)
 	})
 	if err != nil {
 		return Trimmed{}, err
 	}
-	if method.Kind == protocol.Schema { // many types have no identity schema
-		for _, declared := range used.Declared {
-			if kept[declared] {
-				trimmed.Declared = append(trimmed.Declared, declared)
-			} else if meantFor(names, declared.Type) {
-				return Trimmed{}, fmt.Errorf("%w %s type %q", ErrUnknownType, declared.Block, declared.Type)
-			}
+	var missing []string
+	for _, declared := range used.Declared {
+		if has[declared] {
+			trimmed.Declared = append(trimmed.Declared, declared)
+		} else {
+			missing = append(missing, declared.Type)
+			trimmed.LacksType = trimmed.LacksType || prefixes[prefixOf(declared.Type)]
 		}
 	}
-	return trimmed, nil
+	err = protocol.WalkFields(reply, func(f protocol.Field) {
+		if _, keyed := sections[f.Number]; !keyed || used.Words[typeNameIn(f)] || nearAny(typeNameIn(f), missing) {
+			trimmed.Reply = append(trimmed.Reply, f.Raw...)
+		}
+	})
+	return trimmed, err
 }
 
-// meantFor tells a misspelt type from another provider's: it has the prefix of
-// one of names, or is near enough to be suggested.
-func meantFor(names [][]byte, typeName string) bool {
+// typeNameIn returns the key of a map entry.
+func typeNameIn(entry protocol.Field) string { return string(protocol.LastField(entry.Bytes, 1).Bytes) }
+
+func prefixOf(typeName string) string {
 	prefix, _, _ := strings.Cut(typeName, "_")
-	prefix += "_"
-	for _, name := range names {
-		if len(name) >= len(prefix) && string(name[:len(prefix)]) == prefix {
-			return true
-		}
-		if gap := len(name) - len(typeName); max(gap, -gap) <= suggestionDistance &&
-			levenshtein.Distance(string(name), typeName, nil) <= suggestionDistance { // with MaxCost set, it can panic
-			return true
+	return prefix
+}
+
+func nearAny(name string, others []string) bool {
+	return slices.ContainsFunc(others, func(other string) bool {
+		gap := len(name) - len(other)
+		return max(gap, -gap) <= suggestionDistance && sharesEnoughBytes(name, other) &&
+			levenshtein.Distance(name, other, nil) <= suggestionDistance // with MaxCost set, it can panic
+	})
+}
+
+// sharesEnoughBytes is a quick test that nearly all pairs of names fail. Each byte of b
+// that a does not have takes an edit.
+func sharesEnoughBytes(a, b string) bool {
+	var counts [256]int16
+	for i := range len(a) {
+		counts[a[i]]++
+	}
+	unmatched := 0
+	for i := range len(b) {
+		if counts[b[i]]--; counts[b[i]] < 0 {
+			unmatched++
 		}
 	}
-	return false
+	return unmatched <= suggestionDistance
 }

@@ -31,15 +31,21 @@ func TestOnlyUnusedTypesAreDropped(t *testing.T) {
 	for _, typeName := range []string{"aws_vpc", "random_pet", "awscc_vpc_thing", "terraform_data", "x"} {
 		got, err := trim(Declaration{Block: "resource", Type: typeName})
 		if err != nil || !bytes.Equal(got.Reply, slices.Concat(provider, vpc, vpcData, function, future)) {
-			t.Errorf("%s: %q, %v", typeName, got, err)
+			t.Errorf("%s: %q, %v", typeName, got.Reply, err)
 		}
 	}
 }
 
-func TestAMistakenTypeNeedsTheWholeSchema(t *testing.T) {
-	for _, typeName := range []string{"aws_nothing_like_it", "awz_vpc", "awsvpc", "aws_region"} {
-		if _, err := trim(Declaration{Block: "resource", Type: typeName}); err == nil {
-			t.Errorf("%s: trimmed", typeName)
+func TestAMistakenTypeKeepsWhatTheCLIWouldSuggest(t *testing.T) {
+	for typeName, want := range map[string]struct{ suggested, lacksType bool }{
+		"aws_nothing_like_it": {false, true},
+		"aws_subnets":         {true, true},
+		"awz_subnt":           {true, false},
+		"aws_sub":             {false, true},
+	} {
+		got, err := trim(Declaration{Block: "resource", Type: typeName})
+		if err != nil || bytes.Contains(got.Reply, []byte("aws_subnet")) != want.suggested || got.LacksType != want.lacksType || bytes.Contains(got.Reply, []byte("aws_secret")) {
+			t.Errorf("%s: %+v, %v", typeName, got, err)
 		}
 	}
 }

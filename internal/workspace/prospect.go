@@ -24,7 +24,11 @@ type Prospect struct {
 	RunsCommands bool
 	// NamesDescriptor is set if a provider might be told to read one of the caller's open files.
 	NamesDescriptor bool
-	Providers       []Candidate
+	// StateNeedsProviders is set if the state is in a place for which any command may start providers.
+	StateNeedsProviders bool
+	// PredatesLockFiles is set if Terraform 0.13 or older has initialised the workspace.
+	PredatesLockFiles bool
+	Providers         []Candidate
 }
 
 // Candidate is a provider of a Prospect.
@@ -73,6 +77,10 @@ func foresee(started *caller.Caller, program cli.Program, cmd cli.Command) (_ *P
 		Command: cmd.Name, MayWrite: !cmd.OnlyReads(), Dir: from.Dir, Location: LocationOf(from, program.Flavour),
 		Wrapper: program.Wraps && !program.OnlyPassesOn,
 	}
+	dir := Dir{Caller: from}
+	recorded, err := dir.StateRecord()
+	p.StateNeedsProviders = err != nil || recorded.StateStore != nil || recorded.Backend != nil && slices.Contains([]string{"cloud", "remote"}, recorded.Backend.Type)
+	p.PredatesLockFiles = len(selections[0].Providers) == 0 && (exists(dir.DataPath("plugins/selections.json")) || exists(dir.DataPath("plugins/"+platform+"/lock.json")))
 	required := selections[0].requirements
 	if required == nil {
 		required = &Requirements{}

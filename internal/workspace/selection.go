@@ -14,6 +14,8 @@ import (
 	"github.com/tfpool/tfpool/internal/reattach"
 )
 
+const platform = runtime.GOOS + "_" + runtime.GOARCH
+
 // Provider is one provider that a workspace has chosen.
 type Provider struct {
 	Source reattach.Source
@@ -24,6 +26,8 @@ type Provider struct {
 	Hashes  []string
 	// Dir is where the CLI expects the package. Init links plugin caches and mirrors there.
 	Dir string
+	// InMirror is set if Dir is a link into a filesystem mirror, which no init writes to.
+	InMirror bool
 	// ignoredOverride is set if a dev_overrides block that the CLI should ignore names the provider.
 	ignoredOverride bool
 }
@@ -51,6 +55,7 @@ type Selection struct {
 	Providers []Provider
 
 	command         cli.Command
+	config          *cliConfig
 	requirements    *Requirements
 	requirementsErr error
 }
@@ -70,15 +75,18 @@ func Select(started, c *caller.Caller, flavour cli.Flavour, cmd cli.Command) (*S
 		}
 		s.Providers = append(s.Providers, Provider{
 			Source: source, Address: entry.Address, Version: entry.Version, Hashes: entry.Hashes,
-			Dir: dir.DataPath(filepath.Join("providers", entry.Address, entry.Version, runtime.GOOS+"_"+runtime.GOARCH)),
+			Dir: dir.DataPath(filepath.Join("providers", entry.Address, entry.Version, platform)),
 		})
 	}
 
-	overrides, err := readOverrides(started, flavour)
+	s.config, err = readCLIConfig(started, flavour)
 	if err != nil {
 		return nil, err
 	}
-	for _, o := range overrides {
+	for i, p := range s.Providers {
+		s.Providers[i].InMirror = newSources(started, c, flavour, s.config).linksToMirror(p)
+	}
+	for _, o := range s.config.overrides {
 		source, err := reattach.ParseSource(o.address)
 		if err != nil {
 			return nil, fmt.Errorf("dev_overrides: %w", err)
@@ -98,14 +106,19 @@ func Select(started, c *caller.Caller, flavour cli.Flavour, cmd cli.Command) (*S
 }
 
 func fullAddress(source reattach.Source, written string, flavour cli.Flavour) string {
-	host := reattach.TerraformHost
+	host := defaultHost(flavour)
 	if strings.Count(written, "/") == 2 {
 		host, _, _ = strings.Cut(strings.ToLower(written), "/")
-	} else if flavour == cli.OpenTofu {
-		host = reattach.OpenTofuHost
 	}
 	addresses := source.Addresses()
 	return addresses[max(0, slices.Index(addresses, host+"/"+string(source)))]
+}
+
+func defaultHost(flavour cli.Flavour) string {
+	if flavour == cli.OpenTofu {
+		return reattach.OpenTofuHost
+	}
+	return reattach.TerraformHost
 }
 
 func (s *Selection) indexOf(address string) int {

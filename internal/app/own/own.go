@@ -47,7 +47,8 @@ type Response struct {
 func Serve(config *settings.Settings) error {
 	// The CLI decides what a signal to its process group means, and needs its providers to act on that.
 	// The signals are caught and not ignored, since providers would inherit the ignoring.
-	for _, sig := range []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT} {
+	// SIGPIPE comes when a console exporter writes to the socket that the shim has closed.
+	for _, sig := range []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGPIPE} {
 		if !signal.Ignored(sig) {
 			signal.Notify(make(chan os.Signal, 1), sig)
 		}
@@ -81,7 +82,7 @@ func Serve(config *settings.Settings) error {
 	if len(response.Reattach) > len("{}") {
 		<-run.Done()
 	}
-	defer holdTeardownLock()()
+	defer holdTeardownLock(request.Referrals)()
 	p.Close()
 	return nil
 }
@@ -105,6 +106,6 @@ func start(run context.Context, config *settings.Settings, request Request, repo
 		return nil, Response{Error: err.Error()}
 	}
 	reporter.begin(p, admission.Fallbacks)
-	awaitTeardowns()
+	awaitTeardowns(request.Referrals)
 	return p, Response{Admission: admission}
 }

@@ -6,10 +6,11 @@ import (
 	"errors"
 
 	"github.com/tfpool/tfpool/internal/app/settings"
+	"github.com/tfpool/tfpool/internal/sharing"
 )
 
 // Start fails: only Linux can serve.
 func Start(*settings.Settings, Request) (Response, error) { return Response{}, errors.ErrUnsupported }
 
-func holdTeardownLock() func() { return func() {} }
-func awaitTeardowns()          {}
+func holdTeardownLock([]sharing.Referral) func() { return func() {} }
+func awaitTeardowns([]sharing.Referral)          {}

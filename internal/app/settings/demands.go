@@ -15,14 +15,15 @@ import (
 // daemon that was started with others must not serve it.
 type Demands struct {
 	// Each is empty unless the user has set it.
-	Share    proxy.Share                `json:"share,omitempty"`
-	MaxAge   time.Duration              `json:"max_age,omitempty"`
-	Profiles map[reattach.Source]string `json:"profiles,omitempty"`
+	Share            proxy.Share                `json:"share,omitempty"`
+	MaxAge           time.Duration              `json:"max_age,omitempty"`
+	Profiles         map[reattach.Source]string `json:"profiles,omitempty"`
+	IgnoredVariables string                     `json:"ignored_variables,omitempty"`
 }
 
 // Demands returns what a daemon must agree to before it serves this caller.
 func (s *Settings) Demands() Demands {
-	demands := Demands{MaxAge: s.maxAge, Profiles: map[reattach.Source]string{}}
+	demands := Demands{MaxAge: s.maxAge, IgnoredVariables: s.ignoredVariables.String(), Profiles: map[reattach.Source]string{}}
 	if s.Serve.Changed("share") {
 		demands.Share = s.Proxy.Share
 	}
@@ -39,12 +40,16 @@ func (s *Settings) Meet(demands Demands, byOperator bool) error {
 	own := s.Demands()
 	if byOperator {
 		demands.Share, demands.MaxAge, own.Profiles = cmp.Or(demands.Share, own.Share), cmp.Or(demands.MaxAge, own.MaxAge), nil
+		demands.IgnoredVariables = cmp.Or(demands.IgnoredVariables, own.IgnoredVariables)
 	}
 	if cmp.Or(demands.Share, proxy.DefaultShare) != s.Proxy.Share {
 		return fmt.Errorf("the daemon was started with share = %s: %s", s.Proxy.Share, cure)
 	}
 	if demands.MaxAge != own.MaxAge {
 		return fmt.Errorf("the daemon was started with another max-age: %s", cure)
+	}
+	if demands.IgnoredVariables != own.IgnoredVariables {
+		return fmt.Errorf("the daemon was started with other ignored-variables: %s", cure)
 	}
 	for _, profiles := range []map[reattach.Source]string{demands.Profiles, own.Profiles} {
 		for source := range profiles {

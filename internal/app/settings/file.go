@@ -48,6 +48,11 @@ func (s *Settings) loadFile() error {
 			return fmt.Errorf("not a setting: use %s, or a provider block", strings.Join(s.fileFlagNames(), ", "))
 		}
 		text, err := textOf(value)
+		if _, isList := flag.Value.(*nameList); isList {
+			var names []string
+			names, err = namesOf(value)
+			text = strings.Join(names, ",")
+		}
 		if err != nil {
 			return err
 		}
@@ -122,4 +127,19 @@ func textOf(value cty.Value) (string, error) {
 		return "", errors.New("not a single value: use a number, or text in double quotes")
 	}
 	return text, nil
+}
+
+func namesOf(value cty.Value) (names []string, err error) {
+	notAList := errors.New(`not a list of names: write ["one", "two"]`)
+	if value.IsNull() || !value.Type().IsTupleType() {
+		return nil, notAList
+	}
+	for _, element := range value.AsValueSlice() {
+		name, _ := textOf(element)
+		if name == "" {
+			return nil, notAList
+		}
+		names = append(names, name)
+	}
+	return names, nil
 }

@@ -31,6 +31,7 @@ var profileFields = map[string]func(cty.Value) (override, error){
 	"private-types":           listField(func(p *profile.Profile) *[]string { return &p.PrivateTypes }),
 	"portable":                boolField(func(p *profile.Profile) *bool { return &p.Portable }),
 	"caches-no-reads":         boolField(func(p *profile.Profile) *bool { return &p.CachesNoReads }),
+	"imports-one-type":        boolField(func(p *profile.Profile) *bool { return &p.ImportsOneType }),
 	"max-age":                 durationField(func(p *profile.Profile) *time.Duration { return &p.MaxAge }),
 	"identity-files":          listField(func(p *profile.Profile) *[]string { return &p.IdentityFiles }),
 	"helper-signs":            listField(func(p *profile.Profile) *[]string { return &p.HelperSigns }),
@@ -39,6 +40,7 @@ var profileFields = map[string]func(cty.Value) (override, error){
 	"secret-variables":        listField(func(p *profile.Profile) *[]string { return &p.SecretVariables }),
 	"ignored-variables":       listField(func(p *profile.Profile) *[]string { return &p.IgnoredVariables }),
 	"login-settings":          listField(func(p *profile.Profile) *[]string { return &p.LoginSettings }),
+	"file-settings":           listField(func(p *profile.Profile) *[]string { return &p.FileSettings }),
 	"login-signs":             listField(func(p *profile.Profile) *[]string { return &p.LoginSigns }),
 	"section-settings":        listField(func(p *profile.Profile) *[]string { return &p.SectionSettings }),
 	"credential-variables":    listField(func(p *profile.Profile) *[]string { return &p.CredentialVariables }),
@@ -123,18 +125,7 @@ func constraintField(field func(*profile.Profile) *string) func(cty.Value) (over
 // listField adds to the built-in list, so that naming one file cannot drop another from the key.
 func listField(field func(*profile.Profile) *[]string) func(cty.Value) (override, error) {
 	return func(value cty.Value) (override, error) {
-		notAList := errors.New(`not a list of names: write ["one", "two"]`)
-		if value.IsNull() || !value.Type().IsTupleType() {
-			return nil, notAList
-		}
-		var items []string
-		for _, element := range value.AsValueSlice() {
-			item, _ := textOf(element)
-			if item == "" {
-				return nil, notAList
-			}
-			items = append(items, item)
-		}
-		return func(p *profile.Profile) { *field(p) = slices.Concat(*field(p), items) }, nil
+		items, err := namesOf(value)
+		return func(p *profile.Profile) { *field(p) = slices.Concat(*field(p), items) }, err
 	}
 }

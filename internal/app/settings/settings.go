@@ -10,12 +10,14 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/spf13/pflag"
 
+	"github.com/tfpool/tfpool/internal/cache"
 	"github.com/tfpool/tfpool/internal/profile"
 	"github.com/tfpool/tfpool/internal/reattach"
 	"github.com/tfpool/tfpool/internal/rundir"
@@ -31,17 +33,18 @@ type Settings struct {
 	// MetricsAddress is "" or has a host.
 	MetricsAddress string
 	Pprof          bool
-	// Disable, Strict and TrustWrapper are the shim's.
-	Disable, Strict, TrustWrapper bool
+	// These are the shim's.
+	Disable, Strict, TrustWrapper, PlainInit bool
 
-	file          string
-	advertisedPid pidValue
-	logFormat     string
-	logLevel      string
-	maxAge        time.Duration
-	providers     providerList
-	upjetSource   reattach.Source
-	versions      map[reattach.Source]string
+	file             string
+	advertisedPid    pidValue
+	logFormat        string
+	logLevel         string
+	maxAge           time.Duration
+	providers        providerList
+	ignoredVariables nameList
+	upjetSource      reattach.Source
+	versions         map[reattach.Source]string
 	// overrides change profiles, in the file's order.
 	overrides map[reattach.Source][]func(*profile.Profile)
 	written   map[reattach.Source][]string
@@ -71,11 +74,13 @@ func New() *Settings {
 	addSwitch(s.Run, &s.Disable, "disable", "run the CLI plain")
 	addSwitch(s.Run, &s.Strict, "strict", "fail instead of falling back to the plain CLI")
 	addSwitch(s.Run, &s.TrustWrapper, "trust-wrapper", "serve a script or launcher in place of the CLI; it must never run init itself")
+	addSwitch(s.Run, &s.PlainInit, "plain-init", "leave every provider of init to the CLI")
 	s.Common.StringVar(&s.file, "config", "", "settings `file`, in HCL")
 	s.Common.StringVar(&s.Proxy.Dir, "dir", "", "`directory` for the sockets (default: per user, under XDG_RUNTIME_DIR or the temp directory)")
 	s.Common.StringVar(&s.Proxy.CacheDir, "cache-dir", "", "`directory` for package hashes, schemas and validations (default: tfpool in the user's cache directory, or dir)")
 	s.Serve.Var(&s.providers, "provider", "serve a provider, as `SOURCE=PATH`; may be repeated")
 	s.Serve.Var(choice{(*string)(&s.Proxy.Share), "a share mode", []string{"reads", "all", "none"}}, "share", "which commands may use one backend at once: reads, all or none")
+	s.Serve.Var(&s.ignoredVariables, "ignored-variables", "variables that reach no key and no provider, separated by commas; a name may end in *")
 	s.Serve.Var((*countValue)(&s.Proxy.MaxBackends), "max-backends", "most provider processes at once")
 	s.Serve.Var((*sizeValue)(&s.Proxy.MaxMemory), "max-memory", "most memory for all backends (default: half of the cgroup's limit, or of the machine's)")
 	s.Serve.Var((*sizeValue)(&s.Proxy.MaxBackendMemory), "max-backend-memory", "give a backend no new sessions once it holds this much")
@@ -157,6 +162,7 @@ func loadVariable(flag *pflag.Flag) error {
 func (s *Settings) Profile(source reattach.Source) *profile.Profile {
 	p := profile.Builtin(source)
 	p.MaxAge = cmp.Or(s.maxAge, p.MaxAge)
+	p.IgnoredVariables = slices.Concat(p.IgnoredVariables, s.ignoredVariables)
 	if source == s.upjetSource && !p.Vouched {
 		p.Portable = true // each resource has a directory of its own there, and the credentials are in the request
 	}
@@ -182,6 +188,11 @@ func (s *Settings) Providers() (providers []proxy.Provider) {
 func (s *Settings) Serves(entry reattach.Entry) bool {
 	dir, _ := filepath.Abs(s.Proxy.Dir)
 	return filepath.Dir(entry.Addr.String) == dir
+}
+
+// Cache returns the cache on disk.
+func (s *Settings) Cache() *cache.Cache {
+	return cache.Open(s.Proxy.CacheDir, rundir.CacheIn(s.Proxy.Dir))
 }
 
 // Logger returns a logger in the chosen format and level.

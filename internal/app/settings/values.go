@@ -135,6 +135,24 @@ func (v *durationValue) Set(text string) error {
 	return nil
 }
 
+type nameList []string
+
+func (l *nameList) Type() string   { return "names" }
+func (l *nameList) String() string { return strings.Join(*l, ",") }
+
+func (l *nameList) Set(text string) error {
+	for name := range strings.SplitSeq(text, ",") {
+		name = strings.TrimSpace(name)
+		if name == "*" || strings.ContainsAny(strings.TrimSuffix(name, "*"), "*= \t") {
+			return errors.New("not names of variables: separate them with commas, and use * only after a prefix, as in BUILD_*")
+		}
+		if name != "" {
+			*l = append(*l, name)
+		}
+	}
+	return nil
+}
+
 type namedProvider struct {
 	source reattach.Source
 	path   string

@@ -16,6 +16,7 @@ import (
 	"github.com/tfpool/tfpool/internal/app/own"
 	"github.com/tfpool/tfpool/internal/app/settings"
 	"github.com/tfpool/tfpool/internal/caller"
+	"github.com/tfpool/tfpool/internal/catalog"
 	"github.com/tfpool/tfpool/internal/reattach"
 	"github.com/tfpool/tfpool/internal/rundir"
 	"github.com/tfpool/tfpool/internal/sharing"
@@ -51,11 +52,13 @@ func Admit(config *settings.Settings, cliPath string, args []string) (admission 
 	if err != nil {
 		return admission, err
 	}
-	inherited := os.Getenv(reattach.Variable)
-	usersOwn := reattach.Parse(reattach.Rewrite(inherited, func(entry reattach.Entry) bool { return entry.ForOneRun || config.Serves(entry) }, ""))
+	inherited, usersOwn := os.Getenv(reattach.Variable), usersOwnEntries(config)
 	prospect.Providers = slices.DeleteFunc(prospect.Providers, func(c workspace.Candidate) bool { return usersOwn.Cover(c.Address) })
 	hasEntries := slices.ContainsFunc(slices.Collect(maps.Values(reattach.Parse(inherited))), config.Serves)
 	if len(prospect.Providers) == 0 && !hasEntries {
+		if prospect.PredatesLockFiles {
+			return admission, errors.New("the workspace is from Terraform 0.13 or older, which writes no lock file to check providers against: use 0.14 or later")
+		}
 		return admission, nil
 	}
 
@@ -71,8 +74,28 @@ func Admit(config *settings.Settings, cliPath string, args []string) (admission 
 			request.Referrals = append(request.Referrals, sharing.Referral{Candidate: candidate})
 		}
 	}
+	admission.NoDaemon = admission.NoDaemon || prospect.Wrapper // it might run init
 	admission.RunsCommands = prospect.RunsCommands
 	return admission, addOwnProxy(config, request, &admission.Admission)
+}
+
+func usersOwnEntries(config *settings.Settings) reattach.Entries {
+	ours := func(entry reattach.Entry) bool { return entry.ForOneRun || config.Serves(entry) }
+	return reattach.Parse(reattach.Rewrite(os.Getenv(reattach.Variable), ours, ""))
+}
+
+// spareHashing returns the entries for a command that starts no provider. It needs no
+// daemon. On any problem it returns none, and the CLI makes its own checks.
+func spareHashing(config *settings.Settings, cliPath string, args []string) string {
+	_, self, err := caller.OfPid(os.Getpid())
+	if err != nil {
+		return ""
+	}
+	prospect, err := workspace.Foresee(self, cliPath, args, config.TrustWrapper)
+	if err != nil {
+		return ""
+	}
+	return usersOwnEntries(config).Besides(catalog.NewHasher(config.Cache()).Unserved(prospect)).String()
 }
 
 // addOwnProxy starts a proxy if any provider is referred to it, and adds what that serves.

@@ -29,7 +29,15 @@ func Run(config *settings.Settings, badSettings error, name string, args []strin
 	}
 
 	var admission Admission
-	if cmd.UsesProviders() && !config.Disable {
+	switch {
+	case config.Disable:
+	case cmd.Name == "init" && badSettings == nil && !config.PlainInit:
+		if code, done := tryInit(config, cliPath, args, cmd); done {
+			os.Exit(code)
+		}
+	case cmd.OnlyHashes() && badSettings == nil:
+		admission.Reattach, admission.NoDaemon = spareHashing(config, cliPath, args), true
+	case cmd.UsesProviders():
 		if err = badSettings; err == nil {
 			admission, err = Admit(config, cliPath, args)
 		}
@@ -47,7 +55,7 @@ func Run(config *settings.Settings, badSettings error, name string, args []strin
 	// Through a pool, init would install and lock nothing.
 	plain := config.Disable || cmd.Name == "init" || admission.NoDaemon
 	env := Environment(config, admission.Reattach, plain)
-	if admission.Reattach != "" && providerlog.Wanted(environ.New(env)) {
+	if cmd.UsesProviders() && admission.Reattach != "" && providerlog.Wanted(environ.New(env)) {
 		providerlog.ShareStderr()
 	}
 	if admission.RunsCommands && !cmd.OnlyReads() {
