@@ -18,8 +18,8 @@ import (
 // installProgress matches the lines that init prints about installing the test provider.
 var installProgress = regexp.MustCompile(`(?m)^- (Reusing|Installing|Installed|Using) .*tfpool/test.*\n`)
 
-// installation is all that init leaves in a workspace: each file's mode, and its contents or its target.
-func installation(w rig.Workspace) map[string]string {
+// leftByInit is all that init leaves in a workspace: each file's mode, and its contents or its target.
+func leftByInit(w rig.Workspace) map[string]string {
 	w.Helper()
 	found := map[string]string{}
 	w.Check(filepath.WalkDir(w.Dir, func(path string, entry fs.DirEntry, err error) error {
@@ -130,11 +130,11 @@ func TestInitLeavesWhatPlainInitLeaves(t *testing.T) {
 				}
 				args := append([]string{"init", "-no-color"}, strings.Fields(test.flags)...)
 				l.copyTree(w.Dir, before)
-				plain, want := w.Go(args...).Wait(), installation(w)
+				plain, want := w.Go(args...).Wait(), leftByInit(w)
 				l.copyTree(before, w.Dir)
 				shimmed := w.Shimmed(d).Go(args...).Wait()
 
-				same(t, name+": the files", installation(w), want)
+				same(t, name+": the files", leftByInit(w), want)
 				if test.spared {
 					differ(t, name+": plain init's lines about the provider", installProgress.FindString(plain.Stdout), "")
 					plain.Stdout = installProgress.ReplaceAllString(plain.Stdout, "")

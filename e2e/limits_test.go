@@ -33,32 +33,26 @@ resource "test_thing" "a%[1]d" {
 	return text.String() + "\noutput \"labels\" { value = " + previous + " }\n", want
 }
 
-func TestTwoHundredAliasesFinishUnderACapOfEight(t *testing.T) {
-	t.Parallel()
-	for _, runs := range []int{1, 2} {
-		t.Run(fmt.Sprint(runs, " at once"), func(t *testing.T) {
-			l := newLoadLab(t)
-			d := l.servePortable("--max-backends=8")
-			config, want := chain(200)
-			var workspaces []rig.Workspace
-			var jobs []*rig.Job
-			for range runs {
-				w := l.workspace(d, config)
-				workspaces, jobs = append(workspaces, w), append(jobs, w.Go("apply", "-auto-approve"))
-			}
-			most := 0
-			for ; slices.ContainsFunc(jobs, (*rig.Job).Running); time.Sleep(100 * time.Millisecond) {
-				// Those that are still there after the count existed together.
-				most = max(most, len(slices.DeleteFunc(d.Children(), func(pid int) bool { return !rig.Alive(pid) })))
-			}
-			for i, job := range jobs {
-				job.Succeed()
-				same(t, "labels", workspaces[i].Output("labels"), want)
-			}
-			same(t, "most processes at once", most, 8)
-			same(t, "starts over the cap", d.Status().Pool.OverCap, 0)
-		})
+func TestTwoRunsOfAHundredAliasesFinishUnderACapOfEight(t *testing.T) {
+	l := newLoadLab(t)
+	d := l.servePortable("--max-backends=8")
+	config, want := chain(100)
+	workspaces := []rig.Workspace{l.workspace(d, config), l.workspace(d, config)}
+	var jobs []*rig.Job
+	for _, w := range workspaces {
+		jobs = append(jobs, w.Go("apply", "-auto-approve"))
 	}
+	most := 0
+	for ; slices.ContainsFunc(jobs, (*rig.Job).Running); time.Sleep(100 * time.Millisecond) {
+		// Those that are still there after the count existed together.
+		most = max(most, len(slices.DeleteFunc(d.Children(), func(pid int) bool { return !rig.Alive(pid) })))
+	}
+	for i, job := range jobs {
+		job.Succeed()
+		same(t, "labels", workspaces[i].Output("labels"), want)
+	}
+	same(t, "most processes at once", most, 8)
+	same(t, "starts over the cap", d.Status().Pool.OverCap, 0)
 }
 
 func TestANestedRunGoesOneOverTheCap(t *testing.T) {

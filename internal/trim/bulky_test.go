@@ -15,8 +15,8 @@ func TestWhatCannotBeReadMeansTheWholeSchema(t *testing.T) {
 	}{
 		{"providers schema -json", nil, "every type"},
 		{"stacks plan", nil, "not one that tfpool knows"},
-		{"import a_b.x id", nil, "an import"},
-		{"plan -new-flag value", nil, "an argument"},
+		{"import -config=elsewhere a_b.x id", nil, "the import"},
+		{"plan -no-color directory", nil, "an argument"},
 		{"test", nil, "no test files"},
 		{"test -json -verbose", nil, "every type"},
 		{"plan", files{"main.tf": edited}, "after the run began"},
