@@ -154,7 +154,7 @@ func TestNoIrrelevantVariableCostsTheRepliesOrTheBackend(t *testing.T) {
 // has an empty cache, so the real provider answers.
 func TestAWSAcceptsAnyValueOfItsUnvalidatedAttributes(t *testing.T) {
 	t.Parallel()
-	for _, provider := range []tools.Tool{tools.AWS4, tools.AWS} {
+	for _, provider := range []tools.Tool{tools.AWS4, tools.AWS6} {
 		t.Run(provider.String(), func(t *testing.T) {
 			l := newLab(t, provider)
 			w := l.NewWorkspace(l.Tool(tools.Terraform), nil).Shimmed(l.OnDemand()).With("TFPOOL_SHARE=none")
@@ -168,7 +168,7 @@ func TestAWSAcceptsAnyValueOfItsUnvalidatedAttributes(t *testing.T) {
 			var block strings.Builder
 			for _, name := range proxy.BuiltinProfile("hashicorp/aws").UnvalidatedAttributes {
 				switch isNew := slices.Contains([]string{"https_proxy", "no_proxy", "retry_mode"}, name); {
-				case strings.ContainsAny(name, ".=") || strings.HasSuffix(name, "_tags") || name == "endpoints" || isNew && provider == tools.AWS4:
+				case strings.ContainsAny(name, ".=") || strings.HasSuffix(name, "_tags") || name == "endpoints" || isNew && provider.Version == tools.AWS4.Version:
 				case name == "insecure" || strings.HasPrefix(name, "skip_") || strings.Contains(name, "use_"):
 					fmt.Fprintln(&block, name, "= true")
 				default:
@@ -179,7 +179,7 @@ func TestAWSAcceptsAnyValueOfItsUnvalidatedAttributes(t *testing.T) {
 			const role = "assume_role {\nrole_arn = \"arn:aws:iam::123456789012:role/r\"\n"
 			fmt.Fprintf(&block, role+"tags = { %s = %[1]s }\ntransitive_tag_keys = [%[1]s]\n}", odd)
 			same(t, "what the provider says", strings.TrimSpace(validate(block.String()).Succeed().Text()), "Success! The configuration is valid.")
-			if provider == tools.AWS4 {
+			if provider.Version == tools.AWS4.Version {
 				validate(strings.Replace(block.String(), "arn:aws", "no", 1)).Fail("invalid ARN")
 				validate(block.String() + "\nskip_metadata_api_check = \"perhaps\"").Fail("skip_metadata_api_check")
 			}

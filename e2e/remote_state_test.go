@@ -100,8 +100,8 @@ func TestAStateIsPulledWithTheRunsVariables(t *testing.T) {
 	d, server := l.OnDemand(), httptest.NewServer(&stateServer{})
 	l.Cleanup(server.Close)
 	const variables = "variable \"address\" {}\nvariable \"note\" {}\n"
-	for cli, address := range map[tools.Tool]string{tools.OpenTofu: "var.address", tools.Terraform157: strconv.Quote(server.URL)} {
-		w := l.NewWorkspace(l.Tool(cli), rig.Files{
+	for cli, address := range map[string]string{l.Tool(tools.OpenTofu): "var.address", l.Tool(tools.Terraform157): strconv.Quote(server.URL)} {
+		w := l.NewWorkspace(cli, rig.Files{
 			"main.tf":  rig.RequireTest(6) + variables + "terraform {\nbackend \"http\" { address = " + address + " }\n}\n" + `data "test_process" "p" {}`,
 			"a b.vars": "address = " + strconv.Quote(server.URL),
 		}).Shimmed(d).With(largeSchema)
