@@ -195,7 +195,8 @@ func TestATouchedPackageStillServesTheRestOfAnApply(t *testing.T) {
 provider "test" {
   alias = "late"
   label = test_thing.a.label
-}` + thing("test_thing", "b", "provider = test.late")})
+}
+` + thing("test_thing", "b", "provider = test.late")})
 	job := w.Go("apply", "-auto-approve")
 	gate.await(1)
 	l.Check(os.Chmod(program, 0o750))

@@ -16,7 +16,7 @@ import (
 )
 
 // installProgress matches the lines that init prints about installing the test provider.
-var installProgress = regexp.MustCompile(`(?m)^- (Reusing|Installing|Installed|Using) .*tfpool/test.*\n`)
+var installProgress = regexp.MustCompile(`(?m)^- (Reusing|Installing|Installed|Using|Detected) .*tfpool/test.*\n`)
 
 // leftByInit is all that init leaves in a workspace: each file's mode, and its contents or its target.
 func leftByInit(w rig.Workspace) map[string]string {

@@ -42,8 +42,9 @@ func recycleCommand(config *settings.Settings) *cobra.Command {
 		Example: "  tfpool recycle",
 		Args:    cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
+			// The daemon may have another cache, or not be running. It comes second, since it may leave a mark in dir.
+			config.Cache().Clear()
 			err := control.Client{Dir: config.Proxy.Dir}.Recycle()
-			config.Cache().Clear() // the daemon may have another, or not be running
 			if errors.Is(err, control.ErrNotRunning) {
 				return nil
 			}

@@ -67,14 +67,15 @@ func (s *sources) usePluginDirs(dirs []string) {
 	}
 }
 
-// linksToMirror reports whether an installed provider is a link into a mirror that is not the plugin cache too.
+// linksToMirror reports whether an installed provider is a link into a mirror that is
+// neither the plugin cache too, nor in the workspace.
 func (s *sources) linksToMirror(p Provider) bool {
 	target, err := os.Readlink(p.Dir)
 	isIn := func(base string) bool {
 		resolved, err := filepath.EvalSymlinks(s.here.Path(base))
 		return err == nil && base != "" && target == filepath.Join(resolved, p.Address, p.Version, platform)
 	}
-	if err != nil || isIn(s.pluginCache) {
+	if err != nil || isIn(s.pluginCache) || strings.HasPrefix(target, s.here.Dir+"/") {
 		return false
 	}
 	info, err := os.Lstat(target)
