@@ -19,6 +19,8 @@ var (
 	rounds    = flag.Int("rounds", 3, "timed turns of each way; the longest always take one")
 	only      = flag.String("only", "", "a regular expression for the workloads to run")
 	withPlain = flag.Bool("plain", true, "run the plain CLI too; false gives no ratios, and no comparison with its results")
+	units     = flag.Int("units", 10, "Terragrunt's units")
+	fleetSize = flag.Int("fleet", 200, "the fleet's provider blocks")
 	chartPath = flag.String("chart", "docs/speed.svg", "where a whole run writes its chart")
 )
 
@@ -29,14 +31,16 @@ type workload struct {
 
 var workloads = []workload{
 	{"plan", plans}, {"apply", applies}, {"no-profile", noProfile},
+	{"provider-terraform", providerTerraform}, {"atlantis", atlantis}, {"ci", ci}, {"terragrunt", terragrunt},
+	{"upjet-aws", upjet}, {"upjet-null", upjetTiny}, {"fleet", fleet},
 }
 
 func main() {
 	flag.Parse()
 	rig.Main(func(t rig.T, programs rig.Programs) {
 		pattern, err := regexp.Compile(*only)
-		if err != nil || *rounds < 1 {
-			t.Fatalf("-only must be a regular expression, and -rounds at least 1")
+		if err != nil || min(*rounds, *units, *fleetSize) < 1 {
+			t.Fatalf("-only must be a regular expression, and -rounds, -units and -fleet at least 1")
 		}
 		chosen := slices.DeleteFunc(slices.Clone(workloads), func(w workload) bool { return !pattern.MatchString(w.name) })
 		if len(chosen) == 0 {

@@ -70,3 +70,24 @@ func (r *results) faster(measured *row, goal float64) {
 		r.atLeast(measured.label()+": times faster", measured.speedup(), goal)
 	}
 }
+
+// wholeJob puts a row in the chart, and sets it one target for both time and CPU.
+func (r *results) wholeJob(measured *row, goal float64) {
+	r.faster(measured, goal)
+	r.cheaper(measured, goal)
+}
+
+// cheaper puts a row in the chart, and sets it a target in CPU, against the plain CLI.
+func (r *results) cheaper(measured *row, goal float64) {
+	r.headline(measured)
+	if measured.againstPlain() {
+		r.atLeast(measured.label()+": times less CPU", measured.cpuGain(), goal)
+	}
+}
+
+// headline puts a row in the chart.
+func (r *results) headline(measured *row) {
+	if measured.againstPlain() {
+		r.headlines = append(r.headlines, measured)
+	}
+}
