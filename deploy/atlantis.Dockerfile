@@ -1,12 +1,20 @@
-# BASE_IMAGE is Atlantis. TERRAFORM_VERSION is one that it has as terraformVERSION: repeat that line for others.
+# BASE_IMAGE is Atlantis. Each CLI on its PATH gets a shim. One that Atlantis downloads later runs plain.
+# To warm the cache, put a plugin cache or an unpacked mirror at providers/ in the build context.
 ARG TFPOOL_IMAGE
 ARG BASE_IMAGE
 FROM ${TFPOOL_IMAGE} AS tfpool
-FROM ${BASE_IMAGE}
-ARG TERRAFORM_VERSION
+
+# Root fills the cache, since any uid trusts root's entries. It does so in a stage
+# of its own, so that the result keeps the base image's user.
+FROM ${BASE_IMAGE} AS warmed
+USER 0
 COPY --from=tfpool /tfpool /opt/tfpool/tfpool
-COPY --from=tfpool /tfpool /opt/tfpool/terraform
-COPY --from=tfpool /tfpool /opt/tfpool/terraform${TERRAFORM_VERSION}
-ENV PATH=/opt/tfpool:$PATH ATLANTIS_TF_DOWNLOAD=false
+RUN ["/opt/tfpool/tfpool", "install", "--all", "/opt/tfpool"]
+RUN --mount=type=bind,target=/context \
+    ["/opt/tfpool/tfpool", "warm", "--cache-dir", "/opt/tfpool/cache", "--if-present", "/context/providers"]
+
+FROM ${BASE_IMAGE}
+COPY --from=warmed /opt/tfpool /opt/tfpool
+ENV PATH=/opt/tfpool:$PATH TFPOOL_CACHE_DIR=/opt/tfpool/cache
 ENTRYPOINT ["tfpool", "serve", "--", "docker-entrypoint.sh"]
 CMD ["server"]

@@ -2,8 +2,16 @@
 ARG TFPOOL_IMAGE
 ARG BASE_IMAGE
 FROM ${TFPOOL_IMAGE} AS tfpool
-FROM ${BASE_IMAGE}
+
+# Root fills the cache, since any uid trusts root's entries. It does so in a stage
+# of its own, so that the result keeps the base image's user.
+FROM ${BASE_IMAGE} AS warmed
+USER 0
 COPY --from=tfpool /tfpool /opt/tfpool/tfpool
-COPY --from=tfpool /tfpool /opt/tfpool/terraform
-ENV PATH=/opt/tfpool:$PATH
+RUN ["/opt/tfpool/tfpool", "install", "--as", "terraform", "/opt/tfpool"]
+RUN ["/opt/tfpool/tfpool", "warm", "--cache-dir", "/opt/tfpool/cache"]
+
+FROM ${BASE_IMAGE}
+COPY --from=warmed /opt/tfpool /opt/tfpool
+ENV PATH=/opt/tfpool:$PATH TFPOOL_CACHE_DIR=/opt/tfpool/cache
 ENTRYPOINT ["tfpool", "serve", "--", "provider"]

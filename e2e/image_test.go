@@ -3,6 +3,7 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -20,27 +21,36 @@ import (
 const standIn = `FROM scratch
 COPY terraform controller /bin/
 COPY mirror /terraform/provider-mirror
-COPY cli.tfrc /terraform/
+COPY cli.tfrc tfpool.hcl /terraform/
 COPY empty /proc/
 COPY empty /tmp/
 COPY cli.tfrc /dev/null
-ENV PATH=/bin TF_CLI_CONFIG_FILE=/terraform/cli.tfrc CHECKPOINT_DISABLE=1 TF_CLI_ARGS=-no-color
+ENV PATH=/bin TF_CLI_CONFIG_FILE=/terraform/cli.tfrc CHECKPOINT_DISABLE=1 TF_CLI_ARGS=-no-color TFPOOL_CONFIG=/terraform/tfpool.hcl
+USER 65532
 `
+
+// carriedOver is the test provider's profile, with replies that are of use on another machine.
+var carriedOver = strings.Replace(portableTest, "{", "{\n  reply-versions = \">= 6.0.0\"", 1)
 
 func labelled(label string) string { return fmt.Sprintf("provider \"test\" { label = %q }\n", label) }
 
 type image struct {
-	root                 string
+	root, User           string
 	Entrypoint, Cmd, Env []string
 }
 
-// buildImage applies one of the recipes in deploy to the stand-in.
-func (l lab) buildImage(recipe, controller, env, tfpoolImage string) image {
+// buildImage applies one of the recipes in deploy to the stand-in. With providers, the build context holds a mirror.
+func (l lab) buildImage(recipe, controller, env, tfpoolImage string, providers bool) image {
 	l.Helper()
 	context := l.NewDir("context")
 	l.Check(rig.GoBuild(filepath.Join(context, controller), "e2e/controller", false))
 	l.Write(context+"/Dockerfile", strings.Replace(standIn, "controller", controller, 1)+env)
 	l.Write(context+"/empty/.keep", "")
+	l.Write(context+"/recipe/.keep", "")
+	l.Write(context+"/tfpool.hcl", carriedOver)
+	if providers {
+		l.build(context, `mkdir recipe/providers; cp -r "$1/registry.terraform.io" recipe/providers`, programs.Mirror())
+	}
 	l.Write(context+"/policy.json", `{"default": [{"type": "insecureAcceptAnything"}]}`)
 	l.Write(context+"/cli.tfrc", "provider_installation {\n filesystem_mirror { path = \"/terraform/provider-mirror\" }\n}")
 	recipe, err := filepath.Abs("../deploy/" + recipe)
@@ -48,14 +58,37 @@ func (l lab) buildImage(recipe, controller, env, tfpoolImage string) image {
 	l.build(context, `cp "$2" terraform; mkdir mirror; cp -r "$3/registry.terraform.io" mirror
 buildah=("$1" --root "$PWD.root" --runroot "$PWD.run" --storage-driver vfs)
 build=("${buildah[@]}" build --isolation chroot --signature-policy policy.json)
+# By default a RUN step raises these limits, which root in a container may not do.
+build+=(--ulimit nofile=1024:1024 --ulimit nproc=4096:4096)
 "${build[@]}" --tag base .
-"${build[@]}" --tag whole --file "$4" --build-arg BASE_IMAGE=localhost/base --build-arg TERRAFORM_VERSION=1.5.7 --build-arg "TFPOOL_IMAGE=oci-archive:$5" --output type=local,dest=root empty
+"${build[@]}" --tag whole --file "$4" --build-arg BASE_IMAGE=localhost/base --build-arg "TFPOOL_IMAGE=oci-archive:$5" --output type=local,dest=root recipe
 "${buildah[@]}" inspect --type image whole >image.json; chmod 755 root`,
 		l.Tool(tools.Buildah), l.Tool(tools.Terraform157), programs.Mirror(), recipe, tfpoolImage)
 	var inspected struct{ OCIv1 struct{ Config image } }
 	l.Check(json.Unmarshal([]byte(l.Read(context+"/image.json")), &inspected))
 	inspected.OCIv1.Config.root = context + "/root"
 	return inspected.OCIv1.Config
+}
+
+// sharedEntries counts the entries of the image's cache that any uid can read, on any machine.
+func (i image) sharedEntries(l lab) (count int) {
+	l.Helper()
+	contains(l.t, strings.Join(i.Env, " "), "TFPOOL_CACHE_DIR=/opt/tfpool/cache")
+	entries, err := filepath.Glob(i.root + "/opt/tfpool/cache/*/*")
+	l.Check(err)
+	for _, entry := range entries {
+		if strings.HasPrefix(filepath.Base(entry), "local-") {
+			continue
+		}
+		count++
+		for path, needed := entry, os.FileMode(0o004); path != i.root; path, needed = filepath.Dir(path), 0o005 {
+			info, err := os.Stat(path)
+			l.Check(err)
+			same(l.t, "others' access to "+path, info.Mode()&needed, needed)
+			same(l.t, "owner of "+path, info.Sys().(*syscall.Stat_t).Uid, 0)
+		}
+	}
+	return count
 }
 
 // run starts the entrypoint as pid 1 and uid 2000, with a read-only root and nothing writable but /tmp.
@@ -67,6 +100,37 @@ mount -o remount,ro,bind "$root"; exec env -i "$@"`
 	l.Check(err)
 	return l.Start(exec.Command("unshare", slices.Concat([]string{"--pid", "--mount", "--fork", "--kill-child", "sh", "-ec", script, i.root, writable},
 		i.Env, env, []string{chroot, "--userspec=2000:2000", "--groups=", i.root}, i.Entrypoint, args)...))
+}
+
+func TestInstallAllShimsEachCLIOnPath(t *testing.T) {
+	l := newLab(t)
+	bin, first, second := l.NewDir("bin"), l.NewDir("first"), l.NewDir("second")
+	onPath := l.with("PATH=" + strings.Join([]string{bin, first, l.Root + "/missing", second}, ":"))
+	l.Check(os.Symlink(programs.Tfpool(), first+"/tofu")) // a shim with nothing behind it
+	l.Write(first+"/terraform0.11", "not a program")
+	onPath.Tfpool("install", "--all", bin).Fail("no terraform or tofu on PATH", "--as")
+	onPath.Tfpool("install", "--all", "--as=tofu", bin).Fail("[as all]")
+
+	for _, path := range []string{first + "/terraform", second + "/terraform", second + "/terraform1.5.7", second + "/tofu1.11", second + "/terraform-docs"} {
+		l.Check(os.Symlink(l.Tool(tools.Terraform157), path))
+	}
+	onPath.Tfpool("install", "--all", bin).Succeed()
+	entries, err := os.ReadDir(bin)
+	l.Check(err)
+	same(t, "files", fmt.Sprint(entries), "[L terraform L terraform1.5.7 - tfpool L tofu1.11]")
+	contains(t, onPath.Start(exec.Command(bin+"/terraform1.5.7", "version")).Succeed().Stdout, "Terraform v1.5.7")
+}
+
+func TestWarmSaysWhatDoesNotCarryOver(t *testing.T) {
+	l := newLab(t)
+	const stays = ": its replies do not carry over"
+	contains(t, l.Tfpool("warm", testProviderFlag(6)).Succeed().Stdout, "tfpool/test 6.0.0"+stays)
+	contains(t, l.Tfpool("warm", l.settings(carriedOver), testProviderFlag(5)).Succeed().Stdout, "tfpool/test 5.0.0"+stays)
+	same(t, "with a profile", l.Tfpool("warm", l.settings(carriedOver), testProviderFlag(6)).Succeed().Stdout, "warmed tfpool/test 6.0.0\n")
+
+	l.Tfpool("warm", l.Root+"/missing").Fail("no such file")
+	contains(t, l.Tfpool("warm", "--if-present", l.Root+"/missing").Succeed().Stdout, "skipped")
+	l.Tfpool("warm", "--if-present", l.Root).Fail("has no provider")
 }
 
 func TestAnEntrypointPassesOnSignalsAndExitCodes(t *testing.T) {

@@ -56,14 +56,19 @@ func TestAnImageLosesNoStateOnSIGTERM(t *testing.T) {
 	tfpoolImage := newLab(t).release("..") + "/" + releaseName + ".oci.tar"
 	upjets := "ENV TERRAFORM_PROVIDER_SOURCE=tfpool/test TERRAFORM_NATIVE_PROVIDER_PATH=/terraform/provider-mirror/registry.terraform.io/tfpool/test/6.0.0/linux_" +
 		runtime.GOARCH + "/terraform-provider-test_v6.0.0"
-	for recipe, test := range map[string]struct{ controller, env, abandon, label string }{
-		"upjet.Dockerfile":              {"provider", upjets, "1", "slow"},
-		"provider-terraform.Dockerfile": {"crossplane-terraform-provider", "", "", "partial"},
-		"atlantis.Dockerfile":           {"docker-entrypoint.sh", "", "1", "slow"},
+	for recipe, test := range map[string]struct {
+		controller, env, abandon, label string
+		providers, warmed               bool
+	}{
+		"upjet.Dockerfile":              {"provider", upjets, "1", "slow", false, true},
+		"provider-terraform.Dockerfile": {"crossplane-terraform-provider", "", "", "partial", true, true},
+		"atlantis.Dockerfile":           {"docker-entrypoint.sh", "", "1", "slow", false, false},
 	} {
 		t.Run(recipe, func(t *testing.T) {
 			l := newLab(t)
-			built, gate := l.buildImage(recipe, test.controller, test.env, tfpoolImage), gate{l, l.Temp + "/gate"}
+			built, gate := l.buildImage(recipe, test.controller, test.env, tfpoolImage, test.providers), gate{l, l.Temp + "/gate"}
+			same(t, "the image's user", built.User, "65532")
+			same(t, "the cache has more than a protocol version", built.sharedEntries(l) > 2, test.warmed)
 			var dirs []string
 			for i := range 13 {
 				config := labelled(fmt.Sprint(i%2)) + thing("test_thing", "a", "")
@@ -73,11 +78,10 @@ func TestAnImageLosesNoStateOnSIGTERM(t *testing.T) {
 				l.Write(fmt.Sprintf("%s/%d/main.tf", l.Temp, i), rig.RequireTest(6)+config)
 				dirs = append(dirs, fmt.Sprint("/tmp/", i))
 			}
-			l.Write(l.Temp+"/tfpool.hcl", portableTest)
 			l.Check(os.Mkdir(gate.dir, 0o755))
 			l.build(l.Temp, "chown -R 2000:2000 .")
 
-			pod := built.run(l, l.Temp, []string{"ABANDON=" + test.abandon, "TFPOOL_STRICT=1", "TFPOOL_CONFIG=/tmp/tfpool.hcl"}, dirs)
+			pod := built.run(l, l.Temp, []string{"ABANDON=" + test.abandon, "TFPOOL_STRICT=1"}, dirs)
 			l.Await("the slow apply writes", func() bool { return len(gate.arrivals()) > 0 || !pod.Running() })
 			first, _ := l.ChildrenOf(pod.Pid())
 			if len(first) != 1 {
@@ -91,6 +95,9 @@ func TestAnImageLosesNoStateOnSIGTERM(t *testing.T) {
 
 			same(t, "exit code", pod.Wait().Code, 42)
 			contains(t, pod.Output(), `uid=2000 parent=1 home=false writable=false native=""`, "tfpool (pid 1) is serving", "Schemas:   36 trimmed, 0 whole")
+			// Only a reply that the image lacked is stored in the pod. The names of such entries are in hex.
+			fetched, _ := filepath.Glob(l.Temp + "/*/cache/*/[0-9a-f]*")
+			same(t, "the image's cache served the pod", len(fetched) == 0, test.warmed)
 			for i := range 13 {
 				contains(t, l.Read(fmt.Sprintf("%s/%d/.terraform.lock.hcl", l.Temp, i)), "h1:")
 				label := fmt.Sprint(i % 2)

@@ -9,6 +9,7 @@ import (
 
 func warmCommand(config *settings.Settings) *cobra.Command {
 	var cliName string
+	var ifPresent bool
 	command := &cobra.Command{
 		Use:   "warm [DIR...]",
 		Short: "Fill the cache for workspaces or providers, with no credentials",
@@ -19,11 +20,18 @@ func warmCommand(config *settings.Settings) *cobra.Command {
 			if err := config.AddUpjetProvider(); err != nil {
 				return err
 			}
+			if ifPresent && len(dirs) > 0 {
+				dirs = own.Present(dirs, command.OutOrStdout())
+				if len(dirs)+len(config.Providers()) == 0 {
+					return nil
+				}
+			}
 			return own.Warm(command.Context(), config, cliName, dirs, command.OutOrStdout())
 		},
 	}
 	command.Flags().AddFlag(config.Serve.Lookup("provider"))
 	command.Flags().StringVar(&cliName, "cli", "", "the `program` that validates workspaces (default: terraform or tofu, on PATH)")
+	command.Flags().BoolVar(&ifPresent, "if-present", false, "skip each DIR that does not exist")
 	return command
 }
 

@@ -36,6 +36,7 @@ var (
 	Buildah      = Tool{Package: "buildah", Version: "1.43.0", Program: "buildah", with: []string{"netavark"}}
 	Etcd         = Tool{Package: "etcd", Version: "3.4.16", Program: "etcd", Series: "Version: 3."}
 	APIServer    = Tool{Package: "kubernetes-server", Version: "1.34.3", Program: "kube-apiserver", Series: "v1.34."}
+	SchemaLinter = Tool{Package: "check-jsonschema", Version: "0.35.0", Program: "check-jsonschema", Series: "version 0.35.", with: []string{"python"}}
 	Linter       = Tool{Package: "golangci-lint", Version: "2.12.2", Program: "golangci-lint", Series: "version 2.12."}
 )
 
@@ -61,7 +62,7 @@ var (
 
 // ForTests lists what the tests need.
 var ForTests = []Tool{
-	Terraform, Terraform157, OpenTofu, Moto, Terragrunt, VaultServer, Promtool, Buildah, Etcd, APIServer,
+	Terraform, Terraform157, OpenTofu, Moto, Terragrunt, VaultServer, Promtool, Buildah, Etcd, APIServer, SchemaLinter,
 	AWS6, AWS4, External, GitHub, HTTP, Kubernetes, Local, Null, OpenStack, Random, RestAPI, Time, TLS, Vault,
 }
 

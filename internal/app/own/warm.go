@@ -2,6 +2,7 @@ package own
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"strings"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -19,6 +21,7 @@ import (
 
 	"github.com/tfpool/tfpool/internal/app/settings"
 	"github.com/tfpool/tfpool/internal/cache"
+	"github.com/tfpool/tfpool/internal/catalog"
 	"github.com/tfpool/tfpool/internal/cli"
 	"github.com/tfpool/tfpool/internal/forward"
 	"github.com/tfpool/tfpool/internal/protocol"
@@ -63,7 +66,7 @@ func Warm(ctx context.Context, config *settings.Settings, cliName string, dirs [
 		if err := withProxy(config, func(p *proxy.Proxy) error { return warmProvider(ctx, p, provider) }); err != nil {
 			return err
 		}
-		_, _ = fmt.Fprintf(out, "warmed %s %s\n", provider.Source, provider.Version)
+		_, _ = fmt.Fprintln(out, outcome(config, provider))
 	}
 	for _, dir := range workspaces {
 		if err := withProxy(config, func(p *proxy.Proxy) error { return validate(ctx, p, cliName, dir) }); err != nil {
@@ -72,6 +75,30 @@ func Warm(ctx context.Context, config *settings.Settings, cliName string, dirs [
 		_, _ = fmt.Fprintf(out, "warmed the provider blocks of %q\n", dir)
 	}
 	return nil
+}
+
+// Present returns those of dirs that exist, and says which it leaves out.
+func Present(dirs []string, out io.Writer) (present []string) {
+	for _, dir := range dirs {
+		if _, err := os.Stat(dir); errors.Is(err, fs.ErrNotExist) {
+			_, _ = fmt.Fprintf(out, "skipped %q, which does not exist\n", dir)
+		} else {
+			present = append(present, dir)
+		}
+	}
+	return present
+}
+
+// outcome says "warmed" only if the replies are of use on another machine, which is where an image or a CI cache goes.
+func outcome(config *settings.Settings, provider proxy.Provider) string {
+	version := cmp.Or(provider.Version, catalog.VersionIn(provider.Path))
+	name := strings.TrimSpace(provider.Source + " " + version)
+	if p := config.Profile(reattach.Source(provider.Source)); p.Portable && p.ReplyVersions != "" {
+		if covered, _ := workspace.Meets(version, p.ReplyVersions); covered {
+			return "warmed " + name
+		}
+	}
+	return name + ": its replies do not carry over to another machine, since no portable profile has reply-versions that cover this version"
 }
 
 // providersUnder lists the programs in a directory with the layout HOST/NAMESPACE/TYPE/VERSION/PLATFORM.

@@ -6,11 +6,36 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"regexp"
+	"slices"
 
 	"github.com/tfpool/tfpool/internal/cli"
 )
 
 const program = "tfpool"
+
+// cliName matches a CLI's name, with or without a version, and not its neighbours, such as terraform-docs.
+var cliName = regexp.MustCompile(`^(terraform|tofu)[0-9.]*$`)
+
+// NamesOnPath returns the name of each CLI on PATH. A shim with no CLI behind it does not count.
+func NamesOnPath() (names []string, err error) {
+	for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
+		entries, _ := os.ReadDir(filepath.Clean(dir)) // PATH often names directories that are not there
+		for _, entry := range entries {
+			name := entry.Name()
+			if !cliName.MatchString(name) || slices.Contains(names, name) {
+				continue
+			}
+			if _, err := cli.Find(name, nil); err == nil {
+				names = append(names, name)
+			}
+		}
+	}
+	if len(names) == 0 {
+		return nil, errors.New("there is no terraform or tofu on PATH: install the CLI first, or name it with --as")
+	}
+	return names, nil
+}
 
 // Install puts the program and links of the given names into dir. It replaces
 // nothing but an earlier tfpool, and that even while it runs.
