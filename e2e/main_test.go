@@ -32,8 +32,8 @@ func TestMain(m *testing.M) {
 	info, _ := debug.ReadBuildInfo()
 	race := slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 	os.Exit(rig.Isolate(func(dir string) error {
-		_, err := rig.Build(dir, race)
-		return errors.Join(err, tools.Install(tools.ForTests))
+		built, err := rig.Build(dir, race)
+		return errors.Join(err, built.BuildFirstRelease(), tools.Install(tools.ForTests))
 	}, func(dir string) int {
 		programs = rig.Programs{Dir: dir, Race: race}
 		return m.Run()

@@ -244,6 +244,13 @@ func TestARunThatTheDaemonCannotServeUsesItsOwnProxy(t *testing.T) {
 	w := l.installed(tools.Terraform, reporting("", "")).Shimmed(d).With(l.portable())
 	same(t, "in the daemon", inDaemon(d, observe(w)), true)
 	l.Write(l.Home+"/file", "")
+	// Without a run under way, the daemon would make way for one with the caller's settings.
+	gate, busy := l.newGate(), w
+	busy.Dir = l.installed(tools.Terraform, reporting("", gate.script())).Dir
+	underWay := busy.Go("plan")
+	gate.await(1)
+	defer underWay.Succeed()
+	defer gate.open()
 	for _, variable := range []string{"TFPOOL_SHARE=all", "TFPOOL_MAX_AGE=9h", "TFPOOL_CONFIG=", "TFPOOL_DIR=" + l.Home + "/file/pool"} {
 		process := observe(w.With(variable))
 		same(t, variable+": pooled, and in the daemon", []bool{startedByTfpool(process), inDaemon(d, process)}, []bool{true, false})

@@ -101,7 +101,25 @@ func TestTracesGoToTheConsoleOrNowhere(t *testing.T) {
 		d.Stop()
 		same(t, variable, strings.Contains(d.Output(), `"Name":"run plan"`), printed)
 	}
-	l.With("OTEL_TRACES_EXPORTER=pigeon").Tfpool("serve", "--dir", l.NewDir("d")).Fail("OTEL_TRACES_EXPORTER", "otlp, console or none")
+}
+
+func TestTelemetrySettingsThatAreNotUnderstoodCostOnlyAWarning(t *testing.T) {
+	l := newLab(t)
+	collector := l.StartCollector()
+	for variable, warns := range map[string]bool{
+		"OTEL_TRACES_EXPORTER=OTLP": false, "OTEL_TRACES_EXPORTER=otlp,console": false,
+		"OTEL_TRACES_EXPORTER=zipkin, otlp": true, "OTEL_EXPORTER_OTLP_PROTOCOL=http/json": true,
+	} {
+		before, _ := collector.Received()
+		w := l.workspace(&rig.Daemon{}, reporting("", "")).With(collector.Endpoint, variable)
+		cli := w.CLI
+		w.CLI = programs.Tfpool()
+		result := w.Must("serve", "--dir", l.NewDir("d"), testProviderFlag(6), "--", "sh", "-ec", `env; unset OTEL_TRACES_EXPORTER; "$0" plan`, cli)
+		contains(t, result.Stdout, variable)
+		same(t, variable+": a warning", strings.Contains(result.Stderr, "is not known"), warns)
+		after, _ := collector.Received()
+		same(t, variable+": spans arrived", len(after) > len(before), true)
+	}
 }
 
 // The collector never answers and the export never times out, so a run that waited for it would hang.

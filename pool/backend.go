@@ -58,6 +58,7 @@ type backend[P Process] struct {
 	exclusiveTo *Owner
 	leases      []*Lease[P]
 	reused      bool
+	overdue     bool   // it has been starting for so long that no further request waits for it
 	retired     string // why it gets no new leases, or ""
 }
 
@@ -70,7 +71,7 @@ func (b *backend[P]) retire(reason string) {
 // suits reports whether w could hold the backend, now or once it has started.
 func (b *backend[P]) suits(w *waiter[P]) bool {
 	switch {
-	case b.key != w.Key || b.retired != "" || b.state == Ending:
+	case b.key != w.Key || b.retired != "" || b.state == Ending || b.state == Starting && b.overdue:
 		return false
 	case b.state == Idle:
 		return true
@@ -149,12 +150,13 @@ func (p *Pool[P]) assignLocked(b *backend[P], w *waiter[P]) {
 	if w.IdleTimeout > 0 && (b.idleTimeout == 0 || w.IdleTimeout < b.idleTimeout) {
 		b.idleTimeout = w.IdleTimeout
 	}
-	b.starter, w.started = w, b
+	b.starter, w.started, b.overdue = w, b, false
 	b.firstOwner, b.reused = w.Owner, p.reusedKeys.Contains(w.Key)
 	b.growth = growth{prepared: w.Prepare != nil, lastGrew: b.born}
 	if w.Exclusive {
 		b.exclusiveTo = w.Owner
 	}
+	p.scheduleAtLocked(b.born.Add(overdueAfter))
 	b.prepare <- w.Prepare // never blocks: an idle backend has already received the previous one
 }
 

@@ -5,6 +5,9 @@ import (
 	"time"
 )
 
+// longQueue is the number of waiting requests from which a call's end does not run the scheduler.
+const longQueue = 16
+
 // Lease is an owner's hold on a backend. When the pool needs room, it may take back (end)
 // a leased backend that has no call in flight and no state marked by Keep.
 type Lease[P Process] struct {
@@ -58,10 +61,19 @@ func (l *Lease[P]) Begin() bool {
 
 // End marks a call as over.
 func (l *Lease[P]) End() {
-	l.change(func() {
-		l.calls--
-		l.backend.quietSince = time.Now()
-	})
+	p := l.pool
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	l.calls--
+	l.backend.quietSince = time.Now()
+	// While the lease lasts, this frees nothing at once. The scheduler's work grows with the
+	// queue, so it runs once for all the calls that end at about the same time.
+	if !l.released && len(p.waiters) >= longQueue && !p.closed {
+		p.scheduleAtLocked(time.Now().Add(takeBackBlockedAfter / 2))
+		return
+	}
+	l.settleLocked()
+	p.scheduleLocked()
 }
 
 // Keep records that the process holds state for this lease. Call it between Begin and End.
@@ -102,19 +114,24 @@ func (l *Lease[P]) RetireIfAlone() (alone bool) {
 func (l *Lease[P]) change(edit func()) {
 	l.pool.change(func() {
 		edit()
-		b := l.backend
-		i := slices.Index(b.leases, l)
-		if i < 0 || !l.released || l.calls > 0 {
-			return
-		}
-		b.leases = slices.Delete(b.leases, i, i+1)
-		b.served = true
-		b.askForMeasure()
-		if l.kept > 0 {
-			b.retire(reasonRetired)
-		}
-		if len(b.leases) == 0 && b.state == Leased {
-			l.pool.setStateLocked(b, Idle)
-		}
+		l.settleLocked()
 	})
+}
+
+// settleLocked gives the backend back if the lease is released and its calls are over.
+func (l *Lease[P]) settleLocked() {
+	b := l.backend
+	i := slices.Index(b.leases, l)
+	if i < 0 || !l.released || l.calls > 0 {
+		return
+	}
+	b.leases = slices.Delete(b.leases, i, i+1)
+	b.served = true
+	b.askForMeasure()
+	if l.kept > 0 {
+		b.retire(reasonRetired)
+	}
+	if len(b.leases) == 0 && b.state == Leased {
+		l.pool.setStateLocked(b, Idle)
+	}
 }

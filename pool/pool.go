@@ -9,6 +9,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"math"
 	"slices"
@@ -23,8 +24,10 @@ var (
 	ErrClosed = errors.New("the pool is closed")
 	// ErrQueueTimeout is returned by Acquire after Options.QueueTimeout.
 	ErrQueueTimeout = errors.New("timed out waiting for a backend")
+	// ErrSlowStart wraps ErrQueueTimeout. The request was waiting for a backend that another request had started.
+	ErrSlowStart = fmt.Errorf("%w that is still starting", ErrQueueTimeout)
 	// ErrNoOwner is returned by Acquire for a Request whose Owner is nil.
-	ErrNoOwner = errors.New("the request has no Owner: give each party a &pool.Owner{} of its own")
+	ErrNoOwner = errors.New("the request has no Owner: set Request.Owner, one for each caller")
 )
 
 const rememberedKeys = 1024
@@ -45,6 +48,8 @@ type Process interface {
 type Options struct {
 	// MaxBackends counts processes that are starting or ending, too.
 	MaxBackends int
+	// MaxIdle limits how many backends are kept that nobody holds.
+	MaxIdle int
 	// MaxLaunches limits how many calls of Request.Start run at once.
 	MaxLaunches int
 	// MaxMemory limits the bytes used by all backends together. A backend that uses more than
@@ -118,7 +123,9 @@ type Pool[P Process] struct {
 	// counts as reused from the start.
 	reusedKeys *simplelru.LRU[string, struct{}]
 	timer      *time.Timer
-	programs   map[string]*program
+	// wakeAt is when the timer fires, or zero if it is stopped.
+	wakeAt   time.Time
+	programs map[string]*program
 	// starvationRetiredAt is when preventStarvationLocked last retired a backend.
 	starvationRetiredAt time.Time
 	counts              Counts
@@ -130,6 +137,7 @@ func New[P Process](options Options) *Pool[P] {
 		options.MaxBackends = math.MaxInt32
 	}
 	options.MaxLaunches = cmp.Or(options.MaxLaunches, math.MaxInt32)
+	options.MaxIdle = cmp.Or(options.MaxIdle, math.MaxInt32)
 	options.MaxMemory = cmp.Or(options.MaxMemory, math.MaxInt64)
 	options.MaxBackendMemory = cmp.Or(options.MaxBackendMemory, math.MaxInt64)
 	if options.Logger == nil {

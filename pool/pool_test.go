@@ -280,3 +280,27 @@ func TestAwaitEndingOutlastsATeardownOfItsOwnProgramOnly(t *testing.T) {
 		}
 	})
 }
+
+func TestNobodyWaitsForEverOnAnotherRequestsHungStart(t *testing.T) {
+	for _, starterLeaves := range []bool{false, true} {
+		inWorld(t, pool.Options{}, func(w *world, expect func(bool, string)) {
+			hangs, fine := w.request("hangs", w.newOwner()), w.request("a", w.newOwner())
+			fine.Key = hangs.Key
+			starter, joiner := w.try(hangs), w.try(fine)
+			expect(joiner.waiting(), "it joins the start at first")
+			if starterLeaves {
+				starter.cancel()
+			}
+			joiner.wait()
+			expect(w.Snapshot().Counts.Started == 2, "it got a start of its own")
+		})
+	}
+}
+
+func TestATimeoutSaysThatAStartWasTheCause(t *testing.T) {
+	inWorld(t, pool.Options{QueueTimeout: time.Second}, func(w *world, expect func(bool, string)) {
+		_, joiner := w.try(w.request("hangs", w.newOwner())), w.try(w.request("hangs", w.newOwner()))
+		time.Sleep(2 * time.Second)
+		expect(joiner.failed(pool.ErrSlowStart) && joiner.failed(pool.ErrQueueTimeout), "it is a slow start, and a timeout")
+	})
+}

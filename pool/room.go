@@ -19,6 +19,10 @@ const (
 // by running backends.
 const starvedAfter = 2 * time.Second
 
+// stuckAfter is how long a run waits for room while its own backend is in one call,
+// before that call is taken to be waiting for the run.
+const stuckAfter = 10 * time.Second
+
 func (b *backend[P]) exists() bool { return true }
 func (b *backend[P]) stays() bool  { return b.state != Ending }
 
@@ -120,12 +124,14 @@ func (b *backend[P]) isAncestorOf(w *waiter[P]) bool {
 }
 
 // blockedByLocked reports whether b's slot cannot come free before w is served.
-func (p *Pool[P]) blockedByLocked(b *backend[P], w *waiter[P]) bool {
+func (p *Pool[P]) blockedByLocked(b *backend[P], w *waiter[P], clock *alarm) bool {
 	switch {
 	case w.started != nil || b.state == Ending || b.state == Idle:
 		return false
 	case b.state == Starting || b.busy() && !b.placeholder:
-		return b.isAncestorOf(w)
+		// A call may be waiting for something that its own run has yet to do, through another backend.
+		waitsForOwnRun := slices.ContainsFunc(b.leases, func(l *Lease[P]) bool { return l.calls > 0 && p.waitsForLocked(l.owner, w) })
+		return b.isAncestorOf(w) || waitsForOwnRun && clock.due(w.since, stuckAfter) && clock.due(b.quietSince, stuckAfter)
 	default:
 		return slices.ContainsFunc(b.leases, func(l *Lease[P]) bool {
 			return l.kept > 0 && (p.waitsForLocked(l.owner, w) || l.owner.Pid == 0 && w.Owner.Pid == 0)
@@ -135,10 +141,10 @@ func (p *Pool[P]) blockedByLocked(b *backend[P], w *waiter[P]) bool {
 
 // breakDeadlockLocked starts one backend beyond the limits if no slot can come free until
 // some queued request is served.
-func (p *Pool[P]) breakDeadlockLocked() {
+func (p *Pool[P]) breakDeadlockLocked(clock *alarm) {
 	first := len(p.waiters)
 	for _, b := range p.backends {
-		i := slices.IndexFunc(p.waiters, func(w *waiter[P]) bool { return p.blockedByLocked(b, w) })
+		i := slices.IndexFunc(p.waiters, func(w *waiter[P]) bool { return p.blockedByLocked(b, w, clock) })
 		if i < 0 {
 			return
 		}

@@ -5,6 +5,13 @@ import (
 	"time"
 )
 
+// A start may hang. Requests for its key stop waiting for it after 15 s, or after 3 s
+// if the request that began it has left, and get a start of their own.
+const (
+	overdueAfter       = 15 * time.Second
+	orphanOverdueAfter = 3 * time.Second
+)
+
 // alarm records the earliest future deadline checked in one scheduling pass, so that the
 // timer can be set for it.
 type alarm struct{ now, next time.Time }
@@ -31,6 +38,7 @@ func (p *Pool[P]) scheduleLocked() {
 	if p.timer != nil {
 		p.timer.Stop()
 	}
+	p.wakeAt = time.Time{}
 	if p.closed {
 		for len(p.waiters) > 0 {
 			p.answerLocked(p.waiters[0], nil, ErrClosed)
@@ -46,14 +54,24 @@ func (p *Pool[P]) scheduleLocked() {
 	p.shedMemoryLocked()
 	p.lendWarmLocked(clock)
 	p.admitLocked(clock)
+	for p.neverReused.Len()+p.reused.Len() > p.options.MaxIdle {
+		p.evictLocked(reasonRoom)
+	}
+	if !clock.next.IsZero() {
+		p.scheduleAtLocked(clock.next)
+	}
+}
 
-	if clock.next.IsZero() {
+// scheduleAtLocked makes sure that the scheduler runs no later than at.
+func (p *Pool[P]) scheduleAtLocked(at time.Time) {
+	if !p.wakeAt.IsZero() && p.wakeAt.Before(at) {
 		return
 	}
-	if wait := clock.next.Sub(clock.now); p.timer == nil {
-		p.timer = time.AfterFunc(wait, func() { p.change(func() {}) })
+	p.wakeAt = at
+	if p.timer == nil {
+		p.timer = time.AfterFunc(time.Until(at), func() { p.change(func() {}) })
 	} else {
-		p.timer.Reset(wait)
+		p.timer.Reset(time.Until(at))
 	}
 }
 
@@ -70,6 +88,7 @@ func (p *Pool[P]) expireLocked(clock *alarm) {
 		if b.memory > p.options.MaxBackendMemory {
 			b.retire(reasonTooLarge)
 		}
+		b.overdue = b.state == Starting && (clock.due(b.born, overdueAfter) || b.starter == nil && clock.due(b.born, orphanOverdueAfter))
 		switch {
 		case b.state != Starting && b.exited():
 			p.endLocked(b, reasonExited)
@@ -97,7 +116,11 @@ func (p *Pool[P]) lendWarmLocked(clock *alarm) {
 		if b := p.findLocked(func(b *backend[P]) bool { return b.state != Starting && b.suits(w) }); b != nil {
 			p.lendLocked(b, w)
 		} else if !w.Patient && clock.due(w.since, p.options.QueueTimeout) {
-			p.answerLocked(w, nil, ErrQueueTimeout)
+			err := ErrQueueTimeout
+			if p.findLocked(func(b *backend[P]) bool { return b.suits(w) }) != nil {
+				err = ErrSlowStart
+			}
+			p.answerLocked(w, nil, err)
 		}
 	}
 }
@@ -137,7 +160,7 @@ func (p *Pool[P]) admitLocked(clock *alarm) {
 		clock.due(clock.now, w.MaxAge) // only sets the timer
 	}
 	if full && len(promised) == 0 {
-		p.breakDeadlockLocked()
+		p.breakDeadlockLocked(clock)
 	}
 	for p.stayingLocked() > p.options.MaxBackends {
 		if !p.evictLocked(reasonRoom) {

@@ -19,6 +19,10 @@ import (
 
 type lease = pool.Lease[*backend]
 
+// pinnedIdleTimeout is short because a pinned backend stands in a workspace, whose volume
+// cannot be unmounted until it has ended.
+const pinnedIdleTimeout = 30 * time.Second
+
 // acquisition is one request to the pool. The pool calls its start and configure
 // methods if it has no backend that suits. Neither changes anything in the pool.
 type acquisition struct {
@@ -42,6 +46,9 @@ func (a *acquisition) acquire(request pool.Request[*backend]) (*lease, outcome) 
 	u := a.use
 	a.span, a.began = u.provider.startSpan(a.call.span, "wait"), time.Now()
 	request.Owner, request.Program, request.MaxAge, request.Start = u.run.owner, u.program(), a.in.MaxAge(), a.start
+	if a.in.Width == key.Pinned && a.mode == sharing.Shared {
+		request.IdleTimeout = pinnedIdleTimeout
+	}
 	if a.config != nil {
 		request.Prepare = a.configure
 	}

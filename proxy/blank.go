@@ -85,7 +85,7 @@ func (r *blankRoute) recall(c *call, in *key.Context, replyKey cache.Key, keep f
 		switch o = c.sendOn(on, mode); {
 		case c.method.Kind == protocol.IdentitySchemas && status.Code(o.err) == codes.Unimplemented:
 			return &replies.Reply{Err: o.err, Lasting: r.use.build.Compiled} // or each run of an older provider would start it to ask
-		case c.failed(o) || o.doubt != "" || !keep(o.reply.Bytes()) || in.RewrittenInPlace():
+		case c.failed(o) || o.doubt != "" || !keep(o.reply.Bytes()) || in.NamedFileWritten():
 			return nil
 		}
 		// Validating a resource is quick once a backend runs, so only memory is spent on that.

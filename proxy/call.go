@@ -126,6 +126,8 @@ func (c *call) deliver(o outcome) error {
 // hides the text of most status codes, and takes an empty reply for success.
 func (c *call) report(err error) error {
 	switch {
+	case errors.Is(err, pool.ErrSlowStart):
+		err = startTimedOut(c.session.dialled)
 	case errors.Is(err, pool.ErrQueueTimeout):
 		err = queueTimedOut(c.session.dialled.proxy.config)
 	case errors.Is(err, pool.ErrClosed):

@@ -148,6 +148,14 @@ func queueTimedOut(config Config) error {
 	}
 }
 
+func startTimedOut(pr *provider) error {
+	return &protocol.Diagnostic{
+		Summary: fmt.Sprintf("Provider %s was not ready in time", pr.source),
+		Detail: fmt.Sprintf("The call waited %s for a process that another run was still starting or configuring, and was not sent. "+
+			"Check that the provider can reach its API, or raise queue-timeout.", pr.proxy.config.QueueTimeout),
+	}
+}
+
 func wrongVersion(pr *provider, cause error) error {
 	return &protocol.Diagnostic{
 		Summary: fmt.Sprintf("tfpool's %s does not suit this workspace", pr.source),

@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -73,7 +74,12 @@ func (p *Proxy) leftToCLI(source reattach.Source, pid int, decision sharing.Deci
 
 // serveRun counts a run as under way, and serves its packages until release is called.
 func (p *Proxy) serveRun(ctx context.Context, id caller.ID, started *caller.Caller, prospect *workspace.Prospect, wanted []sharing.Referral) (admission Admission, release func(), err error) {
-	end, err := p.register.admit(&admitted{id: id, checked: prospect.Location})
+	if p.dir != nil && len(wanted) > 0 {
+		if err := cmp.Or(p.Mend(false), p.dir.CheckRoom()); err != nil {
+			return Admission{}, nil, err
+		}
+	}
+	end, err := p.register.admit(&admitted{id: id, checked: prospect.Location, served: len(wanted) > 0})
 	if err != nil {
 		return Admission{}, nil, err
 	}

@@ -48,6 +48,7 @@ type provider struct {
 	profile  *profile.Profile
 	protocol *protocol.Protocol
 	socket   string
+	listener *rundir.Socket
 	server   *grpc.Server
 	// referred says why a run's own proxy serves the provider. It is "" in any other proxy.
 	referred sharing.Reason
@@ -179,6 +180,7 @@ func (p *Proxy) listen(served *provider) error {
 	if err != nil {
 		return err
 	}
+	served.listener = listener
 	served.server = grpc.NewServer(append(slices.Concat(forward.ServerOptions(handle), forward.LocalServerOptions()),
 		grpc.Creds(peerCredentials{}), grpc.StatsHandler(connections{served}), grpc.WaitForHandlers(true))...)
 	p.providers = append(p.providers, served)

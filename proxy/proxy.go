@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"fmt"
 	"log/slog"
 	"os"
 	"runtime"
@@ -20,6 +21,7 @@ import (
 	"github.com/tfpool/tfpool/internal/caller"
 	"github.com/tfpool/tfpool/internal/catalog"
 	"github.com/tfpool/tfpool/internal/key"
+	"github.com/tfpool/tfpool/internal/process"
 	"github.com/tfpool/tfpool/internal/profile"
 	"github.com/tfpool/tfpool/internal/reattach"
 	"github.com/tfpool/tfpool/internal/replies"
@@ -100,6 +102,7 @@ func newProxy(config Config, own *outbox) (*Proxy, error) {
 		pool: pool.New[*backend](pool.Options{
 			MaxBackends: config.MaxBackends, IdleTimeout: config.IdleTimeout, QueueTimeout: config.QueueTimeout, Logger: log,
 			MaxMemory: config.MaxMemory, MaxBackendMemory: config.MaxBackendMemory, MaxLaunches: 2 * runtime.GOMAXPROCS(0),
+			MaxIdle: process.RoomForIdle(),
 		}),
 	}
 	p.life, p.end = context.WithCancel(context.Background())
@@ -144,6 +147,25 @@ func (p *Proxy) Recycle() {
 	p.pool.Recycle()
 	p.replies.Clear() // second, or an old backend could refill it
 	p.catalog.Forget()
+}
+
+// Mend makes the Proxy's sockets again if something has deleted them. If Dir itself is gone, Mend
+// makes that again too, or with mayMakeDir false returns an error. Admit mends the sockets that it hands out.
+func (p *Proxy) Mend(mayMakeDir bool) (err error) {
+	switch {
+	case p.dir == nil:
+		return nil
+	case mayMakeDir:
+		err = p.dir.Mend()
+	case !p.dir.StillOurs():
+		err = fmt.Errorf("dir %q was removed", p.dir.Path)
+	}
+	for _, served := range p.served() {
+		if err == nil {
+			err = served.listener.Mend()
+		}
+	}
+	return err
 }
 
 func (p *Proxy) served() []*provider {

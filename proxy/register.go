@@ -30,6 +30,8 @@ type admitted struct {
 	id caller.ID
 	// checked is where the workspace was when its packages were checked.
 	checked workspace.Location
+	// served is false if the run has all its backends elsewhere.
+	served bool
 }
 
 func newRegister(source contextSource) *register {
@@ -98,6 +100,10 @@ func (g *register) admit(a *admitted) (end func(), err error) {
 func (g *register) refuseNew() <-chan struct{} {
 	g.mu.Lock()
 	defer g.mu.Unlock()
+	return g.refuseNewLocked()
+}
+
+func (g *register) refuseNewLocked() <-chan struct{} {
 	if g.drained == nil {
 		g.drained = make(chan struct{})
 		g.noteEndLocked()
@@ -147,4 +153,20 @@ func (p *Proxy) Drain(ctx context.Context) error {
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
+}
+
+// DrainIfUnused refuses new runs if none depends on the Proxy now, and reports whether
+// it did. Close then fails no run: those with a proxy of their own carry on.
+func (p *Proxy) DrainIfUnused() bool {
+	g := p.register
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	used := len(g.runs) > 0
+	for a := range g.admissions {
+		used = used || a.served
+	}
+	if !used {
+		g.refuseNewLocked()
+	}
+	return !used
 }

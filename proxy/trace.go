@@ -3,6 +3,7 @@ package proxy
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strings"
 	"time"
 
@@ -17,6 +18,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/tfpool/tfpool/internal/forward"
+	"github.com/tfpool/tfpool/internal/protocol"
 )
 
 // Spans hold names, ids and counts. No error's text goes into one, since a provider's may quote a value.
@@ -43,6 +45,11 @@ const (
 
 // errorDiagnostic is the error.type of a reply that carries one.
 const errorDiagnostic = "diagnostic"
+
+// serverErrors are the statuses that OpenTelemetry's conventions count as a server's errors. A cancelled call is none.
+var serverErrors = []code.Code{
+	code.Code_UNKNOWN, code.Code_DEADLINE_EXCEEDED, code.Code_UNIMPLEMENTED, code.Code_INTERNAL, code.Code_UNAVAILABLE, code.Code_DATA_LOSS,
+}
 
 // text keeps a name with stray bytes from making a whole export undecodable.
 func text(key attribute.Key, value string) attribute.KeyValue {
@@ -98,8 +105,9 @@ func (c *call) observe() (end func(error)) {
 	return func(err error) {
 		result := code.Code(status.Code(err))
 		attributes = append(attributes, semconv.RPCStatusCodeKey.String(result.String()), providerKey.String(string(pr.source)))
-		// The CLI asks every provider for things that older ones lack.
-		if result != code.Code_OK && result != code.Code_UNIMPLEMENTED {
+		// The CLI asks every provider for identity schemas, which older ones lack.
+		expected := result == code.Code_UNIMPLEMENTED && c.method.Kind == protocol.IdentitySchemas
+		if slices.Contains(serverErrors, result) && !expected {
 			watched.errorType = cmp.Or(watched.errorType, result.String())
 		}
 		if watched.errorType != "" {

@@ -48,6 +48,11 @@ func (a *copyDir) NewDir() (string, error) {
 		if err = os.MkdirAll(path, 0o700); err != nil {
 			continue
 		}
+		if !keepsOthersOut(parent) {
+			_ = os.Remove(path)
+			err = fmt.Errorf("another user could replace what is in %q", parent)
+			continue
+		}
 		if isPrivateDir(path) {
 			return os.MkdirTemp(path, "")
 		}
@@ -70,4 +75,11 @@ func (a *copyDir) Remove() {
 func isPrivateDir(path string) bool {
 	info, err := os.Lstat(path)
 	return err == nil && info.Mode().Type() == fs.ModeDir && safefile.Owner(info) == os.Geteuid() && info.Mode().Perm() == 0o700
+}
+
+// keepsOthersOut reports whether only this user and root can rename what this user puts into a directory.
+func keepsOthersOut(dir string) bool {
+	info, err := os.Stat(dir)
+	return err == nil && (safefile.Owner(info) == os.Geteuid() || safefile.Owner(info) == 0) &&
+		(info.Mode().Perm()&0o002 == 0 || info.Mode()&fs.ModeSticky != 0)
 }

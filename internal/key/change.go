@@ -1,6 +1,11 @@
 package key
 
-import "slices"
+import (
+	"os"
+	"slices"
+
+	"github.com/tfpool/tfpool/internal/safefile"
+)
 
 // IdentityChanged returns the name of an identity file that has appeared, gone or got
 // other contents since the context was read, or "". A token that rotates does not count.
@@ -23,9 +28,16 @@ func (c *Context) IdentityDiffersFrom(later *Context) string {
 // copy, was written at all. Even a rewrite with the same bytes leaves it empty for a moment.
 func (c *Context) RewrittenInPlace() bool {
 	untouched := func(then, now file) bool { return then.sameContents(now) && then.stamp == now.stamp }
-	fresh := c.again()
-	return c.differsInPlace(fresh, untouched) ||
-		slices.ContainsFunc(c.arguments, func(f file) bool { return !untouched(f, fresh.reader.look(f.name)) })
+	return c.differsInPlace(c.again(), untouched)
+}
+
+// NamedFileWritten reports whether a file that the context holds has been written or removed.
+// It looks for no new file, so its cost does not grow with the caller's environment.
+func (c *Context) NamedFileWritten() bool {
+	return slices.ContainsFunc(slices.Concat(c.files(), c.arguments), func(f file) bool {
+		info, err := os.Stat(c.reader.caller.Path(f.name))
+		return f.regular() && (err != nil || safefile.StampOf(info) != f.stamp)
+	})
 }
 
 // ChangedInPlace reports whether a file that a backend reads in place has other contents

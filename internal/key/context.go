@@ -39,6 +39,8 @@ type Reader struct {
 
 	mu   sync.Mutex
 	seen map[string]file
+	// unconfigured holds the context of each width that has no provider configuration.
+	unconfigured [2]*Context
 }
 
 // NewReader returns a Reader that has seen nothing yet.
@@ -71,6 +73,9 @@ type Context struct {
 	section string
 	// arguments are the files that a call before Configure names. They are no identity.
 	arguments []file
+	// envDigest and replyEnv stand for Env in keys, so that it is hashed once and not for each call.
+	envDigest func() []byte
+	replyEnv  [2]func() (digest []byte, local bool)
 }
 
 // Read returns the widest safe context, no wider than width, for a provider
@@ -91,12 +96,10 @@ func (r *Reader) ReadForCall(width Width, typeName string, arguments []protocol.
 	if c.Width == Portable && c.NeedsDirectory(typeName, arguments) {
 		c = r.Read(Pinned, nil)
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
 	for _, s := range arguments {
 		if mayName(s) {
 			for _, name := range r.spellings(string(s.Text)) {
-				c.arguments = c.add(c.arguments, r.look(name))
+				c.arguments = c.add(c.arguments, r.lookAtArgument(name))
 			}
 		}
 	}
@@ -106,12 +109,26 @@ func (r *Reader) ReadForCall(width Width, typeName string, arguments []protocol.
 func (r *Reader) read(width Width, config []protocol.String) *Context {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if config != nil {
+		return r.readLocked(width, config)
+	}
+	if r.unconfigured[width] == nil {
+		r.unconfigured[width] = r.readLocked(width, nil)
+	}
+	return new(*r.unconfigured[width])
+}
+
+func (r *Reader) readLocked(width Width, config []protocol.String) *Context {
 	c := &Context{Width: width, Env: r.caller.Env.Without(alwaysLeftOut).Without(r.profile.IgnoredVariables), reader: r, config: config}
 	c.Helper, c.PrivateSetting = c.has(r.profile.HelperSettings), c.has(r.profile.PrivateSettings)
 	c.noteLoginSettings()
 	c.noteLoginFiles()
 	if width == Portable {
 		c.Env = withoutNoise(c.Env, r.profile)
+	}
+	c.envDigest = sync.OnceValue(func() []byte { return digestOf(c.Env...) })
+	for i, listed := range []bool{false, true} {
+		c.replyEnv[i] = sync.OnceValues(func() ([]byte, bool) { return c.digestForReplies(listed) })
 	}
 	for _, name := range r.defaultNames() {
 		c.inherited = c.addIdentity(c.inherited, name, false)

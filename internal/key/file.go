@@ -37,7 +37,7 @@ type file struct {
 	stamp  safefile.Stamp
 	mode   fs.FileMode
 
-	contents []byte // of a small file with a relative name
+	contents []byte // only of an identity file that a backend gets a copy of
 	signs    signs
 	// rotates marks a token that is rewritten for the same identity.
 	rotates bool
@@ -63,16 +63,44 @@ func (f file) sameContents(now file) bool {
 
 var descriptorName = regexp.MustCompile(`^/(dev|proc/self)/fd/([3-9]|[0-9]{2,})$`)
 
+// maxArgumentFile is the largest file that counts by its contents if it is no identity file.
+// A call can name thousands, most of which the provider never opens.
+const maxArgumentFile = 32 << 10
+
+// look returns what may be an identity file.
 func (r *Reader) look(name string) file {
 	if f, ok := r.seen[name]; ok {
 		return f
 	}
-	f := file{name: name}
+	f, contents := r.examine(name, MaxSmallFile)
+	switch f.kind {
+	case smallFile:
+		f.signs = r.signsInFile(f.digest, contents)
+		if f.copyable() {
+			f.contents = contents
+		}
+	case largeFile:
+		f.signs.helper = len(r.profile.HelperSigns) > 0 && f.mode&0o111 == 0 // unread, and not a program such as $SHELL
+	default:
+		return f
+	}
+	r.seen[name] = f
+	return f
+}
+
+// lookAtArgument returns a file that a call names, and keeps nothing of it.
+func (r *Reader) lookAtArgument(name string) file {
+	f, _ := r.examine(name, maxArgumentFile)
+	return f
+}
+
+func (r *Reader) examine(name string, limit int64) (f file, contents []byte) {
+	f.name = name
 	if caller.OfEachProcess(name) {
 		if descriptorName.MatchString(name) {
 			f.kind = descriptor
 		}
-		return f
+		return f, nil
 	}
 	path := r.caller.Path(name)
 	info, err := os.Stat(path)
@@ -84,18 +112,11 @@ func (r *Reader) look(name string) file {
 		f.kind = otherKind
 	default:
 		f.kind, f.stamp, f.mode = largeFile, safefile.StampOf(info), info.Mode().Perm()
-		if contents, err := safefile.Read(path, MaxSmallFile); err == nil {
+		if contents, err = safefile.Read(path, limit); err == nil {
 			f.kind, f.digest = smallFile, sha256.Sum256(contents)
-			f.signs = r.signsInFile(f.digest, contents)
-			if !filepath.IsAbs(name) {
-				f.contents = contents
-			}
-		} else {
-			f.signs.helper = len(r.profile.HelperSigns) > 0 && info.Mode()&0o111 == 0 // unread, and not a program such as $SHELL
 		}
-		r.seen[name] = f
 	}
-	return f
+	return f, contents
 }
 
 var mentionsDescriptor = regexp.MustCompile(`/(dev|proc/self)/fd/([3-9]|[0-9]{2,})`)

@@ -10,7 +10,6 @@ import (
 	"hash"
 	"path/filepath"
 
-	"github.com/tfpool/tfpool/internal/environ"
 	"github.com/tfpool/tfpool/internal/process"
 	"github.com/tfpool/tfpool/internal/reattach"
 	"github.com/tfpool/tfpool/internal/rundir"
@@ -39,7 +38,7 @@ func (h Hasher) Within(scope ...string) Hasher {
 // Blank is the key of unconfigured backends in a context.
 func (h Hasher) Blank(c *Context) string {
 	s := h.begin("blank")
-	s.context(c, c.Env)
+	s.context(c)
 	s.files(c.copies())
 	return s.end()
 }
@@ -47,7 +46,7 @@ func (h Hasher) Blank(c *Context) string {
 // Configured is the key of backends that got a Configure request in a context.
 func (h Hasher) Configured(c *Context, request []byte) string {
 	s := h.begin("configured")
-	s.context(c, c.Env)
+	s.context(c)
 	s.files(c.requested)
 	s.strings(c.trustedAuthorities()...)
 	s.bytes(request)
@@ -116,8 +115,14 @@ func (s sum) files(files []file) {
 	}
 }
 
-func (s sum) context(c *Context, env environ.Environ) {
-	s.strings(env...)
+func digestOf(items ...string) []byte {
+	s := sum{sha256.New()}
+	s.strings(items...)
+	return s.hash.Sum(nil)
+}
+
+func (s sum) context(c *Context) {
+	s.bytes(c.envDigest())
 	s.files(c.inherited)
 	s.directory(c)
 }

@@ -29,22 +29,31 @@ type replySum struct {
 	local bool
 }
 
-func (k Replies) begin(c *Context, method *protocol.Method) *replySum {
-	s := &replySum{sum: sum{sha256.New()}, local: !k.Listed}
+// digestForReplies covers the variables that can change a reply. It is local if one may be secret.
+func (c *Context) digestForReplies(listed bool) (digest []byte, local bool) {
 	p := c.reader.profile
-	s.strings(k.Package, method.Name, strconv.FormatBool(k.Listed))
+	var counted []string
 	for _, entry := range c.Env {
 		switch name, value, _ := strings.Cut(entry, "="); {
+		case listed && !environ.Matches(p.ReplyVariables, name):
 		case value != "" && environ.Matches(p.SecretVariables, name):
-			if !k.Listed || environ.Matches(p.ReplyVariables, name) {
-				s.strings(name)
-			}
-		case !k.Listed || environ.Matches(p.ReplyVariables, name):
-			s.strings(name, value)
-			s.local = s.local || value != "true" && value != "false"
+			counted = append(counted, name)
+		default:
+			counted, local = append(counted, entry), local || value != "true" && value != "false"
 		}
 	}
-	s.count(0)
+	return digestOf(counted...), local || !listed
+}
+
+func (k Replies) begin(c *Context, method *protocol.Method) *replySum {
+	variables := c.replyEnv[0]
+	if k.Listed {
+		variables = c.replyEnv[1]
+	}
+	digest, local := variables()
+	s := &replySum{sum: sum{sha256.New()}, local: local}
+	s.strings(k.Package, method.Name, strconv.FormatBool(k.Listed))
+	s.bytes(digest)
 	if !k.Listed {
 		s.files(c.inherited)
 	}
@@ -110,10 +119,8 @@ func (k Replies) Schema(r *Reader, byFiles bool, method *protocol.Method, reques
 		if err != nil || len(entries) > maxSchemaFiles {
 			return ""
 		}
-		r.mu.Lock()
-		defer r.mu.Unlock()
 		for _, entry := range entries {
-			if f := r.look(entry.Name()); f.regular() && !isSavedPlan(r.caller.Path(f.name)) {
+			if f, _ := r.examine(entry.Name(), MaxSmallFile); f.regular() && !isSavedPlan(r.caller.Path(f.name)) {
 				c.arguments = append(c.arguments, f)
 			}
 		}

@@ -6,11 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"net"
 	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync/atomic"
 
 	"github.com/tfpool/tfpool/internal/safefile"
 )
@@ -34,15 +34,18 @@ var ours = regexp.MustCompile(`^(be-[0-9a-f]{6}|p-[0-9a-f]{12}\.sock|control\.so
 // Dir is a directory that this process holds the lock on.
 type Dir struct {
 	Path string
-	lock *os.File
+	lock atomic.Pointer[os.File]
 }
 
-// Default returns the directory to use when none is set.
+// Default returns the directory to use when none is set. It passes over a place whose path is too long for a socket.
 func Default() string {
-	if runtimeDir := os.Getenv("XDG_RUNTIME_DIR"); filepath.IsAbs(runtimeDir) {
-		return filepath.Join(runtimeDir, "tfpool")
+	name := fmt.Sprintf("tfpool-%d", os.Geteuid())
+	for _, dir := range []string{filepath.Join(os.Getenv("XDG_RUNTIME_DIR"), "tfpool"), filepath.Join(os.TempDir(), name)} {
+		if filepath.IsAbs(dir) && len(dir) <= MaxPathLength {
+			return dir
+		}
 	}
-	return filepath.Join(os.TempDir(), fmt.Sprintf("tfpool-%d", os.Geteuid()))
+	return filepath.Join("/tmp", name)
 }
 
 // ControlSocket returns where the daemon of a directory answers commands.
@@ -106,7 +109,8 @@ func Open(path string) (*Dir, error) {
 	if err != nil {
 		return nil, fmt.Errorf("dir cannot be opened: %w: choose another with --dir", err)
 	}
-	d := &Dir{Path: path, lock: lock}
+	d := &Dir{Path: path}
+	d.lock.Store(lock)
 	if err := d.claim(); err != nil {
 		_ = lock.Close()
 		return nil, err
@@ -115,12 +119,12 @@ func Open(path string) (*Dir, error) {
 }
 
 func (d *Dir) claim() error {
-	if err := tryLock(d.lock); errors.Is(err, ErrInUse) {
+	if err := tryLock(d.lock.Load()); errors.Is(err, ErrInUse) {
 		return fmt.Errorf("%w %q: use it, end it with \"tfpool stop\", or choose another with --dir", err, d.Path)
 	} else if err != nil {
 		return fmt.Errorf("dir %q cannot be locked: %w: choose one on a local file system with --dir", d.Path, err)
 	}
-	info, err := d.lock.Stat()
+	info, err := d.lock.Load().Stat()
 	if err != nil {
 		return err
 	}
@@ -133,7 +137,7 @@ func (d *Dir) claim() error {
 	case others > 0 || info.Mode()&fs.ModeSticky != 0: // such as /tmp itself
 		return fmt.Errorf("dir %q has mode %04o and is used for other things: run chmod 700 on it, or choose a new one with --dir", d.Path, info.Mode().Perm())
 	}
-	return d.lock.Chmod(0o700)
+	return d.lock.Load().Chmod(0o700)
 }
 
 // sweep removes tfpool's entries and counts the others.
@@ -156,41 +160,21 @@ func (d *Dir) ProviderSocket(name string) string {
 	return filepath.Join(d.Path, fmt.Sprintf("p-%x.sock", sum[:6]))
 }
 
-// Listen opens a socket that only this user can reach. Closing it removes it.
-// A path that begins with "@" is abstract: it has no file, and no protection but a check of each peer.
-func Listen(path string) (net.Listener, error) {
-	if strings.HasPrefix(path, "@") {
-		return net.Listen("unix", path)
+// Mend makes and locks the directory again if it was removed. It fails if another daemon has it by now.
+func (d *Dir) Mend() error {
+	if d.StillOurs() {
+		return nil
 	}
-	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: path, Net: "unix"})
-	if err != nil {
-		return nil, err
+	again, err := Open(d.Path)
+	if err == nil {
+		_ = d.lock.Swap(again.lock.Load()).Close()
 	}
-	info, err := os.Stat(path)
-	if err := errors.Join(err, os.Chmod(path, 0o600)); err != nil {
-		_ = listener.Close()
-		return nil, err
-	}
-	return ownSocket{listener, path, info}, nil
-}
-
-// ownSocket removes its file on Close only if it is still the same file. If the directory
-// was removed and made again, the path may be another daemon's socket.
-type ownSocket struct {
-	*net.UnixListener
-	path string
-	info fs.FileInfo
-}
-
-func (s ownSocket) Close() error {
-	now, _ := os.Stat(s.path)
-	s.SetUnlinkOnClose(os.SameFile(now, s.info))
-	return s.UnixListener.Close()
+	return err
 }
 
 // StillOurs is false if the directory was removed. Another daemon may have its path now.
 func (d *Dir) StillOurs() bool {
-	locked, _ := d.lock.Stat()
+	locked, _ := d.lock.Load().Stat()
 	now, _ := os.Stat(d.Path)
 	return os.SameFile(locked, now)
 }
@@ -200,7 +184,7 @@ func (d *Dir) Close() {
 	if d.StillOurs() {
 		_, _ = d.sweep()
 	}
-	_ = d.lock.Close()
+	_ = d.lock.Load().Close()
 }
 
 // removeTree also deletes read-only directories, which an earlier release may have left.

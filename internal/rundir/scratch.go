@@ -17,6 +17,8 @@ type Scratch struct {
 	Path string
 	// copies is what MakeWorkingDir put there, or nil if it was not called.
 	copies map[string]safefile.Stamp
+	// inMemory holds the contents of the copies.
+	inMemory []*os.File
 }
 
 // NewScratch creates an empty Scratch.
@@ -40,6 +42,9 @@ type File struct {
 // MakeWorkingDir creates a directory that contains the given files, keyed by relative
 // path. It is left writable: root could write to a read-only one anyway, and this way
 // WorkingDirChanged detects a write by any user.
+//
+// The files hold credentials. Each is a link to a file in this process's memory, so
+// nothing of them is on disk, and they vanish even if this process is killed.
 func (s *Scratch) MakeWorkingDir(files map[string]File) (string, error) {
 	dir := s.workingDir()
 	if err := os.Mkdir(dir, 0o700); err != nil {
@@ -53,7 +58,14 @@ func (s *Scratch) MakeWorkingDir(files map[string]File) (string, error) {
 		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 			return "", err
 		}
-		if err := errors.Join(os.WriteFile(path, file.Contents, 0o600), os.Chmod(path, file.Mode)); err != nil {
+		memory, err := newMemoryFile()
+		if err != nil {
+			return "", err
+		}
+		s.inMemory = append(s.inMemory, memory)
+		_, err = memory.Write(file.Contents)
+		target := fmt.Sprintf("/proc/%d/fd/%d", os.Getpid(), memory.Fd())
+		if err := errors.Join(err, memory.Chmod(file.Mode), os.Symlink(target, path)); err != nil {
 			return "", err
 		}
 	}
@@ -72,7 +84,7 @@ func stampsIn(dir string) map[string]safefile.Stamp {
 	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
 			stamps[path] = safefile.Stamp{}
-		} else if info, err := entry.Info(); err == nil {
+		} else if info, err := os.Stat(path); err == nil {
 			stamps[path] = safefile.StampOf(info)
 		}
 		return nil
@@ -81,4 +93,22 @@ func stampsIn(dir string) map[string]safefile.Stamp {
 }
 
 // Remove deletes the Scratch and all in it.
-func (s *Scratch) Remove() { _ = os.RemoveAll(s.Path) }
+func (s *Scratch) Remove() {
+	_ = os.RemoveAll(s.Path)
+	for _, memory := range s.inMemory {
+		_ = memory.Close()
+	}
+}
+
+// CheckRoom returns an error unless a backend's directory and socket can be made.
+func (d *Dir) CheckRoom() error {
+	scratch, err := d.NewScratch()
+	if err == nil {
+		defer scratch.Remove()
+		err = errors.Join(os.Mkdir(scratch.workingDir(), 0o700), os.WriteFile(filepath.Join(scratch.Path, "socket"), nil, 0o600))
+	}
+	if err != nil {
+		return fmt.Errorf("the daemon cannot create files in its dir: %w", err)
+	}
+	return nil
+}

@@ -78,3 +78,19 @@ func (p Programs) testProviderAt(host string, protocol int) string {
 	version := fmt.Sprintf("%d.0.0", protocol)
 	return filepath.Join(p.Mirror(), host, TestSource, version, "linux_"+runtime.GOARCH, "terraform-provider-test_v"+version)
 }
+
+// firstRelease is the commit of the oldest tfpool that users may still be running.
+const firstRelease = "df3ec3f"
+
+// FirstRelease returns where BuildFirstRelease puts its program.
+func (p Programs) FirstRelease() string { return filepath.Join(p.Dir, "first-release") }
+
+// BuildFirstRelease does nothing in a checkout that lacks the history.
+func (p Programs) BuildFirstRelease() error {
+	const script = `cd "$(dirname "$(go env GOMOD)")"; git cat-file -e "$0" 2>/dev/null || exit 0
+mkdir "$1.src"; git archive "$0" | tar -x -C "$1.src"; cd "$1.src"; CGO_ENABLED=0 go build -trimpath -o "$1" ./cmd/tfpool`
+	if output, err := exec.Command("sh", "-ec", script, firstRelease, p.FirstRelease()).CombinedOutput(); err != nil {
+		return fmt.Errorf("building %s: %w: %s", firstRelease, err, output)
+	}
+	return nil
+}

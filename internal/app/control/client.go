@@ -10,6 +10,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"slices"
 	"syscall"
 	"time"
 
@@ -98,6 +99,24 @@ func (c Client) listening() bool {
 	return err == nil && conn.Close() == nil
 }
 
+// ErrOlder reports a daemon that does not know a request.
+var ErrOlder = errors.New("it is an earlier release: stop it and start this version")
+
+// StopOlder stops a daemon of an earlier release, which cannot make way by itself. It reports false, and does
+// nothing, if an operator has started the daemon, or it has runs: a stop could end their writes.
+func (c Client) StopOlder() bool {
+	status, err := c.Status()
+	_, daemon, readErr := caller.OfPid(status.Pid)
+	if err != nil || readErr != nil {
+		return errors.Is(err, ErrNotRunning) || errors.Is(err, ErrHungUp)
+	}
+	if !slices.Contains(daemon.Args, "--"+OnDemandFlag) || status.Runs > 0 || status.IdleSeconds == 0 {
+		return false
+	}
+	_, _, _ = c.request(http.MethodPost, "/stop", nil) // it may be gone before it answers
+	return true
+}
+
 // ErrHungUp reports a daemon that is gone.
 var ErrHungUp = errors.New("it exited before it answered: see its log")
 
@@ -137,7 +156,9 @@ func (c Client) exchange(conn net.Conn, method, path string, payload []byte) ([]
 		return nil, err
 	}
 	defer func() { _ = response.Body.Close() }()
-	if response.StatusCode != http.StatusOK {
+	if response.StatusCode == http.StatusNotFound {
+		return nil, ErrOlder
+	} else if response.StatusCode != http.StatusOK {
 		return nil, fmt.Errorf("it answered %q: stop it and start this version", response.Status)
 	}
 	deadline := time.Now().Add(answerTimeout)

@@ -45,7 +45,7 @@ type AdmitRequest struct {
 // AdmitResponse answers an AdmitRequest.
 type AdmitResponse struct {
 	proxy.Admission
-	// Leaving is set if the daemon is exiting because it was idle. The caller should start another.
+	// Leaving is set if the daemon is exiting because it was idle, or to be replaced. The caller should start another.
 	Leaving bool `json:"leaving"`
 }
 
@@ -56,6 +56,10 @@ const ShareRoute = "/v1/share"
 type ShareRequest struct {
 	Prospect *workspace.Prospect
 	Demands  settings.Demands
+	// Version and Settings are the shim's. A daemon that a shim has started makes way if its own differ.
+	Version, Settings string
+	// WouldStart is false if the shim starts no daemon, or has started one already: two shims could otherwise take turns for ever.
+	WouldStart bool
 	// HasEntries is set if the caller's TF_REATTACH_PROVIDERS already points at this daemon.
 	HasEntries bool
 }
@@ -67,7 +71,7 @@ type ShareResponse struct {
 	Private []sharing.Referral
 	// Refusal, if set, says why the daemon serves none of them.
 	Refusal string
-	// Leaving is set if the daemon is exiting because it was idle. The caller should start another.
+	// Leaving is set if the daemon is exiting because it was idle, or to be replaced. The caller should start another.
 	Leaving bool
 }
 

@@ -13,6 +13,7 @@ import (
 
 	"github.com/tfpool/tfpool/internal/app/control"
 	"github.com/tfpool/tfpool/internal/caller"
+	"github.com/tfpool/tfpool/internal/cli"
 	"github.com/tfpool/tfpool/proxy"
 )
 
@@ -25,6 +26,10 @@ func (d *daemon) admit(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	request.Pid = beginAnswer(w, r)
+	if _, from, err := caller.OfPid(request.Pid); err == nil && cli.FlavourOf(from.Program) == cli.Tfpool && d.makeWay("the shim is an earlier release") {
+		_ = json.NewEncoder(w).Encode(control.AdmitResponse{Leaving: true})
+		return
+	}
 	var response control.AdmitResponse
 	err := d.config.Meet(request.Demands, !d.OnDemand)
 	if err == nil && !d.hasNothingToAdd(request.HasEntries) {
@@ -48,6 +53,11 @@ func (d *daemon) share(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	pid := beginAnswer(w, r)
+	differs := request.Version != control.Version() || request.Settings != d.fingerprint
+	if differs && request.WouldStart && d.makeWay("the shim has another version or other settings") {
+		_ = json.NewEncoder(w).Encode(control.ShareResponse{Refusal: proxy.ErrStopping.Error(), Leaving: true})
+		return
+	}
 	var response control.ShareResponse
 	err := d.config.Meet(request.Demands, !d.OnDemand)
 	if err == nil && !d.hasNothingToAdd(request.HasEntries) {
@@ -63,6 +73,18 @@ func (d *daemon) share(w http.ResponseWriter, r *http.Request) {
 		d.noteFallback(pid, reason)
 	}
 	_ = json.NewEncoder(w).Encode(response)
+}
+
+// makeWay stops a daemon that a shim has started, so that the caller can start its own. It
+// reports false, and does nothing, while any run depends on the daemon.
+func (d *daemon) makeWay(reason string) bool {
+	if !d.OnDemand || !d.proxy.DrainIfUnused() {
+		return false
+	}
+	d.Log.Info("making way for a new daemon", "reason", reason)
+	d.leaving.Store(true)
+	d.force() // there is nothing to interrupt, and runs with their own proxy need no waiting for
+	return true
 }
 
 // beginAnswer sends the HTTP header at once to show that the daemon is alive, since

@@ -40,8 +40,10 @@ type Options struct {
 type daemon struct {
 	Options
 	config *settings.Settings
-	proxy  *proxy.Proxy
-	tasks  sync.WaitGroup
+	// fingerprint is that of the settings as they were loaded.
+	fingerprint string
+	proxy       *proxy.Proxy
+	tasks       sync.WaitGroup
 
 	exporters *telemetry.Telemetry
 
@@ -54,8 +56,8 @@ type daemon struct {
 	drained     chan struct{}
 	interrupted []proxy.InterruptedRun
 	ready       atomic.Bool
-	// leaving is set if the daemon is stopping because it was idle. A caller that arrives then
-	// is told to start another.
+	// leaving is set if the daemon is stopping because it was idle or is being replaced. A caller
+	// that arrives then is told to start another.
 	leaving    atomic.Bool
 	controller atomic.Pointer[os.Process]
 	guardian   guardian
@@ -76,11 +78,8 @@ func Serve(config *settings.Settings, options Options) error {
 	reaper.Go(func() { process.ReapOrphans(reaping) })
 
 	exporters, err := telemetry.Start(options.Log, config.MetricsAddress != "")
-	if err != nil && !options.OnDemand {
-		exporters.Close()
+	if err != nil {
 		return err
-	} else if err != nil { // nobody sees an on-demand daemon fail, and runs do not need telemetry
-		options.Log.Warn("telemetry is off", "error", err)
 	}
 	defer exporters.Close()
 	config.Proxy.Logger, config.Proxy.TracerProvider, config.Proxy.MeterProvider = options.Log, exporters.Traces, exporters.Metrics
@@ -90,7 +89,7 @@ func Serve(config *settings.Settings, options Options) error {
 	}
 	defer p.Close()
 
-	d := &daemon{Options: options, config: config, proxy: p, exporters: exporters, drained: make(chan struct{}), fallbacks: control.Fallbacks{Reasons: []string{}}}
+	d := &daemon{Options: options, config: config, fingerprint: config.Fingerprint(), proxy: p, exporters: exporters, drained: make(chan struct{}), fallbacks: control.Fallbacks{Reasons: []string{}}}
 	d.life, d.abort = context.WithCancel(context.Background())
 	d.forced, d.force = context.WithCancel(d.life)
 	d.stopping, d.stop = context.WithCancel(d.forced)
@@ -127,6 +126,7 @@ func (d *daemon) serve() error {
 	}()
 	d.tasks.Go(func() { _ = server.Serve(ownUserOnly{listener}) })
 	d.tasks.Go(d.returnMemoryWhenIdle)
+	d.tasks.Go(func() { d.mend(listener) })
 	if d.OnDemand {
 		d.tasks.Go(d.exitWhenIdle)
 	}

@@ -1,6 +1,9 @@
 package settings
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -42,4 +45,19 @@ func (l *providerList) absolute() string {
 		items = append(items, string(named.source)+"="+path)
 	}
 	return strings.Join(items, ",")
+}
+
+// Fingerprint is the same for two callers only if each would start the same daemon, but for its
+// cache and telemetry, which may differ with each job.
+func (s *Settings) Fingerprint() string {
+	sum := sha256.New()
+	s.Serve.VisitAll(func(flag *pflag.Flag) {
+		value := flag.Value.String()
+		if namesPath(flag.Name) && value != "" {
+			value, _ = filepath.Abs(value)
+		}
+		_, _ = fmt.Fprintf(sum, "%s=%q", flag.Name, value)
+	})
+	_, _ = fmt.Fprintf(sum, "%q %q %q", s.providers.absolute(), s.versions, s.written)
+	return hex.EncodeToString(sum.Sum(nil))
 }

@@ -63,7 +63,10 @@ func Admit(config *settings.Settings, cliPath string, args []string) (admission 
 	}
 
 	request := own.Request{Pid: os.Getpid(), Prospect: prospect, AskForRoom: true}
-	shared, err := askDaemon(config, control.ShareRequest{Prospect: prospect, Demands: config.Demands(), HasEntries: hasEntries})
+	shared, err := askDaemon(config, control.ShareRequest{
+		Prospect: prospect, Demands: config.Demands(), HasEntries: hasEntries, Version: control.Version(), Settings: config.Fingerprint(),
+		WouldStart: config.Proxy.Share != proxy.ShareNone,
+	})
 	admission.Admission, request.Referrals = shared.Admission, shared.Private
 	if err != nil && !errors.Is(err, errNoneWanted) {
 		logWarning(config, control.NoDaemonMessage, err)
@@ -124,7 +127,7 @@ func askDaemon(config *settings.Settings, request control.ShareRequest) (control
 		switch {
 		case time.Now().After(deadline):
 			return response, err
-		case response.Leaving, errors.Is(err, control.ErrHungUp):
+		case response.Leaving, errors.Is(err, control.ErrHungUp), errors.Is(err, control.ErrOlder) && request.WouldStart && client.StopOlder():
 			time.Sleep(retryInterval)
 		case errors.Is(err, control.ErrNotRunning) && config.Proxy.Share == proxy.ShareNone:
 			return response, errNoneWanted
@@ -134,6 +137,8 @@ func askDaemon(config *settings.Settings, request control.ShareRequest) (control
 				time.Sleep(10 * retryInterval)
 			} else if err != nil {
 				return response, err
+			} else {
+				request.WouldStart = false
 			}
 		default:
 			return response, err

@@ -118,9 +118,6 @@ func WriteLog(log *slog.Logger, records []control.LogRecord) {
 
 // Export sends relayed spans on, as if this process had made them.
 func (t *Telemetry) Export(spans []control.Span) {
-	if t.spans == nil {
-		return
-	}
 	for _, span := range spans {
 		stub := tracetest.SpanStub{
 			Name: span.Name, InstrumentationScope: instrumentation.Scope{Name: span.Scope}, SpanKind: span.Kind, Resource: t.self,
@@ -133,7 +130,9 @@ func (t *Telemetry) Export(spans []control.Span) {
 		if link := spanContextOf(span.LinkedTrace, span.LinkedID); link.IsValid() {
 			stub.Links = []sdktrace.Link{{SpanContext: link}}
 		}
-		t.spans.OnEnd(stub.Snapshot())
+		for _, processor := range t.spans {
+			processor.OnEnd(stub.Snapshot())
+		}
 	}
 }
 

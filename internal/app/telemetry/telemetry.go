@@ -4,11 +4,8 @@ package telemetry
 
 import (
 	"context"
-	"errors"
 	"log/slog"
 	"net/http"
-	"os"
-	"strings"
 	"sync"
 	"time"
 
@@ -39,39 +36,42 @@ type Telemetry struct {
 	Metrics metric.MeterProvider
 	Scrape  http.Handler
 
-	spans     sdktrace.SpanProcessor
+	spans     []sdktrace.SpanProcessor
 	self      *resource.Resource
 	shutdowns []func(context.Context) error
 }
 
-// Start sets up the exporters. Even with an error, it returns those that work. The
-// exporters' own error messages are never passed on, since they may contain a variable's
-// value.
+// Start sets up the exporters. One that cannot be set up costs a warning. The exporters' own
+// error messages are never passed on, since they may contain a variable's value.
 func Start(log *slog.Logger, scrape bool) (*Telemetry, error) {
 	t, ctx := &Telemetry{}, context.Background()
 	otel.SetLogger(logr.Discard())
 	otel.SetErrorHandler(&exportErrorHandler{log: log})
 	self, _ := resource.New(ctx, resource.WithAttributes(semconv.ServiceName("tfpool"), semconv.ServiceVersion(control.Version())), resource.WithFromEnv())
 
-	var problems []error
-	if askedFor("TRACES") {
-		if exporter, err := autoexport.NewSpanExporter(ctx); err != nil {
-			problems = append(problems, unusable("TRACES"))
-		} else {
-			t.spans, t.self = sdktrace.NewBatchSpanProcessor(exporter), self
-			provider := sdktrace.NewTracerProvider(sdktrace.WithResource(self), sdktrace.WithSpanProcessor(t.spans))
-			t.Traces, t.shutdowns = provider, append(t.shutdowns, provider.Shutdown)
+	t.self = self
+	traces := []sdktrace.TracerProviderOption{sdktrace.WithResource(self)}
+	eachExporter(log, "TRACES", func() error {
+		exporter, err := autoexport.NewSpanExporter(ctx)
+		if err == nil {
+			processor := sdktrace.NewBatchSpanProcessor(exporter)
+			t.spans, traces = append(t.spans, processor), append(traces, sdktrace.WithSpanProcessor(processor))
 		}
+		return err
+	})
+	if len(t.spans) > 0 {
+		provider := sdktrace.NewTracerProvider(traces...)
+		t.Traces, t.shutdowns = provider, append(t.shutdowns, provider.Shutdown)
 	}
 
 	var readers []sdkmetric.Option
-	if askedFor("METRICS") {
-		if reader, err := autoexport.NewMetricReader(ctx); err != nil {
-			problems = append(problems, unusable("METRICS"))
-		} else {
+	eachExporter(log, "METRICS", func() error {
+		reader, err := autoexport.NewMetricReader(ctx)
+		if err == nil {
 			readers = append(readers, sdkmetric.WithReader(reader))
 		}
-	}
+		return err
+	})
 	if scrape {
 		registry := prometheus.NewRegistry()
 		registry.MustRegister(collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
@@ -86,19 +86,7 @@ func Start(log *slog.Logger, scrape bool) (*Telemetry, error) {
 		provider := sdkmetric.NewMeterProvider(append(readers, sdkmetric.WithResource(self))...)
 		t.Metrics, t.shutdowns = provider, append(t.shutdowns, provider.Shutdown)
 	}
-	return t, errors.Join(problems...)
-}
-
-// askedFor reports whether the OTEL_* variables turn a signal on. Without this check, the
-// exporters would send to localhost by default.
-func askedFor(signal string) bool {
-	exporter := os.Getenv("OTEL_" + signal + "_EXPORTER")
-	return !strings.EqualFold(os.Getenv("OTEL_SDK_DISABLED"), "true") && exporter != "none" &&
-		exporter+os.Getenv("OTEL_EXPORTER_OTLP_ENDPOINT")+os.Getenv("OTEL_EXPORTER_OTLP_"+signal+"_ENDPOINT") != ""
-}
-
-func unusable(signal string) error {
-	return errors.New("OTEL_" + signal + "_EXPORTER or its protocol is not known: use otlp, console or none, and grpc or http/protobuf in OTEL_EXPORTER_OTLP_PROTOCOL")
+	return t, nil
 }
 
 // Close sends what is left.

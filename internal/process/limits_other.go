@@ -1,0 +1,6 @@
+//go:build !linux
+
+package process
+
+// RoomForIdle returns 0, for no limit.
+func RoomForIdle() int { return 0 }
