@@ -21,6 +21,7 @@ quick: go
 
 test: go
 	@test "$$(id -u)" = 0 || sed -n 's/^func \(Test[A-Za-z]*\).*/NOT RUN, since it needs root: \1/p' e2e/root_test.go
+	@git cat-file -e df3ec3f 2>/dev/null || echo "NOT RUN, since it needs the git history: TestTheFirstReleaseAndThisOneReplaceEachOthersDaemons"
 	$(STATIC) go test -vet=off -count=1 -run=$(BULKY) ./cmd/... ./internal/... ./proxy
 	go test $(RACE) -vet=off -count=1 -timeout=40m -skip=$(BULKY) ./...
 

@@ -9,11 +9,11 @@ groups:
         annotations:
           summary: Runs wait for a backend. Raise max-backends or max-memory, or add pods.
       - alert: TfpoolMostlyMisses
-        expr: sum by (instance) (rate(tfpool_misses_total[30m])) > sum by (instance) (rate(tfpool_hits_total[30m]))
+        expr: sum by (instance) (rate(tfpool_misses_total{tfpool_reason!="private"}[30m])) > sum by (instance) (rate(tfpool_hits_total[30m]))
         for: 1h
         labels: {severity: info}
         annotations:
-          summary: Most sessions start a provider. "tfpool status" says why.
+          summary: Most sessions that could share start a provider. "tfpool status" says why.
       - alert: TfpoolOverMemory
         expr: tfpool_memory_usage_bytes > 1.1 * tfpool_memory_limit_bytes
         for: 5m

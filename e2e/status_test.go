@@ -26,7 +26,7 @@ func TestEveryMissHasAReasonAndACure(t *testing.T) {
 	w.CLI = l.Tool(tools.Terraform157) // later ones have a second key for the apply walk
 	w.Put(rig.Files{"aws-creds.ini": "one"})
 	missed(w, "no backend of the provider is warm", "none", "plan")
-	missed(w.With("CI_JOB_ID=7"), "environment: CI_JOB_ID", "ignored-variables", "plan")
+	missed(w.With("BUILD_ID=7"), "environment: BUILD_ID", "ignored-variables", "plan")
 	missed(w.With("HTTPS_PROXY=http://127.0.0.1:1"), "environment: HTTPS_PROXY", "none", "plan")
 	w.Put(rig.Files{"aws-creds.ini": "two"})
 	missed(w, "file: aws-creds.ini", "none", "plan")
@@ -35,16 +35,16 @@ func TestEveryMissHasAReasonAndACure(t *testing.T) {
 	missed(w, "provider block: label", "none", "plan")
 	missed(w.With("FORGED\nROW\x1b=1"), "environment: FORGED\nROW\x1b", "", "plan")
 	for _, shown := range []string{d.Command("status").Succeed().Stdout, d.Output()} {
-		contains(t, shown, "environment: CI_JOB_ID", "ignored-variables", `FORGED\nROW\x1b`)
+		contains(t, shown, "environment: BUILD_ID", "ignored-variables", `FORGED\nROW\x1b`)
 	}
 	d.Command("recycle").Succeed()
 	missed(w, "its backend has ended: recycled", "none", "plan")
 
-	d = l.Serve(testProviderFlag(6), l.settings(`provider "tfpool/test" { ignored-variables = ["CI_*"] }`))
+	d = l.Serve(testProviderFlag(6), l.settings(`provider "tfpool/test" { ignored-variables = ["BUILD_*"] }`))
 	w = l.workspace(d, reporting("", ""))
-	first := observe(w.With("CI_JOB_ID=7"))
-	same(t, "backend with the cure", observe(w.With("CI_JOB_ID=8")).Pid, first.Pid)
-	same(t, "an ignored value reached it", strings.Contains(fmt.Sprint(first.Env), "CI_JOB_ID"), false)
+	first := observe(w.With("BUILD_ID=7"))
+	same(t, "backend with the cure", observe(w.With("BUILD_ID=8")).Pid, first.Pid)
+	same(t, "an ignored value reached it", strings.Contains(fmt.Sprint(first.Env), "BUILD_ID"), false)
 	missed(l.workspace(d, reporting("", "")), "directory", "portable = true", "plan")
 }
 
@@ -52,6 +52,7 @@ func TestStatusShowsWhoWaitsAndWhyASchemaWasWhole(t *testing.T) {
 	l := newLab(t)
 	d, gate := l.servePortable("--max-backends=1"), l.newGate()
 	l.workspace(d, `resource "test_thin" "a" {}`).Go("validate").Fail("Did you mean")
+	l.workspace(d, reporting("", "")).Must("providers", "schema", "-json")
 	holder := l.workspace(d, reporting("", gate.script())).Go("plan")
 	backend := gate.await(1)[0]
 	waiter := l.workspace(d, reporting(`label = "other"`, "")).Go("plan")
@@ -59,8 +60,8 @@ func TestStatusShowsWhoWaitsAndWhyASchemaWasWhole(t *testing.T) {
 	matches(t, d.Command("status").Succeed().Stdout,
 		fmt.Sprintf(`^%d +tfpool/test +[0-9a-f]{8} +portable +leased +\d+s +1 +[0-9.]+ MiB$`, backend),
 		fmt.Sprintf(`^%d +plan +tfpool/test +\d+s +room$`, waiter.Pid()),
-		`^Sessions: +0% warm`, `full schema sent: .*"test_thin"\n +cure: correct the type's name`)
-	contains(t, d.Output(), "correct the type's name")
+		`^Sessions: +0% warm`, `full schema sent: "providers schema" may need every type`)
+	contains(t, d.Output(), "may need every type")
 
 	watch := d.Command("status", "--watch", "--json")
 	l.Await("the status is printed again", func() bool { return strings.Count(watch.Output(), "\n") > 1 })

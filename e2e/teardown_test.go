@@ -67,13 +67,13 @@ func anchorOf(d *rig.Daemon) int {
 func TestStopEndsEvenAFrozenBackend(t *testing.T) {
 	l := newLab(t)
 	d := l.servePortable()
-	config, grandchild := leavesAGrandchild(l)
-	w := l.workspace(d, config)
+	w := l.workspace(d, reporting(`credentials_file = "creds"`, ""))
 	w.Put(rig.Files{"creds": "copied"})
-	l.Check(syscall.Kill(observe(w).Pid, syscall.SIGSTOP))
+	frozen := observe(w).Pid
+	l.Check(syscall.Kill(frozen, syscall.SIGSTOP))
 
 	d.Stop()
-	same(t, "the grandchild lives", rig.Alive(grandchild()), false)
+	same(t, "the backend lives", rig.Alive(frozen), false)
 	same(t, "the advertised Pid lives", reattach.Alive(anchorOf(d)), false)
 }
 

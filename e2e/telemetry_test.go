@@ -72,7 +72,7 @@ func TestAPlansTraceArrivesWithTheRightParents(t *testing.T) {
 			w.With("TRACEPARENT=00-" + parent(1) + "-01").Must("plan")
 			w.With("TRACEPARENT=00-" + parent(2) + "-01").Must("plan")
 			w.Put(rig.Files{"main.tf": reporting("", `file = "/missing"`)})
-			w.With("TRACEPARENT=00-"+parent(3)+"-01", "CI_JOB_ID=7").Go("plan").Fail()
+			w.With("TRACEPARENT=00-"+parent(3)+"-01", "BUILD_ID=7").Go("plan").Fail()
 			d.Stop()
 
 			spans, metrics := collector.Received()
@@ -85,7 +85,7 @@ func TestAPlansTraceArrivesWithTheRightParents(t *testing.T) {
 				call(2, `ConfigureProvider > wait \| .*reused=true`),
 				call(2, `PlanResourceChange \| STATUS_CODE_UNSET rpc.method=tfplugin6.Provider/PlanResourceChange rpc.status_code=OK rpc.system.name=grpc `+
 					`tfpool.backend.pid=\d+ tfpool.provider=tfpool/test tfpool.remembered=false tfpool.resource.type=test_thing$`),
-				call(3, `ConfigureProvider \| .*ignored-variables.*detail=environment: CI_JOB_ID `),
+				call(3, `ConfigureProvider \| .*ignored-variables.*detail=environment: BUILD_ID `),
 				call(3, `ReadDataSource \| STATUS_CODE_ERROR error.type=diagnostic`),
 				`- > teardown \| .*reason=closed`)
 			contains(t, metrics, "rpc.server.call.duration", "tfpool.queue.wait", "tfpool.fallbacks")

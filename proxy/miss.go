@@ -17,7 +17,7 @@ const namesListed = 6
 // Miss says why a session needed a new backend. It holds names, and no value.
 type Miss struct {
 	Provider string `json:"provider"`
-	// Reason is from a fixed set. Detail is such as "environment: CI_JOB_ID".
+	// Reason is from a fixed set. Detail is such as "environment: BUILD_ID".
 	Reason string `json:"reason"`
 	Detail string `json:"detail"`
 	Cure   string `json:"cure"`
@@ -133,8 +133,6 @@ func (u *use) cureOf(differences []key.Part) string {
 	profile, block := u.provider.profile, fmt.Sprintf("in the settings of provider %q", u.provider.source)
 	isCredential := func(part key.Part) bool { return part.Kind == key.Environment && profile.IsCredential(part.Name) }
 	switch kind := differences[0].Kind; {
-	case kind == key.Environment && len(profile.CredentialVariables) > 0 && !slices.ContainsFunc(differences, isCredential):
-		return "add the variable to ignored-variables " + block
 	case kind == key.Environment && !slices.ContainsFunc(differences, isCredential):
 		return "if a variable is no credential, and the provider never reads it, add it to ignored-variables " + block
 	case kind == key.Directory && !profile.Portable:
