@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -99,6 +100,7 @@ func TestInitLeavesWhatPlainInitLeaves(t *testing.T) {
 		"a module that wants another version": {change: put(func(l lab) rig.Files { return rig.Files{"more.tf": l.packedModule(rig.RequireTest(5))} })},
 		"a module with another provider":      {change: put(func(l lab) rig.Files { return rig.Files{"more.tf": l.packedModule(rig.Require(tools.Random))} })},
 		"a provider that is not needed":       {change: put(func(lab) rig.Files { return rig.Files{"versions.tf": "", "main.tf": "locals {}"} })},
+		"no configuration":                    {change: put(func(lab) rig.Files { return rig.Files{"versions.tf": "", "main.tf": ""} })},
 		"a mistake":                           {change: put(func(lab) rig.Files { return rig.Files{"more.tf": `module "m" { source = "./absent" }`} })},
 		"a question": {flags: "-input=true", change: func(_ lab, w rig.Workspace) rig.Workspace {
 			w.Must("init")
@@ -113,6 +115,12 @@ func TestInitLeavesWhatPlainInitLeaves(t *testing.T) {
 		}},
 		"a mirror that excludes it": {change: func(l lab, w rig.Workspace) rig.Workspace {
 			return filled(l, w).With(l.cliConfig(methods(mirror(programs.Mirror(), `exclude = ["*/tfpool/*"]`))))
+		}},
+		"other constraints, on Terraform's registry": {change: func(_ lab, w rig.Workspace) rig.Workspace {
+			w.Put(rig.Files{"random.tf": "module \"m\" { source = \"./m\" }", "m/main.tf": rig.Require(tools.Random)})
+			w.Must("init")
+			w.Put(rig.Files{"m/main.tf": strings.Replace(rig.Require(tools.Random), `version = "`, `version = ">= `, 1)})
+			return w.With("TFPOOL_PLAIN_INIT=" + strconv.FormatBool(filepath.Base(w.CLI) != "tofu"))
 		}},
 		"upgrade":    {flags: "-upgrade"},
 		"plain-init": {change: func(_ lab, w rig.Workspace) rig.Workspace { return w.With("TFPOOL_PLAIN_INIT=1") }},

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/tfpool/tfpool/internal/caller"
@@ -79,7 +80,8 @@ func (p *Proxy) serveRun(ctx context.Context, id caller.ID, started *caller.Call
 			return Admission{}, nil, err
 		}
 	}
-	end, err := p.register.admit(&admitted{id: id, checked: prospect.Location, served: len(wanted) > 0})
+	inherits := p.dir != nil && strings.Contains(started.Env.Get(reattach.Variable), p.dir.Path)
+	end, err := p.register.admit(&admitted{id: id, checked: prospect.Location, served: len(wanted) > 0 || inherits})
 	if err != nil {
 		return Admission{}, nil, err
 	}

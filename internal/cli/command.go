@@ -164,7 +164,7 @@ func (c Command) Flag(name string) string {
 // OnlyReads reports whether the command is known to change nothing through a provider.
 func (c Command) OnlyReads() bool {
 	refreshOnly, _ := strconv.ParseBool(c.Flag("refresh-only"))
-	return kinds[c.Name] == reads || kinds[c.Name] == hashes || c.Name == "apply" && refreshOnly && len(c.Operands) == 0
+	return kinds[c.Name] == reads || kinds[c.Name] == hashes || c.Name == "apply" && refreshOnly && len(c.Operands) == 0 && c.Flag("invoke") == ""
 }
 
 // UsesProviders reports whether the command is known to launch providers, and to install none.

@@ -26,6 +26,7 @@ func TestParse(t *testing.T) {
 		{line: "apply -refresh-only", name: "apply", onlyReads: true},
 		{line: "apply", env: "TF_CLI_ARGS_apply=-refresh-only", name: "apply", onlyReads: true},
 		{line: "apply -refresh-only=false", env: "TF_CLI_ARGS=-refresh-only", name: "apply"},
+		{line: "apply -refresh-only -invoke=action.a.b", name: "apply"},
 		{line: "apply -var -refresh-only", name: "apply"},
 		{line: "apply -refresh-only saved", name: "apply", operands: []string{"saved"}},
 		{line: "show -state x", name: "show", state: "true", operands: []string{"x"}, onlyReads: true},

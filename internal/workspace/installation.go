@@ -54,6 +54,12 @@ func ForeseeInit(started, c *caller.Caller, flavour cli.Flavour, cmd cli.Command
 	if from.unsure || len(selection.config.overrides) > 0 {
 		return nil, errors.New("the CLI's configuration has dev_overrides, or may mean something else")
 	}
+	if flavour == cli.OpenTofu && selection.isTranslated() {
+		return nil, errors.New("OpenTofu rewrites this lock file")
+	}
+	if files, _ := in.dir.Files(".", moduleExtensions(flavour)); len(files) == 0 {
+		return nil, errors.New("there is no configuration, so init installs nothing")
+	}
 	if selection.requirementsErr != nil {
 		return nil, selection.requirementsErr
 	}
@@ -61,7 +67,7 @@ func ForeseeInit(started, c *caller.Caller, flavour cli.Flavour, cmd cli.Command
 		return nil, err
 	}
 	for _, p := range selection.Providers {
-		if placement, ok := in.place(from, p); ok && !selection.warnsOfFewHashes(flavour, placement) {
+		if placement, ok := in.place(from, p); ok {
 			in.Placements = append(in.Placements, placement)
 		}
 	}
@@ -83,13 +89,13 @@ func (s *Selection) checkAllLocked() error {
 	return nil
 }
 
-// warnsOfFewHashes reports whether the CLI would warn that a provider is locked for one platform only.
-// It does so when it writes the lock file, as OpenTofu does each time that one names hashicorp on Terraform's registry.
-func (s *Selection) warnsOfFewHashes(flavour cli.Flavour, p Placement) bool {
-	return flavour == cli.OpenTofu && len(p.Hashes) == 1 && p.From != p.Dir &&
-		slices.ContainsFunc(s.Providers, func(other Provider) bool {
-			return strings.HasPrefix(other.Address, reattach.TerraformHost+"/hashicorp/")
-		})
+// isTranslated reports whether OpenTofu would add a twin on its own registry to an entry. It then writes
+// the lock file in every init, with the present constraints of each provider that it is not spared.
+func (s *Selection) isTranslated() bool {
+	return slices.ContainsFunc(s.Providers, func(p Provider) bool {
+		name, official := strings.CutPrefix(p.Address, reattach.TerraformHost+"/hashicorp/")
+		return official && s.indexOf(reattach.OpenTofuHost+"/hashicorp/"+name) < 0
+	})
 }
 
 // place follows the CLI's order: installed already, then the plugin cache, then the first method that has it.
@@ -122,7 +128,7 @@ func (in *Installation) Finish() error {
 		return err
 	}
 	for _, p := range in.Placements {
-		// The CLI drops a provider that nothing needs from the lock file, but OpenTofu keeps one that it has translated.
+		// The CLI drops a provider that nothing needs from the lock file, but not under -lockfile=readonly.
 		if _, named := required.constraints[p.Address]; !named && !strings.HasPrefix(p.Address, defaultHost(in.flavour)+"/") {
 			return fmt.Errorf("nothing may need %s", p.Address)
 		}
@@ -168,7 +174,11 @@ func (p Placement) link() error {
 			return err
 		}
 	}
-	return os.Symlink(p.From, p.Dir)
+	err := os.Symlink(p.From, p.Dir)
+	if target, _ := os.Readlink(p.Dir); target == p.From { // another init may have been first
+		return nil
+	}
+	return err
 }
 
 // Undo takes back what would keep a plain init from starting as this one did. Modules
@@ -178,7 +188,9 @@ func (in *Installation) Undo() (err error) {
 	if now, readErr := safefile.Read(path, MaxLockFileSize); errors.Is(readErr, fs.ErrNotExist) || readErr == nil && !bytes.Equal(now, in.lockFile) {
 		err = os.WriteFile(path, in.lockFile, 0o644)
 	}
-	if in.fresh {
+	// Another command may have begun to use the directory meanwhile.
+	inUse := exists(in.dir.DataPath("environment")) || slices.ContainsFunc(in.Placements, func(p Placement) bool { return exists(p.Dir) })
+	if in.fresh && !inUse {
 		err = errors.Join(err, os.RemoveAll(filepath.Clean(in.dir.DataPath(""))))
 	}
 	return err

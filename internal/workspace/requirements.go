@@ -57,13 +57,16 @@ func ReadRequirements(dir Dir, flavour cli.Flavour, tests bool) (*Requirements, 
 	return r, nil
 }
 
+func moduleExtensions(flavour cli.Flavour) []string {
+	if flavour == cli.OpenTofu {
+		return []string{".tf", ".tf.json", ".tofu", ".tofu.json"}
+	}
+	return []string{".tf", ".tf.json"}
+}
+
 // readModule merges a module's files, with its override files last.
 func readModule(dir Dir, moduleDir string, flavour cli.Flavour) (*facts, error) {
-	extensions := []string{".tf", ".tf.json"}
-	if flavour == cli.OpenTofu {
-		extensions = append(extensions, ".tofu", ".tofu.json")
-	}
-	paths, err := dir.Files(moduleDir, extensions)
+	paths, err := dir.Files(moduleDir, moduleExtensions(flavour))
 	if err != nil {
 		return nil, err
 	}

@@ -26,7 +26,7 @@ func (d *daemon) admit(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	request.Pid = beginAnswer(w, r)
-	if _, from, err := caller.OfPid(request.Pid); err == nil && cli.FlavourOf(from.Program) == cli.Tfpool && d.makeWay("the shim is an earlier release") {
+	if _, from, err := caller.OfPid(request.Pid); err == nil && cli.FlavourOf(from.Program) == cli.Tfpool && !request.HasEntries && d.makeWay("the shim is an earlier release") {
 		_ = json.NewEncoder(w).Encode(control.AdmitResponse{Leaving: true})
 		return
 	}
@@ -54,7 +54,7 @@ func (d *daemon) share(w http.ResponseWriter, r *http.Request) {
 	}
 	pid := beginAnswer(w, r)
 	differs := request.Version != control.Version() || request.Settings != d.fingerprint
-	if differs && request.WouldStart && d.makeWay("the shim has another version or other settings") {
+	if differs && request.WouldStart && !request.HasEntries && d.makeWay("the shim has another version or other settings") {
 		_ = json.NewEncoder(w).Encode(control.ShareResponse{Refusal: proxy.ErrStopping.Error(), Leaving: true})
 		return
 	}

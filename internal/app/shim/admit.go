@@ -89,16 +89,22 @@ func usersOwnEntries(config *settings.Settings) reattach.Entries {
 
 // spareHashing returns the entries for a command that starts no provider. It needs no
 // daemon. On any problem it returns none, and the CLI makes its own checks.
-func spareHashing(config *settings.Settings, cliPath string, args []string) string {
+func spareHashing(config *settings.Settings, cliPath string, args []string) (admission Admission) {
 	_, self, err := caller.OfPid(os.Getpid())
 	if err != nil {
-		return ""
+		return admission
 	}
 	prospect, err := workspace.Foresee(self, cliPath, args, config.TrustWrapper)
 	if err != nil {
-		return ""
+		return admission
 	}
-	return usersOwnEntries(config).Besides(catalog.NewHasher(config.Cache()).Unserved(prospect)).String()
+	admission.Reattach = usersOwnEntries(config).Besides(catalog.NewHasher(config.Cache()).Unserved(prospect)).String()
+	// An inherited entry would hide a changed package. It stays if it may stand in for one that is not installed.
+	admission.NoDaemon = len(prospect.Providers) > 0 && !slices.ContainsFunc(prospect.Providers, func(c workspace.Candidate) bool {
+		_, err := c.Executable()
+		return err != nil
+	})
+	return admission
 }
 
 // addOwnProxy starts a proxy if any provider is referred to it, and adds what that serves.

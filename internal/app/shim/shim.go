@@ -36,7 +36,7 @@ func Run(config *settings.Settings, badSettings error, name string, args []strin
 			os.Exit(code)
 		}
 	case cmd.OnlyHashes() && badSettings == nil:
-		admission.Reattach, admission.NoDaemon = spareHashing(config, cliPath, args), true
+		admission = spareHashing(config, cliPath, args)
 	case cmd.UsesProviders():
 		if err = badSettings; err == nil {
 			admission, err = Admit(config, cliPath, args)
