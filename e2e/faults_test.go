@@ -36,8 +36,9 @@ func TestALostBackendFailsItsWriteAndNoSharedRead(t *testing.T) {
 			d, writes, reads := l.servePortable("--freeze-timeout=3s"), l.newGate(), l.newGate()
 			writer := l.workspace(d, slowCreate(writes)).Go("apply", "-auto-approve")
 			readers := []*rig.Job{l.workspace(d, reporting("", reads.script())).Go("plan"), l.workspace(d, reporting("", reads.script())).Go("plan")}
+			shared := reads.await(2)[0] // first, since the end of the write retires this backend
 			l.Check(syscall.Kill(writes.await(1)[0], harm.signal))
-			l.Check(syscall.Kill(reads.await(2)[0], harm.signal))
+			l.Check(syscall.Kill(shared, harm.signal))
 			writer.Fail("exited during a call", harm.says)
 			same(t, "attempts at the write", len(writes.arrivals()), 1)
 			reads.await(4)
