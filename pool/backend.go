@@ -32,6 +32,7 @@ const (
 	reasonRetired   = "retired"
 	reasonRoom      = "room"
 	reasonTakenBack = "taken-back"
+	reasonUnproven  = "seldom-used"
 )
 
 // backend is one slot. The pool's mutex guards all of it.
@@ -56,10 +57,13 @@ type backend[P Process] struct {
 	starter     *waiter[P]
 	firstOwner  *Owner
 	exclusiveTo *Owner
-	leases      []*Lease[P]
-	reused      bool
-	overdue     bool   // it has been starting for so long that no further request waits for it
-	retired     string // why it gets no new leases, or ""
+	// owners counts the changes of lastOwner.
+	lastOwner *Owner
+	owners    int
+	leases    []*Lease[P]
+	reused    bool
+	overdue   bool   // it has been starting for so long that no further request waits for it
+	retired   string // why it gets no new leases, or ""
 }
 
 func (b *backend[P]) retire(reason string) {
@@ -152,6 +156,10 @@ func (p *Pool[P]) assignLocked(b *backend[P], w *waiter[P]) {
 	}
 	b.starter, w.started, b.overdue = w, b, false
 	b.firstOwner, b.reused = w.Owner, p.reusedKeys.Contains(w.Key)
+	b.lastOwner, b.owners = nil, 0
+	if p.unprovenKeys.Contains(w.Key) {
+		b.owners = provenOwners
+	}
 	b.growth = growth{prepared: w.Prepare != nil, lastGrew: b.born}
 	if w.Exclusive {
 		b.exclusiveTo = w.Owner

@@ -27,6 +27,10 @@ func (p *Pool[P]) lendLocked(b *backend[P], w *waiter[P]) {
 	b.leases = append(b.leases, lease)
 	b.lent = time.Now()
 	b.askForMeasure()
+	if w.Owner != b.lastOwner {
+		b.lastOwner = w.Owner
+		b.owners++
+	}
 	if w.Owner != b.firstOwner {
 		b.reused = true
 		p.reusedKeys.Add(b.key, struct{}{})

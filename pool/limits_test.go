@@ -161,3 +161,25 @@ func TestOwnersWithoutAPidCannotDeadlock(t *testing.T) {
 		expect(w.Snapshot().Counts.OverCap == 1, "one over the cap")
 	})
 }
+
+func TestKeysThatComeOnceDoNotFillThePool(t *testing.T) {
+	inWorld(t, pool.Options{MaxBackends: 10, MaxUnprovenMemory: 2 * size}, func(w *world, expect func(bool, string)) {
+		use := func(key string) *process {
+			lease := w.hold(key)
+			time.Sleep(time.Second)
+			finish(lease)
+			return lease.Process()
+		}
+		use("regular")
+		use("regular")
+		regular, first := use("regular"), use("a")
+		use("b")
+		use("c")
+		expect(ended(first) && !ended(regular), "the oldest that was seldom used has ended")
+		again := use("a")
+		use("d")
+		use("e")
+		use("f")
+		expect(!ended(again), "a key that came back stays")
+	})
+}

@@ -2,6 +2,7 @@ package pool
 
 import (
 	"context"
+	"slices"
 	"time"
 )
 
@@ -148,4 +149,21 @@ func (p *Pool[P]) stalledLocked(clock *alarm) bool {
 	return p.findLocked(func(b *backend[P]) bool {
 		return b.state != Leased || b.busy() || !clock.due(b.quietSince, 2*takeBackBlockedAfter)
 	}) == nil
+}
+
+// provenOwners is more than the two commands that a controller runs to reconcile one resource.
+const provenOwners = 3
+
+// shedUnprovenLocked keeps the seldom used backends that became idle last, as many as fit. The newest always stays.
+func (p *Pool[P]) shedUnprovenLocked() {
+	unproven := slices.DeleteFunc(slices.Clone(p.backends), func(b *backend[P]) bool { return b.state != Idle || b.owners >= provenOwners })
+	slices.SortFunc(unproven, func(a, b *backend[P]) int { return b.quietSince.Compare(a.quietSince) })
+	var held int64
+	for i, b := range unproven {
+		held += b.memory
+		if i > 0 && held > p.options.MaxUnprovenMemory {
+			p.unprovenKeys.Add(b.key, struct{}{})
+			p.endLocked(b, reasonUnproven)
+		}
+	}
 }

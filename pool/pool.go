@@ -50,6 +50,9 @@ type Options struct {
 	MaxBackends int
 	// MaxIdle limits how many backends are kept that nobody holds.
 	MaxIdle int
+	// MaxUnprovenMemory limits the bytes held by idle backends that have served fewer than three
+	// owners, so that keys which come once do not fill the pool. A key that comes back soon is exempt.
+	MaxUnprovenMemory int64
 	// MaxLaunches limits how many calls of Request.Start run at once.
 	MaxLaunches int
 	// MaxMemory limits the bytes used by all backends together. A backend that uses more than
@@ -122,7 +125,9 @@ type Pool[P Process] struct {
 	// reusedKeys are the keys whose backends have been reused. A new backend for such a key
 	// counts as reused from the start.
 	reusedKeys *simplelru.LRU[string, struct{}]
-	timer      *time.Timer
+	// unprovenKeys are the last MaxBackends keys whose backends were ended for MaxUnprovenMemory.
+	unprovenKeys *simplelru.LRU[string, struct{}]
+	timer        *time.Timer
 	// wakeAt is when the timer fires, or zero if it is stopped.
 	wakeAt   time.Time
 	programs map[string]*program
@@ -137,6 +142,7 @@ func New[P Process](options Options) *Pool[P] {
 		options.MaxBackends = math.MaxInt32
 	}
 	options.MaxLaunches = cmp.Or(options.MaxLaunches, math.MaxInt32)
+	options.MaxUnprovenMemory = cmp.Or(options.MaxUnprovenMemory, math.MaxInt64)
 	options.MaxIdle = cmp.Or(options.MaxIdle, math.MaxInt32)
 	options.MaxMemory = cmp.Or(options.MaxMemory, math.MaxInt64)
 	options.MaxBackendMemory = cmp.Or(options.MaxBackendMemory, math.MaxInt64)
@@ -148,6 +154,7 @@ func New[P Process](options Options) *Pool[P] {
 	p.neverReused, _ = simplelru.NewLRU[*backend[P], struct{}](math.MaxInt32, nil)
 	p.reused, _ = simplelru.NewLRU[*backend[P], struct{}](math.MaxInt32, nil)
 	p.reusedKeys, _ = simplelru.NewLRU[string, struct{}](rememberedKeys, nil)
+	p.unprovenKeys, _ = simplelru.NewLRU[string, struct{}](min(options.MaxBackends, rememberedKeys), nil)
 	return p
 }
 

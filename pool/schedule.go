@@ -54,6 +54,7 @@ func (p *Pool[P]) scheduleLocked() {
 	p.shedMemoryLocked()
 	p.lendWarmLocked(clock)
 	p.admitLocked(clock)
+	p.shedUnprovenLocked()
 	for p.neverReused.Len()+p.reused.Len() > p.options.MaxIdle {
 		p.evictLocked(reasonRoom)
 	}

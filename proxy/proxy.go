@@ -30,7 +30,11 @@ import (
 	"github.com/tfpool/tfpool/pool"
 )
 
-const maxRememberedBytes = 128 << 20
+const (
+	maxRememberedBytes = 128 << 20
+	// maxUnprovenMemory is about four backends of the largest providers, and all that there is room for of small ones.
+	maxUnprovenMemory = 512 << 20
+)
 
 // Proxy is safe for concurrent use.
 type Proxy struct {
@@ -102,7 +106,7 @@ func newProxy(config Config, own *outbox) (*Proxy, error) {
 		pool: pool.New[*backend](pool.Options{
 			MaxBackends: config.MaxBackends, IdleTimeout: config.IdleTimeout, QueueTimeout: config.QueueTimeout, Logger: log,
 			MaxMemory: config.MaxMemory, MaxBackendMemory: config.MaxBackendMemory, MaxLaunches: 2 * runtime.GOMAXPROCS(0),
-			MaxIdle: process.RoomForIdle(),
+			MaxIdle: process.RoomForIdle(), MaxUnprovenMemory: maxUnprovenMemory,
 		}),
 	}
 	p.life, p.end = context.WithCancel(context.Background())
