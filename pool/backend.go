@@ -156,10 +156,8 @@ func (p *Pool[P]) assignLocked(b *backend[P], w *waiter[P]) {
 	}
 	b.starter, w.started, b.overdue = w, b, false
 	b.firstOwner, b.reused = w.Owner, p.reusedKeys.Contains(w.Key)
-	b.lastOwner, b.owners = nil, 0
-	if p.unprovenKeys.Contains(w.Key) {
-		b.owners = provenOwners
-	}
+	b.lastOwner = nil
+	b.owners, _ = p.unprovenKeys.Peek(w.Key)
 	b.growth = growth{prepared: w.Prepare != nil, lastGrew: b.born}
 	if w.Exclusive {
 		b.exclusiveTo = w.Owner

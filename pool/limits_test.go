@@ -176,10 +176,11 @@ func TestKeysThatComeOnceDoNotFillThePool(t *testing.T) {
 		use("b")
 		use("c")
 		expect(ended(first) && !ended(regular), "the oldest that was seldom used has ended")
+		use("a")
 		again := use("a")
 		use("d")
 		use("e")
 		use("f")
-		expect(!ended(again), "a key that came back stays")
+		expect(!ended(again), "a key stays from its third use")
 	})
 }

@@ -162,7 +162,7 @@ func (p *Pool[P]) shedUnprovenLocked() {
 	for i, b := range unproven {
 		held += b.memory
 		if i > 0 && held > p.options.MaxUnprovenMemory {
-			p.unprovenKeys.Add(b.key, struct{}{})
+			p.unprovenKeys.Add(b.key, b.owners)
 			p.endLocked(b, reasonUnproven)
 		}
 	}

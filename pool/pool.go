@@ -51,7 +51,7 @@ type Options struct {
 	// MaxIdle limits how many backends are kept that nobody holds.
 	MaxIdle int
 	// MaxUnprovenMemory limits the bytes held by idle backends that have served fewer than three
-	// owners, so that keys which come once do not fill the pool. A key that comes back soon is exempt.
+	// owners, so that keys which come once do not fill the pool. If a key comes back soon, its count goes on.
 	MaxUnprovenMemory int64
 	// MaxLaunches limits how many calls of Request.Start run at once.
 	MaxLaunches int
@@ -125,8 +125,8 @@ type Pool[P Process] struct {
 	// reusedKeys are the keys whose backends have been reused. A new backend for such a key
 	// counts as reused from the start.
 	reusedKeys *simplelru.LRU[string, struct{}]
-	// unprovenKeys are the last MaxBackends keys whose backends were ended for MaxUnprovenMemory.
-	unprovenKeys *simplelru.LRU[string, struct{}]
+	// unprovenKeys are the last MaxBackends keys whose backends were ended for MaxUnprovenMemory, with their counts of owners.
+	unprovenKeys *simplelru.LRU[string, int]
 	timer        *time.Timer
 	// wakeAt is when the timer fires, or zero if it is stopped.
 	wakeAt   time.Time
@@ -154,7 +154,7 @@ func New[P Process](options Options) *Pool[P] {
 	p.neverReused, _ = simplelru.NewLRU[*backend[P], struct{}](math.MaxInt32, nil)
 	p.reused, _ = simplelru.NewLRU[*backend[P], struct{}](math.MaxInt32, nil)
 	p.reusedKeys, _ = simplelru.NewLRU[string, struct{}](rememberedKeys, nil)
-	p.unprovenKeys, _ = simplelru.NewLRU[string, struct{}](min(options.MaxBackends, rememberedKeys), nil)
+	p.unprovenKeys, _ = simplelru.NewLRU[string, int](min(options.MaxBackends, rememberedKeys), nil)
 	return p
 }
 

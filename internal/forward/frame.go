@@ -17,8 +17,8 @@ const MaxMessageSize = 256 << 20
 // will do, and gRPC then sends no pings to estimate bandwidth.
 const window = 16 << 20
 
-// bufferSize saves system calls on large messages.
-const bufferSize = 256 << 10
+// bufferSize saves system calls on large messages. Each connection has two such buffers, and a run has many connections.
+const bufferSize = 64 << 10
 
 // Frame is one undecoded message. Whoever receives into a Frame frees it.
 type Frame struct {
