@@ -4,6 +4,8 @@ RACE = -race
 BULKY = 'TestTheLargestMessage|TestWhatCannotBeRead|TestItTypeChecks'
 # The end-to-end tests of "make quick".
 QUICK = 'TestResultsEqual|TestThePoolDoesNotMix|TestReadersShare|TestTheShimIsInvisible|TestALostBackend'
+# The end-to-end tests that run a second time, against a tfpool with the race detector. It is too slow for all of them.
+RACED = 'TestThePoolDoesNotMix|TestReadersShare|TestALostBackend|TestWritesInTheDaemon|TestAStopWaits|TestADaemonM|TestAPlansTrace|TestAppliesRecordEverything|TestEviction'
 # With a release's flags, all but the race detector's builds share one set of compiled libraries.
 STATIC = CGO_ENABLED=0 GOFLAGS="$$(go env GOFLAGS) -trimpath"
 
@@ -23,7 +25,9 @@ test: go
 	@test "$$(id -u)" = 0 || sed -n 's/^func \(Test[A-Za-z]*\).*/NOT RUN, since it needs root: \1/p' e2e/root_test.go
 	@git cat-file -e df3ec3f 2>/dev/null || echo "NOT RUN, since it needs the git history: TestTheFirstReleaseAndThisOneReplaceEachOthersDaemons"
 	$(STATIC) go test -vet=off -count=1 -run=$(BULKY) ./cmd/... ./internal/... ./proxy
-	go test $(RACE) -vet=off -count=1 -timeout=40m -skip=$(BULKY) ./...
+	go test $(RACE) -vet=off -count=1 -skip=$(BULKY) $$(go list ./... | grep -v '/e2e$$')
+	$(STATIC) go test -vet=off -count=1 -timeout=40m ./e2e
+	go test $(RACE) -vet=off -count=1 -run=$(RACED) ./e2e
 
 lint: go
 	@unformatted=$$(gofmt -l .); test -z "$$unformatted" || { echo "run gofmt -w on: $$unformatted"; exit 1; }
