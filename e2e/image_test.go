@@ -15,6 +15,7 @@ import (
 
 	"github.com/tfpool/tfpool/e2e/internal/rig"
 	"github.com/tfpool/tfpool/e2e/internal/tools"
+	"github.com/tfpool/tfpool/internal/safefile"
 )
 
 // standIn is as bare as an image can be, with each recipe's controller and upjet's variables.
@@ -85,7 +86,7 @@ func (i image) sharedEntries(l lab) (count int) {
 			info, err := os.Stat(path)
 			l.Check(err)
 			same(l.t, "others' access to "+path, info.Mode()&needed, needed)
-			same(l.t, "owner of "+path, info.Sys().(*syscall.Stat_t).Uid, 0)
+			same(l.t, "owner of "+path, safefile.Owner(info), 0)
 		}
 	}
 	return count

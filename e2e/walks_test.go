@@ -146,12 +146,14 @@ provider "test" {
   label = test_thing.b.label
 }
 `
+	var things []string
 	after := ""
 	for i, alias := range []string{"test", "test.early", "test.late", "test", "test.early", "test.late"} {
 		name := string(rune('a' + i))
-		config += thing("test_thing", name, fmt.Sprintf("provider = %s\nfile = \"./writes\"\nvalue = %q\ndepends_on = [%s]", alias, name, after))
+		things = append(things, thing("test_thing", name, fmt.Sprintf("provider = %s\nfile = \"./writes\"\nvalue = %q\ndepends_on = [%s]", alias, name, after)))
 		after = "test_thing." + name
 	}
+	config += strings.Join(things, "")
 	for _, cli := range clis {
 		for profile, settings := range testProfiles {
 			t.Run(fmt.Sprint(cli, " ", profile), func(t *testing.T) {

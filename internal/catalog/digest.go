@@ -86,7 +86,8 @@ func hashFile(path string, stamp safefile.Stamp) (string, error) {
 	go func() {
 		defer close(full)
 		for err == nil {
-			chunk, n := <-empty, 0
+			var n int
+			chunk := <-empty
 			n, err = file.Read(chunk[:size])
 			full <- chunk[:n]
 		}

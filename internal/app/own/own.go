@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"sync"
 	"syscall"
 
@@ -55,7 +54,6 @@ func Serve(config *settings.Settings) error {
 		}
 	}
 	process.Rename()
-	debug.SetGCPercent(15) // most of the heap is one schema, and by default as much again would be garbage
 	var request Request
 	if err := json.NewDecoder(os.Stdout).Decode(&request); err != nil {
 		return fmt.Errorf("only the shim starts %s: %w", Command, err)
