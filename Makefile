@@ -38,7 +38,7 @@ bench: go
 	@$(STATIC) go run ./e2e/bench $(FLAGS)
 
 soak: go
-	@$(STATIC) go run ./e2e/soak
+	@$(STATIC) go run ./e2e/soak $(FLAGS)
 
 chaos: go
 	@$(STATIC) go run ./e2e/soak -rounds=40 -seed=$(or $(SEED),1)

@@ -14,7 +14,7 @@ import (
 )
 
 func main() {
-	runs := flag.Int("runs", 10000, "runs of the soak")
+	runs := flag.Int("runs", 30000, "runs of the soak")
 	faults := flag.Int("faults", 0, "faults to inject")
 	rounds := flag.Int("rounds", 0, "rounds of commands to compare, for each CLI and sort of provider")
 	seed := flag.Uint64("seed", 1, "seed of the faults or the commands")

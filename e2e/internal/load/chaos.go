@@ -61,7 +61,8 @@ func shuffledFaults(random *rand.Rand) (kinds []int) {
 // Chaos makes runs while it kills, freezes and interrupts their processes. The
 // seed fixes the runs and the faults, though not the moments at which they meet.
 func Chaos(lab *rig.Lab, count int, seed uint64, out io.Writer) {
-	l := newLoad(lab, seed, fmt.Sprintf("freeze-timeout = %q", freezeTimeout))
+	// A run starts another daemon if this one is killed. Its address changes then, so every run has the shim.
+	l := newLoad(lab, lab.OnDemand(), settingsFile(lab, fmt.Sprintf("freeze-timeout = %q", freezeTimeout)), seed)
 	random, made := rand.New(rand.NewPCG(seed, atOnce)), make([]int, len(faults))
 	var over atomic.Bool
 	var tasks sync.WaitGroup
@@ -137,7 +138,7 @@ func (l *load) hitProvider(target int, signal syscall.Signal) bool {
 	l.Check(err)
 	defer func() { _ = process.Release() }()
 	dir, err := os.Readlink(fmt.Sprintf("/proc/%d/cwd", pid))
-	if err != nil || !slices.Contains(l.providers(), pid) {
+	if err != nil || !slices.Contains(l.providersOf(status.Pid), pid) {
 		return false
 	}
 	for _, w := range l.workers {
@@ -148,7 +149,7 @@ func (l *load) hitProvider(target int, signal syscall.Signal) bool {
 		return false
 	}
 	for _, w := range l.workers {
-		w.harm.own = w.harm.own || dir == w.Dir // only a private backend runs there
+		w.harm.own = w.harm.own || dir == w.routes[0].Dir // only a private backend runs there
 		w.harm.others++
 	}
 	return true

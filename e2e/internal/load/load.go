@@ -20,9 +20,10 @@ import (
 )
 
 const (
-	atOnce  = 16
-	keys    = 50
-	hotKeys = 5
+	atOnce   = 16
+	keys     = 50
+	hotKeys  = 5
+	protocol = 6
 	// wrongConfiguration is in the output of a run that was served as another.
 	wrongConfiguration = "WRONG-CONFIGURATION"
 )
@@ -39,6 +40,10 @@ data "test_process" "p" {
     postcondition {
       condition     = jsondecode(self.report).Label == var.key && jsondecode(self.report).Configures == 1
       error_message = "` + wrongConfiguration + `"
+    }
+    postcondition {
+      condition     = !strcontains(self.report, "TFPOOL_DIR=") # no backend inherits it
+      error_message = "The CLI started the provider itself."
     }
   }
 }
@@ -72,7 +77,8 @@ type load struct {
 
 // worker makes one run at a time, in a directory of its own.
 type worker struct {
-	rig.Workspace
+	// routes are that directory through the shim and, if the daemon has a lasting address, straight to that.
+	routes []rig.Workspace
 	random *rand.Rand
 
 	mu  sync.Mutex
@@ -94,30 +100,44 @@ type outcome struct {
 	harm
 	run    int64
 	writes bool
+	// direct is set if the run had no shim.
+	direct bool
 	// failure is the output of a run that failed.
 	failure string
 }
 
-func newLoad(lab *rig.Lab, seed uint64, settings string) *load {
-	l := &load{Lab: lab, journal: filepath.Join(lab.Root, "journal")}
+// settingsFile holds some settings, and vouches for the test provider.
+func settingsFile(lab *rig.Lab, settings string) string {
 	file := filepath.Join(lab.Root, "tfpool.hcl")
 	lab.Write(file, settings+"\nprovider \"tfpool/test\" {\n portable = true\n caches-no-reads = true\n}")
+	return file
+}
+
+func newLoad(lab *rig.Lab, daemon *rig.Daemon, settingsFile string, seed uint64) *load {
+	l := &load{Lab: lab, daemon: daemon, journal: filepath.Join(lab.Root, "journal")}
 	lab.Write(l.journal, "")
-	l.daemon = lab.OnDemand() // so that a run starts another if it is killed
-	shimmed := lab.NewWorkspace(lab.Tool(tools.Terraform157), nil).Shimmed(l.daemon).With("TF_VAR_journal="+l.journal, "TFPOOL_CONFIG="+file)
+	cli := lab.Tool(tools.Terraform157)
+	shimmed := lab.NewWorkspace(cli, nil).Shimmed(daemon).With("TF_VAR_journal="+l.journal, "TFPOOL_CONFIG="+settingsFile)
 	for i := range uint64(atOnce) {
 		w := shimmed
 		w.Dir = lab.NewDir("ws")
-		w.Put(rig.Files{"versions.tf": rig.RequireTest(6), "main.tf": configuration})
+		w.Put(rig.Files{"versions.tf": rig.RequireTest(protocol), "main.tf": configuration})
 		w.Must("init")
-		l.workers = append(l.workers, &worker{Workspace: w, random: rand.New(rand.NewPCG(seed, i))})
+		routes := []rig.Workspace{w}
+		if daemon.Reattach != "" {
+			w.CLI = cli // the variables stay, so that both routes have the same keys
+			routes = append(routes, w.Through(daemon))
+		}
+		l.workers = append(l.workers, &worker{routes: routes, random: rand.New(rand.NewPCG(seed, i))})
 	}
 	l.resting = l.footprintAtRest()
 	return l
 }
 
 func (l *load) footprintAtRest() rig.Footprint {
-	l.workers[0].With("TF_VAR_key=", "TF_VAR_run=").Must("plan") // so that there is a daemon, and it serves the package
+	for _, w := range l.workers[0].routes {
+		w.With("TF_VAR_key=", "TF_VAR_run=").Must("plan") // so that there is a daemon, and it serves the package
+	}
 	l.Await("the runs' own proxies end", func() bool { return len(l.OwnProxies()) == 0 })
 	l.daemon.Settle()
 	l.Await("admissions end", func() bool { return l.daemon.Status().IdleSeconds > 0 })
@@ -149,18 +169,19 @@ func (l *load) work(more func(run int64) bool) {
 	workers.Wait()
 }
 
-// once makes a run. Half go to a few keys, and one in ten writes.
+// once makes a run. Half go to a few keys, and one in ten writes. The routes take turns.
 func (w *worker) once(run int64) outcome {
 	key := w.random.IntN([]int{hotKeys, keys}[w.random.IntN(2)])
-	o := outcome{run: run, writes: w.random.IntN(10) == 0}
+	via := w.routes[run%int64(len(w.routes))]
+	o := outcome{run: run, writes: w.random.IntN(10) == 0, direct: via.CLI != w.routes[0].CLI}
 	args := []string{"plan"}
 	if o.writes {
 		args = []string{"apply", "-auto-approve"}
 	}
-	_ = os.Remove(w.Path("terraform.tfstate"))
-	cmd := w.Command(append(args, fmt.Sprint("-var=key=", key), fmt.Sprint("-var=run=", run))...)
+	_ = os.Remove(via.Path("terraform.tfstate"))
+	cmd := via.Command(append(args, fmt.Sprint("-var=key=", key), fmt.Sprint("-var=run=", run))...)
 	w.mu.Lock()
-	job := w.Launch(cmd)
+	job := via.Launch(cmd)
 	w.job, w.harm = job, harm{}
 	w.mu.Unlock()
 	if result := job.Wait(); result.Code != 0 {
@@ -173,7 +194,7 @@ func (w *worker) once(run int64) outcome {
 }
 
 // tally counts what became of the runs.
-type tally struct{ runs, writes, failed, twiceUnlucky, lostDaemon int }
+type tally struct{ runs, direct, writes, failed, twiceUnlucky, lostDaemon int }
 
 // check holds the outcomes against the journal, and the daemon against how it began.
 func (l *load) check() (t tally) {
@@ -186,6 +207,9 @@ func (l *load) check() (t tally) {
 	for _, o := range l.outcomes {
 		began, wrote := lines[fmt.Sprintf("began %d\n", o.run)] > 0, lines[fmt.Sprintf("wrote %d\n", o.run)] > 0
 		t.runs++
+		if o.direct {
+			t.direct++
+		}
 		if wrote {
 			t.writes++
 		}

@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	sampleInterval = 100 * time.Millisecond
+	sampleInterval = 250 * time.Millisecond
 	// tolerance is for medians under load, which follow the number of backends. At rest the figures must be equal.
 	tolerance = 0.15
 	// runsForTenths is how many it takes for a tenth to be steady.
@@ -25,8 +25,10 @@ type tenth [3][]int64
 var measures = [3]string{"KiB of memory", "goroutines", "descriptors"}
 
 // Soak makes runs that each leak a megabyte, under a memory limit that they must reach.
+// Half go through the shim, and half straight to the daemon's reattach address.
 func Soak(lab *rig.Lab, runs int, maxMemory int64, out io.Writer) {
-	l := newLoad(lab, 1, fmt.Sprintf("max-memory = %d\nmax-backends = 64", maxMemory))
+	settings := settingsFile(lab, fmt.Sprintf("max-memory = %d\nmax-backends = 64", maxMemory))
+	l := newLoad(lab, lab.Serve("--config="+settings, "--provider="+rig.TestSource+"="+lab.TestProvider(protocol)), settings, 1)
 	var tenths [10]tenth
 	var peak int64
 	var sampler sync.WaitGroup
@@ -38,7 +40,8 @@ func Soak(lab *rig.Lab, runs int, maxMemory int64, out io.Writer) {
 	took, pool := time.Since(began), l.daemon.Status().Pool
 	t := l.check()
 
-	_, _ = fmt.Fprintf(out, "\n%d runs (%d writes), %d at once, over %d keys, in %s\n", t.runs, t.writes, atOnce, keys, took.Round(time.Second))
+	_, _ = fmt.Fprintf(out, "\n%d runs (%d with no shim, %d writes), %d at once, over %d keys, in %s: %.1f a second\n",
+		t.runs, t.direct, t.writes, atOnce, keys, took.Round(time.Second), float64(t.runs)/took.Seconds())
 	_, _ = fmt.Fprintf(out, "Backends: at most %d MiB under a limit of %d; %d started, %d ended for memory\n",
 		peak>>20, maxMemory>>20, pool.Started, pool.Ended["max-memory"])
 	if t.runs != runs || peak > maxMemory*11/10 || pool.Ended["max-memory"] == 0 {
@@ -67,7 +70,7 @@ func (l *load) sample(runs int, tenths *[10]tenth, done <-chan struct{}, out io.
 		case <-time.After(sampleInterval):
 		}
 		var held int64
-		for _, child := range l.providers() {
+		for _, child := range l.providersOf(pid) {
 			held += rig.OwnMemory(child)
 		}
 		peak = max(peak, held)
@@ -86,15 +89,8 @@ func (l *load) sample(runs int, tenths *[10]tenth, done <-chan struct{}, out io.
 
 func median(values []int64) int64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
 
-// providers returns the children of the daemon and of the runs' own proxies.
-func (l *load) providers() (pids []int) {
-	parents := l.OwnProxies()
-	if status, err := (control.Client{Dir: l.daemon.Dir}).Status(); err == nil {
-		parents = append(parents, status.Pid)
-	}
-	for _, parent := range parents {
-		children, _ := l.ChildrenOf(parent)
-		pids = append(pids, children...)
-	}
-	return pids
+// providersOf returns the children of the daemon and of the runs' own proxies.
+func (l *load) providersOf(daemon int) []int {
+	live, _ := l.ChildrenOf(append(l.OwnProxies(), daemon)...)
+	return live
 }

@@ -37,14 +37,14 @@ func (l *Lab) Descriptors(pid int) int {
 	return len(entries)
 }
 
-// ChildrenOf returns a process's children, as the kernel lists them.
-func (l *Lab) ChildrenOf(parent int) (live, zombies []int) {
+// ChildrenOf returns the children of some processes, as the kernel lists them.
+func (l *Lab) ChildrenOf(parents ...int) (live, zombies []int) {
 	l.Helper()
 	all, err := procfs.AllProcs()
 	l.Check(err)
 	for _, proc := range all {
 		switch stat, err := proc.Stat(); {
-		case err != nil || stat.PPID != parent:
+		case err != nil || !slices.Contains(parents, stat.PPID):
 		case stat.State == "Z":
 			zombies = append(zombies, stat.PID)
 		default:
@@ -60,9 +60,10 @@ func (l *Lab) Running(words ...string) (pids []int) {
 	all, err := procfs.AllProcs()
 	l.Check(err)
 	for _, proc := range all {
-		args, _ := proc.CmdLine()
-		env, _ := proc.Environ()
-		if len(args) >= len(words) && slices.Equal(args[:len(words)], words) && slices.Contains(env, "HOME="+l.Home) {
+		if args, _ := proc.CmdLine(); len(args) < len(words) || !slices.Equal(args[:len(words)], words) {
+			continue
+		}
+		if env, _ := proc.Environ(); slices.Contains(env, "HOME="+l.Home) {
 			pids = append(pids, proc.PID)
 		}
 	}
