@@ -30,11 +30,8 @@ import (
 	"github.com/tfpool/tfpool/pool"
 )
 
-const (
-	maxRememberedBytes = 128 << 20
-	// maxUnprovenMemory is about four backends of the largest providers, and all that there is room for of small ones.
-	maxUnprovenMemory = 512 << 20
-)
+// maxUnprovenMemory is about four backends of the largest providers, and all that there is room for of small ones.
+const maxUnprovenMemory = 512 << 20
 
 // Proxy is safe for concurrent use.
 type Proxy struct {
@@ -100,7 +97,7 @@ func newProxy(config Config, own *outbox) (*Proxy, error) {
 	}
 	log, disk := cmp.Or(config.Logger, slog.New(slog.DiscardHandler)), config.openCache()
 	p := &Proxy{
-		config: config, log: log, own: own, anchor: anchor, hasher: key.NewHasher(), cache: disk, replies: replies.New(maxRememberedBytes, disk),
+		config: config, log: log, own: own, anchor: anchor, hasher: key.NewHasher(), cache: disk, replies: replies.New(replies.MaxBytes, disk),
 		register: newRegister(source), stats: newStatistics(own.notify), catalog: catalog.New[*provider](catalog.NewHasher(disk), config.IdleTimeout),
 		guests: map[*Guest]struct{}{},
 		pool: pool.New[*backend](pool.Options{

@@ -16,8 +16,13 @@ import (
 	"github.com/tfpool/tfpool/internal/protocol"
 )
 
-// entryOverhead is charged for each key, so that empty replies are bounded too.
-const entryOverhead = 256
+const (
+	// MaxBytes has room for the schemas of several of the largest providers, and the disk has the rest.
+	// Between two collections Go's heap grows to twice what it holds, so a full Store costs twice this.
+	MaxBytes = 40 << 20
+	// entryOverhead is charged for each key, so that empty replies are bounded too.
+	entryOverhead = 384
+)
 
 // Reply is an answer that nobody changes.
 type Reply struct {
@@ -147,18 +152,18 @@ func (s *Store) land(key cache.Key, flight chan struct{}) {
 	close(flight)
 }
 
-// put adds one to a count, and reports whether it kept the reply.
+// put adds one to a count, and keeps the reply if it fits. It reports whether the reply is new and up to date.
 func (s *Store) put(era int, key cache.Key, reply *Reply, count *int) bool {
-	keep := reply != nil && len(reply.Message)+entryOverhead <= s.maxBytes
+	fits := reply != nil && len(reply.Message)+entryOverhead <= s.maxBytes
 	var sum digest
-	if keep {
+	if fits {
 		sum = digestOf(reply.Message)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	*count++
-	if !keep || era != s.era || s.entries.Contains(key) {
-		return false
+	if isNew := reply != nil && era == s.era && !s.entries.Contains(key); !isNew || !fits {
+		return isNew
 	}
 	b := s.bodies[sum]
 	if b == nil {

@@ -1,7 +1,9 @@
 package replies
 
 import (
+	"encoding/binary"
 	"fmt"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -60,5 +62,37 @@ func TestOneFlightForEachKeyButFailuresDoNotQueue(t *testing.T) {
 				t.Errorf("%d fetches in %s", fetches.Load(), time.Since(start))
 			}
 		})
+	}
+}
+
+func TestAReplyTooLargeForMemoryIsRememberedOnDisk(t *testing.T) {
+	s := New(1000, cache.Open(t.TempDir()))
+	key := cache.PublicKey(nil)
+	s.Fill(t.Context(), key, func() *Reply { return &Reply{Message: make([]byte, 4000), Lasting: true} })
+	if reply, _ := s.Get(key); len(reply.Message) != 4000 || s.Stats().Bytes != 0 {
+		t.Errorf("a reply of %d bytes, with %d in memory", len(reply.Message), s.Stats().Bytes)
+	}
+}
+
+// A daemon that runs for months fills its Store, mostly with validations.
+func TestAFullStoreLeavesRoomInADaemonOf150MiB(t *testing.T) {
+	const allowed = (150 - 60) << 20 / 2 // less the program and the calls in flight; the heap doubles between collections
+	heap := func() int {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		return int(stats.HeapAlloc)
+	}
+	for _, size := range []int{8, 1 << 20} {
+		before, s := heap(), New(MaxBytes, nil)
+		for i := range 3 * MaxBytes / 2 / (size + entryOverhead) {
+			message := make([]byte, size)
+			binary.BigEndian.PutUint64(message, uint64(i))
+			keep(t, s, cache.LocalKey(message[:8]), message)
+		}
+		if held := heap() - before; held > allowed {
+			t.Errorf("%d replies of %d bytes hold %d MiB", s.Stats().Entries, size, held>>20)
+		}
+		runtime.KeepAlive(s)
 	}
 }
