@@ -8,12 +8,15 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Runs wait for a backend. Raise max-backends or max-memory, or add pods.
-      - alert: TfpoolMostlyMisses
-        expr: sum by (instance) (rate(tfpool_misses_total{tfpool_reason!="private"}[30m])) > sum by (instance) (rate(tfpool_hits_total[30m]))
+      # Providers with no profile, and runs that want a log, are the operator's choice, so "private" is left out.
+      - alert: TfpoolAvoidableCosts
+        expr: >
+          sum by (instance) (increase(tfpool_avoidable_seconds_total{tfpool_reason!="private"}[30m]))
+          > 60 + 0.25 * sum by (instance) (increase(tfpool_saved_seconds_total[30m]))
         for: 1h
         labels: {severity: info}
         annotations:
-          summary: Most sessions that could share start a provider. "tfpool status" says why.
+          summary: Avoidable costs are over a quarter of the time saved. "tfpool status" lists them, with their cures.
       - alert: TfpoolOverMemory
         expr: tfpool_memory_usage_bytes > 1.1 * tfpool_memory_limit_bytes
         for: 5m

@@ -109,7 +109,10 @@ func (a *acquisition) start(ctx context.Context) (_ *backend, err error) {
 	} else {
 		spec.Env = providerlog.Silenced(spec.Env, path.Base(string(pr.source)))
 	}
+	began := time.Now()
 	started, err := process.Start(ctx, pr.proxy.dir, spec)
+	took := time.Since(began)
+	a.use.tally.done(startWork, took, err == nil)
 	if err != nil {
 		pr.proxy.log.Warn("backend did not start", "provider", pr.source, "error", err)
 		return nil, backendLost{startFailed(pr, err)}
@@ -126,6 +129,7 @@ func (a *acquisition) start(ctx context.Context) (_ *backend, err error) {
 	pr.proxy.log.Info("backend started", "provider", pr.source, "pid", started.Pid(), "width", a.in.Width.String())
 	b := &backend{Process: started, provider: pr, build: a.use.build, width: a.in.Width, origin: span.SpanContext(), schemaLock: newLock(), borrowed: borrowed}
 	b.mode.Store(&a.mode)
+	b.cost.Store(int64(took))
 	return b, nil
 }
 
@@ -138,7 +142,7 @@ func (a *acquisition) configure(ctx context.Context, b *backend) (shareable bool
 	}
 	b.mode.Store(&a.mode)
 	span := pr.startSpan(a.span, "configure", trace.WithAttributes(backendPidKey.Int(b.Pid())))
-	err = b.configure(forward.Outgoing(ctx, a.call.stream.Context()), a.config)
+	err = b.configure(forward.Outgoing(ctx, a.call.stream.Context()), a.config, a.use.tally)
 	endSpan(span, err)
 	if a.mode == sharing.Private {
 		return false, err

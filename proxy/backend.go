@@ -40,6 +40,8 @@ type backend struct {
 	reason         atomic.Pointer[sharing.Reason]
 	key            atomic.Pointer[explainedKey]
 	retiredBecause atomic.Pointer[string]
+	// cost is how long its start and its Configure took, in nanoseconds.
+	cost atomic.Int64
 }
 
 // backendLost is the error of a backend that exited, froze or never started. Another might do better.
@@ -98,10 +100,15 @@ func (b *backend) Close(reason string) {
 }
 
 // configure is the one Configure call of the backend's life.
-func (b *backend) configure(ctx context.Context, config *configuration) error {
-	if err := b.prime(ctx); err != nil {
+func (b *backend) configure(ctx context.Context, config *configuration, t *tally) error {
+	if err := b.prime(ctx, t); err != nil {
 		return b.explain(ctx, err)
 	}
+	began := time.Now()
+	defer func() {
+		b.cost.Add(int64(time.Since(began)))
+		t.done(configureWork, time.Since(began), b.configured.Load() != nil)
+	}()
 	reply, err := forward.Unary(ctx, b.Conn, config.method.Path, forward.NewFrame(config.request))
 	defer reply.Free()
 	if err != nil {
@@ -115,17 +122,18 @@ func (b *backend) configure(ctx context.Context, config *configuration) error {
 	return nil
 }
 
-func (b *backend) fetchSchema(ctx context.Context, request *forward.Frame) (*forward.Reply, error) {
+func (b *backend) fetchSchema(ctx context.Context, request *forward.Frame, t *tally) (*forward.Reply, error) {
 	if err := b.schemaLock.acquire(ctx); err != nil {
 		return nil, err
 	}
 	defer b.schemaLock.release()
-	return b.fetchSchemaLocked(ctx, request)
+	return b.fetchSchemaLocked(ctx, request, t)
 }
 
-func (b *backend) fetchSchemaLocked(ctx context.Context, request *forward.Frame) (*forward.Reply, error) {
-	method := b.provider.protocol.MethodOf(protocol.Schema)
+func (b *backend) fetchSchemaLocked(ctx context.Context, request *forward.Frame, t *tally) (*forward.Reply, error) {
+	method, began := b.provider.protocol.MethodOf(protocol.Schema), time.Now()
 	reply, err := forward.Unary(ctx, b.Conn, method.Path, request)
+	t.done(schemaWork, time.Since(began), err == nil && !b.primed.Load()) // a second call in one process can be quicker
 	if err == nil {
 		b.build.NoteSchemaOptional(method.SchemaOptional(reply.Bytes()))
 		b.primed.Store(true)
@@ -134,7 +142,7 @@ func (b *backend) fetchSchemaLocked(ctx context.Context, request *forward.Frame)
 }
 
 // prime makes the schema call that the CLI would have made, where the provider needs it.
-func (b *backend) prime(ctx context.Context) error {
+func (b *backend) prime(ctx context.Context, t *tally) error {
 	if b.primed.Load() || !b.build.NeedsSchemaCall() {
 		return nil
 	}
@@ -145,7 +153,7 @@ func (b *backend) prime(ctx context.Context) error {
 	if b.primed.Load() {
 		return nil
 	}
-	reply, err := b.fetchSchemaLocked(ctx, forward.NewFrame(nil))
+	reply, err := b.fetchSchemaLocked(ctx, forward.NewFrame(nil), t)
 	reply.Free()
 	return err
 }

@@ -50,7 +50,8 @@ func (r *blankRoute) send(c *call) outcome {
 	}
 	validates := kind == protocol.ValidateProvider || kind == protocol.Validate
 	if validates && !in.Opaque && r.use.run.log == nil && r.use.schemas.worthRemembering() {
-		return r.recall(c, in, r.use.replyKeys.Validation(in, c.method, c.request.Bytes()), always)
+		parts := func() key.Parts { return r.use.replyKeys.Parts(in, c.method, c.request.Bytes()) }
+		return r.recall(c, in, r.use.replyKeys.Validation(in, c.method, c.request.Bytes()), parts, always)
 	}
 	return r.ask(c, in)
 }
@@ -62,14 +63,16 @@ func (r *blankRoute) ask(c *call, in *key.Context) outcome {
 		return failure
 	}
 	defer r.giveBack(on, mode)
-	return c.sendOn(on, mode)
+	o := c.sendOn(on, mode)
+	r.use.noteUnremembered(c, o)
+	return o
 }
 
 func always([]byte) bool { return true }
 
 // recall answers from the remembered replies. Failing that, it asks a blank backend,
-// and remembers an answer that has no error and that keep accepts.
-func (r *blankRoute) recall(c *call, in *key.Context, replyKey cache.Key, keep func(reply []byte) bool) (o outcome) {
+// and remembers an answer that has no error and that keep accepts. Parts takes the key apart, for the account.
+func (r *blankRoute) recall(c *call, in *key.Context, replyKey cache.Key, parts func() key.Parts, keep func(reply []byte) bool) (o outcome) {
 	store := r.use.run.proxy.replies
 	if kept, ok := store.Get(replyKey); ok {
 		return c.rememberedOutcome(kept)
@@ -81,19 +84,25 @@ func (r *blankRoute) recall(c *call, in *key.Context, replyKey cache.Key, keep f
 		return failure
 	}
 	defer r.giveBack(on, mode)
+	var lost *fetch
 	kept, ok := store.Fill(c.ctx, replyKey, func() *replies.Reply {
+		begun := r.use.beginFetch(c)
 		switch o = c.sendOn(on, mode); {
 		case c.method.Kind == protocol.IdentitySchemas && status.Code(o.err) == codes.Unimplemented:
 			return &replies.Reply{Err: o.err, Lasting: r.use.build.Compiled} // or each run of an older provider would start it to ask
 		case c.failed(o) || o.doubt != "" || !keep(o.reply.Bytes()) || in.NamedFileWritten():
 			return nil
 		}
+		lost = begun
 		// Validating a resource is quick once a backend runs, so only memory is spent on that.
 		lasting := r.use.build.Compiled && c.method.Kind != protocol.Validate && !c.method.HasDiagnostics(o.reply.Bytes())
 		return &replies.Reply{Message: c.method.WithoutPreparedConfig(o.reply.Bytes()), Lasting: lasting}
 	})
 	if ok {
 		return c.rememberedOutcome(kept)
+	}
+	if lost != nil && c.doubt == "" {
+		lost.explain(replyKey, parts(), o)
 	}
 	return o
 }

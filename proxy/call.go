@@ -3,6 +3,7 @@ package proxy
 import (
 	"context"
 	"errors"
+	"time"
 
 	"go.opentelemetry.io/otel/trace"
 	"google.golang.org/grpc"
@@ -69,6 +70,8 @@ type outcome struct {
 	doubt sharing.Reason
 	// remembered is set if no backend was asked.
 	remembered bool
+	// took is how long the backend needed.
+	took time.Duration
 }
 
 // lostBackend reports that the backend exited, froze or never started.
@@ -90,13 +93,22 @@ func (c *call) sendOn(on *lease, mode sharing.Mode) outcome {
 		return outcome{err: err}
 	}
 	c.span.SetAttributes(backendPidKey.Int(b.Pid()))
-	o := outcome{from: on}
-	if c.method.Kind == protocol.Schema {
-		o.reply, o.err = b.fetchSchema(c.ctx, c.request)
-	} else if o.err = b.prime(c.ctx); o.err == nil && c.method.Unary() {
+	o, tally := outcome{from: on}, c.session.use.tally
+	if c.method.Kind != protocol.Schema {
+		o.err = b.prime(c.ctx, tally)
+	}
+	began := time.Now()
+	switch {
+	case o.err != nil:
+	case c.method.Kind == protocol.Schema:
+		o.reply, o.err = b.fetchSchema(c.ctx, c.request, tally)
+	case c.method.Unary():
 		o.reply, o.err = forward.Unary(c.ctx, b.Conn, c.method.Path, c.request)
-	} else if o.err == nil {
+	default:
 		o.err = forward.Stream(c.ctx, b.Conn, c.method.Path, c.stream, c.request)
+	}
+	if o.took = time.Since(began); c.method.Kind == protocol.ValidateProvider {
+		tally.done(validationWork, o.took, !c.failed(o))
 	}
 	if status.Code(o.err) == codes.Unavailable {
 		on.Retire()

@@ -156,6 +156,7 @@ func (p *Proxy) addGuests(status *Status, commands map[int]string) {
 		theirs := g.status()
 		status.addTotals(theirs)
 		status.Memory += theirs.Memory
+		status.OwnMemory += theirs.OwnMemory
 		status.Backends, status.Waiting = append(status.Backends, theirs.Backends...), append(status.Waiting, theirs.Waiting...)
 		if _, connected := commands[g.owner.Pid]; !connected {
 			status.Runs++
@@ -170,7 +171,9 @@ func (p *Proxy) addGuests(status *Status, commands map[int]string) {
 
 // addTotals adds the figures that only grow, and the recent reasons.
 func (s *Status) addTotals(other Status) {
+	s.Account.add(other.Account)
 	s.Sessions.Hits += other.Sessions.Hits
+	s.Sessions.Expected = sumOf(s.Sessions.Expected, other.Sessions.Expected)
 	s.Sessions.Misses = sumOf(s.Sessions.Misses, other.Sessions.Misses)
 	s.Sessions.Reasons = latestOf(s.Sessions.Reasons, other.Sessions.Reasons, reasonsListed)
 	for _, d := range other.Sessions.Decisions {
@@ -192,16 +195,6 @@ func (s *Status) addTotals(other Status) {
 	s.Schemas.Trimmed += other.Schemas.Trimmed
 	s.Schemas.Whole += other.Schemas.Whole
 	s.Schemas.Reasons = latestOf(s.Schemas.Reasons, other.Schemas.Reasons, reasonsListed)
-}
-
-func sumOf(counts, more map[string]int) map[string]int {
-	if counts == nil {
-		counts = map[string]int{}
-	}
-	for name, count := range more {
-		counts[name] += count
-	}
-	return counts
 }
 
 // latestOf appends newer to a list, and keeps the last few distinct items.

@@ -46,10 +46,12 @@ var figures = []figure{
 	{"tfpool.backends.over_limit", "{backend}", "Starts beyond a limit, to break a deadlock.", true, func(s Status, report observe) { report(s.Pool.OverCap) }},
 	{"tfpool.memory.usage", "By", "Memory of all backends.", false, func(s Status, report observe) { report(int(s.Memory)) }},
 	{"tfpool.memory.limit", "By", "The max-memory setting.", false, func(s Status, report observe) { report(int(s.MaxMemory)) }},
+	{"tfpool.memory.own", "By", "Memory of tfpool itself, with the runs' own proxies.", false, func(s Status, report observe) { report(int(s.OwnMemory)) }},
 	{"tfpool.runs", "{run}", "Connected CLIs.", false, func(s Status, report observe) { report(s.Runs) }},
 	{"tfpool.queue.length", "{call}", "Calls that wait for a backend.", false, func(s Status, report observe) { report(len(s.Waiting)) }},
 	{"tfpool.hits", "{session}", "Sessions that found a configured backend.", true, func(s Status, report observe) { report(s.Sessions.Hits) }},
-	{"tfpool.misses", "{session}", "Sessions that needed a new backend, by reason.", true, func(s Status, report observe) { byReason(s.Sessions.Misses, report) }},
+	{"tfpool.misses", "{session}", "Sessions that needed a new backend for a reason that has a cure.", true, func(s Status, report observe) { byReason(s.Sessions.Misses, report) }},
+	{"tfpool.expected", "{session}", "Sessions that got a new backend as expected, by reason.", true, func(s Status, report observe) { byReason(s.Sessions.Expected, report) }},
 	{"tfpool.replies.size", "By", "Memory of the remembered replies.", false, func(s Status, report observe) { report(s.Replies.Bytes) }},
 	{"tfpool.replies", "{reply}", "Schemas and validations, remembered or fetched.", true, func(s Status, report observe) {
 		report(s.Replies.Hits, rememberedKey.Bool(true))
@@ -86,9 +88,18 @@ func (p *Proxy) startMeters() error {
 		}
 		observables[i], problems = instruments[i], append(problems, err)
 	}
+	saved, savedErr := meter.Float64ObservableCounter("tfpool.saved", metric.WithUnit("s"), metric.WithDescription("Estimated time saved, by the work that was spared."))
+	avoidable, avoidableErr := meter.Float64ObservableCounter("tfpool.avoidable", metric.WithUnit("s"), metric.WithDescription("Estimated time of the costs that have a cure, by reason."))
+	observables, problems = append(observables, saved, avoidable), append(problems, savedErr, avoidableErr)
 	var err error
 	p.meters.registration, err = meter.RegisterCallback(func(_ context.Context, observer metric.Observer) error {
 		status := p.Status()
+		for _, step := range []work{hashWork, startWork, schemaWork, validationWork, configureWork} {
+			observer.ObserveFloat64(saved, status.Account.Saved[string(step)], metric.WithAttributes(workKey.String(string(step))))
+		}
+		for reason, seconds := range status.Account.AvoidableByReason {
+			observer.ObserveFloat64(avoidable, seconds, metric.WithAttributes(reasonKey.String(reason)))
+		}
 		for i, f := range figures {
 			f.read(status, func(value int, labels ...attribute.KeyValue) {
 				observer.ObserveInt64(instruments[i], int64(value), metric.WithAttributes(labels...))

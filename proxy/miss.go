@@ -1,10 +1,9 @@
 package proxy
 
 import (
-	"cmp"
-	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/tfpool/tfpool/internal/key"
 	"github.com/tfpool/tfpool/internal/reattach"
@@ -14,7 +13,7 @@ import (
 // namesListed is the most variables or files that one miss names.
 const namesListed = 6
 
-// Miss says why a session needed a new backend. It holds names, and no value.
+// Miss says why a session needed a new backend that it could have done without. It holds names, and no value.
 type Miss struct {
 	Provider string `json:"provider"`
 	// Reason is from a fixed set. Detail is such as "environment: BUILD_ID".
@@ -23,15 +22,8 @@ type Miss struct {
 	Cure   string `json:"cure"`
 }
 
-const noCure = "none is needed"
-
-var cureOfEnding = map[string]string{
-	"idle-timeout":       "raise idle-timeout",
-	"max-backend-memory": "raise max-backend-memory",
-	"max-memory":         "raise max-memory",
-	"room":               "raise max-backends",
-	"taken-back":         "raise max-backends and max-memory",
-}
+// newBackendReasons are the values of Miss.Reason.
+var newBackendReasons = []string{"private", "cold", "ended", key.Package, key.Block, key.File, key.Environment, key.Directory, key.CLI}
 
 // explainedKey is a shared backend's key, and what went into it.
 type explainedKey struct {
@@ -50,17 +42,25 @@ func (u *use) noteAssignment(c *call, at *assignment, hash string) {
 		p.stats.noteHit()
 		return
 	}
-	miss := Miss{Reason: "private", Detail: "a private backend: " + string(at.Reason), Cure: cmp.Or(cureOfPrivate[at.Reason], noCure)}
+	miss := Miss{Reason: "private", Detail: "a private backend: " + string(at.Reason), Cure: u.cureOfPrivate(at.Reason)}
 	if at.Mode == sharing.Shared {
 		wanted := &explainedKey{hash, p.hasher.Parts(at.in, at.config.request, at.config.block())}
 		wanted.parts[key.Part{Kind: key.Package}] = u.build.ID
-		miss = u.explainMiss(wanted)
+		miss = u.explainNewBackend(wanted, at.in.Width)
 		b.key.Store(wanted)
-		p.log.Info("miss", "provider", source, "pid", u.run.id.Pid, "reason", miss.Reason, "detail", miss.Detail, "cure", miss.Cure)
+		message := "miss"
+		if miss.Cure == "" {
+			message = "new backend"
+		}
+		p.log.Info(message, "provider", source, "pid", u.run.id.Pid, "reason", miss.Reason, "detail", miss.Detail, "cure", miss.Cure)
 	}
 	miss.Provider = string(source)
 	c.span.SetAttributes(reasonKey.String(miss.Reason), text(detailKey, miss.Detail), cureKey.String(miss.Cure))
-	p.stats.noteMiss(miss)
+	cost := Cost{Provider: miss.Provider, Work: "new process", Reason: miss.Reason, Cause: miss.Detail, Cure: miss.Cure, Seconds: time.Duration(b.cost.Load()).Seconds()}
+	if slices.Contains(key.Kinds, miss.Reason) {
+		cost.Cause = differsPrefix + miss.Detail
+	}
+	p.stats.noteNewBackend(miss, cost)
 }
 
 func (p *Proxy) noteDecision(source reattach.Source, pid int, d sharing.Decision) {
@@ -68,13 +68,9 @@ func (p *Proxy) noteDecision(source reattach.Source, pid int, d sharing.Decision
 	p.log.Info("sharing", "provider", source, "pid", pid, "sharing", d.Mode, "reason", d.Reason)
 }
 
-var cureOfPrivate = map[sharing.Reason]string{
-	sharing.WantsLog:   "unset TF_LOG and TF_LOG_PROVIDER",
-	sharing.NotVouched: "if it logs in only by its block, its variables and the files that they name, give it a provider block in the settings",
-}
-
-// explainMiss compares a key with those of the warm backends, and names the smallest difference.
-func (u *use) explainMiss(wanted *explainedKey) Miss {
+// explainNewBackend compares a key with those of the warm backends, and names the smallest
+// difference. If the result has no cure, it is expected work and no miss.
+func (u *use) explainNewBackend(wanted *explainedKey, width key.Width) Miss {
 	var nearest []key.Part
 	for _, b := range u.run.proxy.pool.Snapshot().Backends {
 		theirs := b.Process.key.Load()
@@ -82,19 +78,19 @@ func (u *use) explainMiss(wanted *explainedKey) Miss {
 			continue
 		}
 		if theirs.hash == wanted.hash {
-			return Miss{Reason: "ended", Detail: "its backend is retired, and still in use", Cure: noCure}
+			return Miss{Reason: "ended", Detail: "its backend is retired, and still in use"}
 		}
 		if differences := wanted.parts.Differences(theirs.parts); len(differences) > 0 && (nearest == nil || distance(differences) < distance(nearest)) {
 			nearest = differences
 		}
 	}
 	if ending, ok := u.run.proxy.stats.endingOf(wanted.hash); ok {
-		return Miss{Reason: "ended", Detail: "its backend has ended: " + ending, Cure: cmp.Or(cureOfEnding[ending], noCure)}
+		return Miss{Reason: "ended", Detail: "its backend has ended: " + ending, Cure: cureOfEnding(ending, width)}
 	}
 	if nearest == nil {
-		return Miss{Reason: "cold", Detail: "no backend of the provider is warm", Cure: noCure}
+		return Miss{Reason: "cold", Detail: "no backend of the provider is warm"}
 	}
-	return Miss{Reason: nearest[0].Kind, Detail: describe(nearest), Cure: u.cureOf(nearest)}
+	return Miss{Reason: nearest[0].Kind, Detail: describe(nearest), Cure: u.cureOfDifferences(nearest)}
 }
 
 // distance takes a backend with the same provider block for the nearest.
@@ -104,6 +100,10 @@ func distance(differences []key.Part) int {
 	}
 	return len(differences)
 }
+
+const differsPrefix = "it differs from an earlier run in "
+
+func differsIn(differences []key.Part) string { return differsPrefix + describe(differences) }
 
 func describe(differences []key.Part) string {
 	var kinds []string
@@ -126,19 +126,4 @@ func describe(differences []key.Part) string {
 		}
 	}
 	return strings.Join(kinds, "; ")
-}
-
-// cureOf never advises anything that could change whom the provider acts as.
-func (u *use) cureOf(differences []key.Part) string {
-	profile, block := u.provider.profile, fmt.Sprintf("in the settings of provider %q", u.provider.source)
-	isCredential := func(part key.Part) bool { return part.Kind == key.Environment && profile.IsCredential(part.Name) }
-	switch kind := differences[0].Kind; {
-	case kind == key.Environment && !slices.ContainsFunc(differences, isCredential):
-		return "if a variable is no credential, and the provider never reads it, add it to ignored-variables " + block
-	case kind == key.Directory && !profile.Portable:
-		return "if the provider reads nothing in the directory unless a call names it, set portable = true " + block
-	case kind == key.Directory:
-		return "none: a call or the credentials may use the directory"
-	}
-	return "none: each needs a process of its own"
 }

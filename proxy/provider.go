@@ -90,6 +90,7 @@ func (p *Proxy) servePackage(ctx context.Context, referral sharing.Referral, env
 	if err != nil {
 		return nil, err
 	}
+	p.noteSpared(installed.Spared)
 	for _, served := range p.served() {
 		if served.named != nil && served.source == chosen.Source && served.named.Is(installed.Path) {
 			return served, nil

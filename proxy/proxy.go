@@ -48,6 +48,7 @@ type Proxy struct {
 	catalog  *catalog.Catalog[*provider]
 	register *register
 	stats    *statistics
+	notes    *notes
 	tracer   trace.Tracer
 	meters   meters
 	// life ends when Close begins.
@@ -57,6 +58,9 @@ type Proxy struct {
 	closing sync.Once
 	// interrupted is set by Interrupt.
 	interrupted atomic.Bool
+
+	// settling is held while a run's savings move from the run to the statistics, so that no reader misses them.
+	settling sync.Mutex
 
 	mu        sync.Mutex
 	providers []*provider
@@ -99,7 +103,7 @@ func newProxy(config Config, own *outbox) (*Proxy, error) {
 	p := &Proxy{
 		config: config, log: log, own: own, anchor: anchor, hasher: key.NewHasher(), cache: disk, replies: replies.New(replies.MaxBytes, disk),
 		register: newRegister(source), stats: newStatistics(own.notify), catalog: catalog.New[*provider](catalog.NewHasher(disk), config.IdleTimeout),
-		guests: map[*Guest]struct{}{},
+		guests: map[*Guest]struct{}{}, notes: newNotes(disk),
 		pool: pool.New[*backend](pool.Options{
 			MaxBackends: config.MaxBackends, IdleTimeout: config.IdleTimeout, QueueTimeout: config.QueueTimeout, Logger: log,
 			MaxMemory: config.MaxMemory, MaxBackendMemory: config.MaxBackendMemory, MaxLaunches: 2 * runtime.GOMAXPROCS(0),
@@ -148,6 +152,7 @@ func (p *Proxy) Recycle() {
 	p.pool.Recycle()
 	p.replies.Clear() // second, or an old backend could refill it
 	p.catalog.Forget()
+	p.notes.memory.Purge()
 }
 
 // Mend makes the Proxy's sockets again if something has deleted them. If Dir itself is gone, Mend

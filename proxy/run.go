@@ -34,6 +34,7 @@ type run struct {
 	// borrowed holds a lease on each shared blank backend that runs from a workspace, to retire it with the run.
 	borrowed map[*backend]*lease
 	uses     map[*provider]func() (*use, error)
+	tallies  []*tally
 }
 
 // joinRun counts a new connection towards its run, which it begins if need be.
@@ -61,7 +62,13 @@ func (p *Proxy) joinRun(who caller.Peer) (*run, error) {
 
 // leave counts the end of one of the run's connections.
 func (r *run) leave() {
-	if !r.proxy.register.leave(r) {
+	r.proxy.settling.Lock()
+	last := r.proxy.register.leave(r)
+	if last {
+		r.proxy.stats.noteAccount(Account{Saved: r.saved()})
+	}
+	r.proxy.settling.Unlock()
+	if !last {
 		return
 	}
 	r.close()
@@ -74,6 +81,7 @@ func (r *run) leave() {
 	r.mu.Unlock()
 	for _, settled := range r.uses { // no session is left to add one
 		if u, _ := settled(); u != nil {
+			u.tally.notePrices()
 			u.provider.entry.Release()
 		}
 	}

@@ -1,15 +1,13 @@
 package proxy
 
 import (
-	"errors"
-	"io/fs"
+	"cmp"
 	"sync"
 	"sync/atomic"
 
 	"github.com/tfpool/tfpool/internal/forward"
 	"github.com/tfpool/tfpool/internal/key"
 	"github.com/tfpool/tfpool/internal/protocol"
-	"github.com/tfpool/tfpool/internal/safefile"
 	"github.com/tfpool/tfpool/internal/sharing"
 	"github.com/tfpool/tfpool/internal/trim"
 )
@@ -85,7 +83,10 @@ func (s *schemas) fetch(c *call, blank *blankRoute) outcome {
 	if replyKey == "" || !portable && confirming || !isSchema && !s.worthRemembering() {
 		return blank.ask(c, in)
 	}
-	o := blank.recall(c, in, replyKey, func(reply []byte) bool { return s.worthRemembering() || len(reply) >= trim.LargeSchema })
+	parts := func() key.Parts {
+		return s.use.replyKeys.Parts(cmp.Or(blank.files.ReadForSchema(!portable), in), c.method, nil)
+	}
+	o := blank.recall(c, in, replyKey, parts, func(reply []byte) bool { return s.worthRemembering() || len(reply) >= trim.LargeSchema })
 	// A key that holds all that the schema depends on needs no confirming.
 	if isSchema && o.remembered && c.doubt == "" && !s.use.replyKeys.Listed {
 		if trimmed, _ := s.trim(c, o.reply.Bytes()); trimmed.LacksType {
@@ -110,26 +111,15 @@ func (s *schemas) count(c *call, sentWhole error) {
 		pr.proxy.stats.noteTrimmedSchema()
 		return
 	}
-	why := WholeSchema{Provider: string(pr.source), Reason: r.caller.Env.Conceal(sentWhole.Error()), Cure: cureOfWholeSchema(sentWhole)}
+	why := WholeSchema{Provider: string(pr.source), Reason: r.caller.Env.Conceal(sentWhole.Error())}
+	if s.large.Load() { // a small one costs the CLI next to nothing
+		why.Cure = cureOfWholeSchema(sentWhole)
+		// The CLI's time for decoding it cannot be seen from here. It is at least the provider's for making it.
+		pr.proxy.stats.noteAccount(accountOf(Cost{
+			Provider: why.Provider, Work: "whole schema", Reason: "whole schema", Cause: why.Reason, Cure: why.Cure, Seconds: s.use.tally.price(schemaWork).Seconds(),
+		}))
+	}
 	c.span.SetAttributes(text(detailKey, why.Reason), cureKey.String(why.Cure))
 	pr.proxy.log.Info("whole schema", "provider", pr.source, "pid", r.id.Pid, "reason", why.Reason, "cure", why.Cure)
 	pr.proxy.stats.noteWholeSchema(why)
-}
-
-func cureOfWholeSchema(err error) string {
-	switch {
-	case errors.Is(err, trim.ErrNotPulled):
-		return noCure
-	case errors.Is(err, errAssumed):
-		return "run tfpool in the CLI's own container, without assume-own-context"
-	case errors.Is(err, trim.ErrWrittenLate):
-		return "finish writing the configuration before the run starts"
-	case errors.Is(err, safefile.ErrTooLarge):
-		return "split the configuration or the state"
-	case errors.Is(err, safefile.ErrNotRegular), errors.Is(err, fs.ErrPermission):
-		return "make it a regular file that this user can read"
-	case errors.Is(err, trim.ErrPullFailed):
-		return `run "state pull" by hand to see why`
-	}
-	return "none: the run is right, only slower"
 }

@@ -45,6 +45,7 @@ func (s *session) open(who caller.Peer) (err error) {
 	if s.use, err = s.run.useOf(s.dialled); err != nil {
 		return err
 	}
+	s.use.tally.asked(startWork) // the plain CLI starts a process for each session
 	if s.blank, err = newBlankRoute(s.use); err == nil {
 		s.configured = newConfiguredRoute(s.use)
 	}
@@ -81,6 +82,9 @@ func (s *session) route(c *call) (err error) {
 	defer s.run.track(c)()
 	if err := context.Cause(c.ctx); err != nil {
 		return err
+	}
+	if step, counts := workOfCall[kind]; counts {
+		s.use.tally.asked(step)
 	}
 	if kind == protocol.ValidateProvider || kind == protocol.Configure {
 		s.use.endEarlierWalks(c, s.configured)

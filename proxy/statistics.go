@@ -23,11 +23,13 @@ type statistics struct {
 	// changed is called after each change. It must not block.
 	changed func()
 
-	mu           sync.Mutex
-	hits         int
-	misses       map[string]int
-	recentMisses *simplelru.LRU[Miss, struct{}]
-	decisions    *simplelru.LRU[Decision, int]
+	mu               sync.Mutex
+	hits             int
+	misses, expected map[string]int
+	recentMisses     *simplelru.LRU[Miss, struct{}]
+	decisions        *simplelru.LRU[Decision, int]
+
+	account Account
 
 	trimmed, whole int
 	recentWhole    *simplelru.LRU[WholeSchema, struct{}]
@@ -43,9 +45,13 @@ func newLRU[K comparable, V struct{} | int | string](size int) *simplelru.LRU[K,
 }
 
 func newStatistics(changed func()) *statistics {
+	none := map[string]int{} // every reason is listed, so that its first count shows as an increase
+	for _, reason := range newBackendReasons {
+		none[reason] = 0
+	}
 	return &statistics{
 		changed: changed,
-		misses:  map[string]int{}, recentMisses: newLRU[Miss, struct{}](reasonsListed), decisions: newLRU[Decision, int](decisionsListed),
+		misses:  none, expected: maps.Clone(none), recentMisses: newLRU[Miss, struct{}](reasonsListed), decisions: newLRU[Decision, int](decisionsListed),
 		recentWhole: newLRU[WholeSchema, struct{}](reasonsListed),
 		endings:     newLRU[string, string](endingsRemembered), warnings: newLRU[string, struct{}](warningsKept),
 	}
@@ -72,12 +78,19 @@ func (s *statistics) noteDecision(source reattach.Source, d sharing.Decision) {
 
 func (s *statistics) noteHit() { s.change(func() { s.hits++ }) }
 
-func (s *statistics) noteMiss(miss Miss) {
+func (s *statistics) noteNewBackend(miss Miss, cost Cost) {
 	s.change(func() {
+		s.account.add(accountOf(cost))
+		if miss.Cure == "" {
+			s.expected[miss.Reason]++
+			return
+		}
 		s.misses[miss.Reason]++
 		s.recentMisses.Add(miss, struct{}{})
 	})
 }
+
+func (s *statistics) noteAccount(more Account) { s.change(func() { s.account.add(more) }) }
 
 func (s *statistics) noteTrimmedSchema() { s.change(func() { s.trimmed++ }) }
 
@@ -104,13 +117,14 @@ func (s *statistics) firstWarning(warning string) (first bool) {
 	return first
 }
 
-func (s *statistics) snapshot() (sessions SessionStatus, schemas SchemaStatus) {
+func (s *statistics) snapshot() (sessions SessionStatus, schemas SchemaStatus, account Account) {
 	s.locked(func() {
-		sessions = SessionStatus{Hits: s.hits, Misses: maps.Clone(s.misses), Reasons: s.recentMisses.Keys(), Decisions: s.decisions.Keys()}
+		account.add(s.account)
+		sessions = SessionStatus{Hits: s.hits, Misses: maps.Clone(s.misses), Expected: maps.Clone(s.expected), Reasons: s.recentMisses.Keys(), Decisions: s.decisions.Keys()}
 		for i, count := range s.decisions.Values() {
 			sessions.Decisions[i].Count = count
 		}
 		schemas = SchemaStatus{Trimmed: s.trimmed, Whole: s.whole, Reasons: s.recentWhole.Keys()}
 	})
-	return sessions, schemas
+	return sessions, schemas, account
 }

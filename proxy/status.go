@@ -1,8 +1,10 @@
 package proxy
 
 import (
+	"os"
 	"strings"
 
+	"github.com/tfpool/tfpool/internal/process"
 	"github.com/tfpool/tfpool/pool"
 )
 
@@ -24,6 +26,10 @@ type Status struct {
 	Schemas  SchemaStatus  `json:"schemas"`
 	// IdleSeconds is the time since the last run ended, or zero while one is under way.
 	IdleSeconds float64 `json:"idle_seconds"`
+	// Account counts a run's savings when the run has ended.
+	Account Account `json:"account"`
+	// OwnMemory is that of this process and of the runs' own proxies. Memory is the backends'.
+	OwnMemory int64 `json:"own_memory_bytes"`
 }
 
 // ProviderStatus is one served program.
@@ -69,12 +75,14 @@ type WaitingCall struct {
 // SessionStatus counts how sessions got their configured backends.
 type SessionStatus struct {
 	Hits int `json:"hits"`
-	// Misses are counted by Miss.Reason.
+	// Misses needed a new backend for a reason that has a cure. They are counted by Miss.Reason.
 	Misses map[string]int `json:"misses"`
 	// Reasons are the latest distinct misses, oldest first.
 	Reasons []Miss `json:"reasons"`
 	// Decisions are the latest distinct decisions on who shares, oldest first.
 	Decisions []Decision `json:"decisions"`
+	// Expected counts the other sessions that got a new backend, such as an apply's, by the same reasons.
+	Expected map[string]int `json:"expected"`
 }
 
 // Decision says what sessions of a provider got, and why.
@@ -110,7 +118,7 @@ type SchemaStatus struct {
 	Reasons []WholeSchema `json:"reasons"`
 }
 
-// WholeSchema says why a run got a schema untrimmed.
+// WholeSchema says why a run got a schema untrimmed. If that is expected, it has no cure.
 type WholeSchema struct {
 	Provider string `json:"provider"`
 	Reason   string `json:"reason"`
@@ -134,7 +142,10 @@ func (p *Proxy) Status() Status {
 	for _, served := range p.served() {
 		status.Providers = append(status.Providers, ProviderStatus{Source: string(served.source), Version: served.version, Path: served.program.Where(), Protocol: served.protocol.Version})
 	}
+	p.settling.Lock()
 	runs, idle := p.register.connected()
+	status.Sessions, status.Schemas, status.Account = p.stats.snapshot()
+	p.settling.Unlock()
 	commands := map[int]string{}
 	for _, r := range runs {
 		commands[r.id.Pid] = r.command.Name
@@ -144,7 +155,7 @@ func (p *Proxy) Status() Status {
 		status.Waiting = append(status.Waiting, WaitingCall{Pid: w.Owner.Pid, Command: commands[w.Owner.Pid], Provider: source, Seconds: w.Waited.Seconds(), Starting: w.Starting})
 	}
 	status.Runs, status.IdleSeconds = len(runs), idle.Seconds()
-	status.Sessions, status.Schemas = p.stats.snapshot()
+	status.OwnMemory = process.MemoryOf(os.Getpid())
 	p.addGuests(&status, commands)
 	return status
 }

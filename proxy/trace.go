@@ -40,6 +40,7 @@ const (
 	stateKey         = attribute.Key("tfpool.state")
 	reasonKey        = attribute.Key("tfpool.reason")
 	detailKey        = attribute.Key("tfpool.detail")
+	workKey          = attribute.Key("tfpool.work")
 	cureKey          = attribute.Key("tfpool.cure")
 )
 

@@ -20,6 +20,7 @@ type use struct {
 	hasher    key.Hasher
 	replyKeys key.Replies
 	schemas   *schemas
+	tally     *tally
 
 	mu sync.Mutex
 	// configured lists the sessions whose graph walk is not known to be over.
@@ -51,7 +52,10 @@ func newUse(r *run, dialled *provider) (*use, error) {
 	if versions := pr.profile.ReplyVersions; versions != "" && pr.profile.Portable {
 		u.replyKeys.Listed, _ = workspace.Meets(pr.version, versions)
 	}
-	u.schemas = newSchemas(u)
+	u.schemas, u.tally = newSchemas(u), newTally(r.proxy, build)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.tallies = append(r.tallies, u.tally)
 	return u, nil
 }
 
@@ -100,7 +104,10 @@ func (r *run) providerForWorkspace(dialled *provider, addresses []string) (*prov
 func (r *run) checkNamed(named *provider, locked []workspace.Provider) (err error) {
 	for _, wanted := range locked {
 		if !wanted.Overridden() {
-			err = errors.Join(err, r.proxy.catalog.CheckSame(named.named, named.version, wanted))
+			spared, differs := r.proxy.catalog.CheckSame(named.named, named.version, wanted)
+			if err = errors.Join(err, differs); !r.checked { // or Admit has counted it
+				r.proxy.noteSpared(spared)
+			}
 		}
 	}
 	return err

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tfpool/tfpool/internal/app/control"
+	"github.com/tfpool/tfpool/internal/app/describe"
 	"github.com/tfpool/tfpool/internal/app/settings"
 )
 
@@ -28,7 +29,7 @@ func statusCommand(config *settings.Settings) *cobra.Command {
 			}
 			return encoder.Encode(status)
 		}
-		text := describe(status)
+		text := describe.Status(status)
 		if watch && isatty.IsTerminal(os.Stdout.Fd()) {
 			text = clearScreen + text
 		} else if watch {
@@ -39,7 +40,7 @@ func statusCommand(config *settings.Settings) *cobra.Command {
 	}
 	command := &cobra.Command{
 		Use:     "status",
-		Short:   "Show the daemon's backends, who is waiting, and why sessions missed",
+		Short:   "Show what tfpool has saved, the avoidable costs, and the daemon's backends",
 		Example: "  tfpool status --watch\n  tfpool status --json | jq '.backends[].pid'",
 		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {

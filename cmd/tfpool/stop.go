@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tfpool/tfpool/internal/app/control"
+	"github.com/tfpool/tfpool/internal/app/describe"
 	"github.com/tfpool/tfpool/internal/app/settings"
 )
 
@@ -26,7 +27,7 @@ func stopCommand(config *settings.Settings) *cobra.Command {
 			}
 			var text strings.Builder
 			for _, r := range report.Interrupted {
-				fmt.Fprintf(&text, "\n  pid %d: %s in %s", r.Pid, cmp.Or(r.Command, "a command"), printable(r.Dir))
+				fmt.Fprintf(&text, "\n  pid %d: %s in %s", r.Pid, cmp.Or(r.Command, "a command"), describe.Printable(r.Dir))
 			}
 			return fmt.Errorf("the daemon has stopped, but had to interrupt runs that may write. Each saves its state and fails: run them again.%s", &text)
 		},

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tfpool/tfpool/internal/app/describe"
 	"github.com/tfpool/tfpool/internal/app/settings"
 	"github.com/tfpool/tfpool/internal/app/verify"
 )
@@ -50,7 +51,7 @@ func describeResult(result verify.Result) string {
 	list := func(title string, paths []string) {
 		fmt.Fprintln(&out, title)
 		for _, path := range paths[:min(len(paths), pathsListed)] {
-			fmt.Fprintln(&out, " ", printable(path))
+			fmt.Fprintln(&out, " ", describe.Printable(path))
 		}
 		if len(paths) > pathsListed {
 			fmt.Fprintf(&out, "  and %d more\n", len(paths)-pathsListed)

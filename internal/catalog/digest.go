@@ -28,53 +28,65 @@ const (
 // Hasher reads each unchanged file once.
 type Hasher struct {
 	disk    *cache.Cache
-	known   *lru.Cache[safefile.Stamp, string]
+	known   *lru.Cache[safefile.Stamp, digest]
 	flights singleflight.Group
 }
 
 // NewHasher returns a Hasher that keeps its digests on disk too. The cache may be nil.
 func NewHasher(disk *cache.Cache) *Hasher {
-	known, _ := lru.New[safefile.Stamp, string](1 << 15) // only a size below one is an error
+	known, _ := lru.New[safefile.Stamp, digest](1 << 15) // only a size below one is an error
 	return &Hasher{disk: disk, known: known}
 }
 
 // Forget drops the digests that are in memory.
 func (h *Hasher) Forget() { h.known.Purge() }
 
-// digestOf returns the SHA-256 of a file, which must still have the given stamp.
+// digest is a file's SHA-256, and how long it took to compute.
+type digest struct {
+	sum  string
+	took time.Duration
+}
+
+// digestOf returns the SHA-256 of a file, which must still have the given stamp, and the time that remembering it has spared.
 //
 // A stamp holds the inode and the time of the last change, which no copy or restore can
 // keep, and the entry on disk is a local one. So a digest is trusted for the very same file only.
-func (h *Hasher) digestOf(path string, stamp safefile.Stamp) (string, error) {
+func (h *Hasher) digestOf(path string, stamp safefile.Stamp) (sum string, spared time.Duration, err error) {
+	if known, ok := h.known.Get(stamp); ok {
+		return known.sum, known.took, nil
+	}
 	name := fmt.Sprint("digest ", stamp)
-	var digest string
-	_, err, _ := h.flights.Do(name, func() (_ any, err error) {
+	var found digest
+	_, err, _ = h.flights.Do(name, func() (_ any, err error) {
 		if h.known.Contains(stamp) {
 			return nil, nil
 		}
 		// Image file systems with made-up times could give two files one stamp.
 		key, store := cache.LocalKey([]byte(name)), stamp.Size >= worthStoring && stamp.Changed%int64(time.Second) != 0
-		if stored, ok := h.disk.Get(key); ok {
-			digest = string(stored)
-		} else if digest, err = hashFile(path, stamp); err != nil {
+		stored, _ := h.disk.Get(key)
+		if _, unreadable := fmt.Sscan(string(stored), &found.sum, &found.took); unreadable == nil {
+			spared = found.took
+		} else if found, err = hashFile(path, stamp); err != nil {
 			return nil, err
 		} else if store {
-			h.disk.Put(key, []byte(digest))
+			h.disk.Put(key, fmt.Appendf(nil, "%s %d", found.sum, found.took))
 		}
-		h.known.Add(stamp, digest)
+		h.known.Add(stamp, found)
 		return nil, nil
 	})
-	if known, ok := h.known.Get(stamp); ok || err != nil || digest != "" {
-		return cmp.Or(digest, known), err
+	if known, ok := h.known.Get(stamp); ok || err != nil || found.sum != "" {
+		return cmp.Or(found.sum, known.sum), spared, err
 	}
-	return hashFile(path, stamp) // it was forgotten in between
+	found, err = hashFile(path, stamp) // it was forgotten in between
+	return found.sum, 0, err
 }
 
-func hashFile(path string, stamp safefile.Stamp) (string, error) {
+func hashFile(path string, stamp safefile.Stamp) (digest, error) {
 	time.Sleep(min(stampTick, stampTick-time.Since(time.Unix(0, stamp.Changed)))) // so that any later write changes the stamp
+	began := time.Now()
 	file, _, err := safefile.Open(path, math.MaxInt64)
 	if err != nil {
-		return "", err
+		return digest{}, err
 	}
 	defer func() { _ = file.Close() }()
 
@@ -98,10 +110,10 @@ func hashFile(path string, stamp safefile.Stamp) (string, error) {
 		empty <- chunk
 	}
 	if !errors.Is(err, io.EOF) {
-		return "", err
+		return digest{}, err
 	}
 	if info, err := file.Stat(); err != nil || safefile.StampOf(info) != stamp {
-		return "", errChanging
+		return digest{}, errChanging
 	}
-	return hex.EncodeToString(sum.Sum(nil)), nil
+	return digest{hex.EncodeToString(sum.Sum(nil)), time.Since(began)}, nil
 }

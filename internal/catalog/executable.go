@@ -134,7 +134,7 @@ func (f *Executable) Current() (*Build, error) {
 	if f.hasher == nil {
 		return nil, errors.New("it has changed since it was checked")
 	}
-	digest, err := f.hasher.digestOf(f.Path, stamp)
+	digest, _, err := f.hasher.digestOf(f.Path, stamp)
 	if err != nil {
 		return nil, err
 	}

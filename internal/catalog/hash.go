@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/tfpool/tfpool/internal/environ"
 	"github.com/tfpool/tfpool/internal/safefile"
@@ -26,9 +27,11 @@ var errChanging = errors.New("the package changed while it was read")
 // Package is a directory as it was when it was hashed.
 type Package struct {
 	// Hash is in the lock file's "h1:" form.
-	Hash  string
-	dir   string
-	files []file
+	Hash string
+	// spared is the time that remembered digests have saved.
+	spared time.Duration
+	dir    string
+	files  []file
 	// digests holds each file's SHA-256, by name.
 	digests map[string]string
 	// inMirror is set if no init writes to the package, so that a backend can stay warm on it.
@@ -53,9 +56,11 @@ func (h *Hasher) Verify(dir string, allowed []string) (_ *Package, err error) {
 		if strings.Contains(f.name, "\n") {
 			return nil, fmt.Errorf("the package in %s has a file with a line break in its name", dir)
 		}
-		if p.digests[f.name], err = h.digestOf(filepath.Join(dir, f.name), f.stamp); err != nil {
+		sum, spared, err := h.digestOf(filepath.Join(dir, f.name), f.stamp)
+		if err != nil {
 			return nil, err
 		}
+		p.digests[f.name], p.spared = sum, p.spared+spared
 		_, _ = fmt.Fprintf(listing, "%s  %s\n", p.digests[f.name], f.name)
 	}
 	p.Hash = "h1:" + base64.StdEncoding.EncodeToString(listing.Sum(nil))

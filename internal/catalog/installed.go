@@ -3,6 +3,7 @@ package catalog
 import (
 	"fmt"
 	"path/filepath"
+	"time"
 
 	"github.com/tfpool/tfpool/internal/reattach"
 	"github.com/tfpool/tfpool/internal/workspace"
@@ -12,6 +13,8 @@ import (
 type Installed struct {
 	// Path is the package's program.
 	Path string
+	// Spared is the time that remembered hashes have saved the check.
+	Spared time.Duration
 	// name is the same for equal packages, wherever they are installed.
 	name     string
 	verified *Package // nil for a development override
@@ -29,7 +32,7 @@ func (h *Hasher) Check(chosen workspace.Provider) (Installed, error) {
 		if installed.verified, err = h.Verify(chosen.Dir, chosen.Hashes); err != nil {
 			return Installed{}, err
 		}
-		installed.verified.inMirror = chosen.InMirror
+		installed.verified.inMirror, installed.Spared = chosen.InMirror, installed.verified.spared
 		installed.name = string(chosen.Source) + " " + installed.verified.Hash
 	}
 	_, err = OpenExecutable(installed.Path) // no hash covers the file's mode
@@ -39,20 +42,23 @@ func (h *Hasher) Check(chosen workspace.Provider) (Installed, error) {
 // CheckSame returns an error unless a program that the operator has named may stand in
 // for a locked provider. It compares versions or, if the program has none, contents.
 // If the workspace has installed the package, that must match its hashes too.
-func (h *Hasher) CheckSame(named *Executable, version string, locked workspace.Provider) error {
+func (h *Hasher) CheckSame(named *Executable, version string, locked workspace.Provider) (spared time.Duration, err error) {
 	differs := version != "" && version != locked.Version
 	program, notInstalled := locked.Executable()
 	if version == "" && notInstalled == nil {
 		differs = named.differsFrom(filepath.Join(locked.Dir, program))
 	}
 	if differs {
-		return fmt.Errorf("its lock file pins version %s", locked.Version)
+		return 0, fmt.Errorf("its lock file pins version %s", locked.Version)
 	}
 	if notInstalled != nil {
-		return nil
+		return 0, nil
 	}
-	_, err := h.Verify(locked.Dir, locked.Hashes)
-	return err
+	verified, err := h.Verify(locked.Dir, locked.Hashes)
+	if err != nil {
+		return 0, err
+	}
+	return verified.spared, nil
 }
 
 // Unserved returns entries that spare a command which starts no provider the hashing of its packages.

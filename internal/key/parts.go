@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -20,10 +21,22 @@ const (
 	CLI         = "CLI"
 )
 
-var kinds = []string{Package, Block, File, Environment, Directory, CLI}
+// Kinds lists them in that order.
+var Kinds = []string{Package, Block, File, Environment, Directory, CLI}
 
 // Part is one thing that a key holds. Its name is safe to show.
 type Part struct{ Kind, Name string }
+
+// runLabel matches the names that CI services give to the number of a run, such as BUILD_ID.
+var runLabel = regexp.MustCompile(`(^|_)(BUILD|RUN|JOB|PIPELINE|EXECUTION|WORKFLOW|STEP|TASK|COMMIT|TRACE|CORRELATION)_?(ID|UUID|NUM|NUMBER|URL|TAG|SHA|ATTEMPT|TIME|TIMESTAMP|DISPLAY_NAME)$`)
+
+// LabelsRun reports a variable whose name says that it tells one run from another.
+func (p Part) LabelsRun() bool { return p.Kind == Environment && runLabel.MatchString(p.Name) }
+
+// OnlyInPinnedKeys reports a part that a portable key would leave out.
+func (p Part) OnlyInPinnedKeys() bool {
+	return p.Kind == Directory || p.Kind == Environment && environ.Matches(perRunNoise, p.Name)
+}
 
 // Parts map what a key is made of to keyed hashes, so that two keys can be told apart by name.
 type Parts map[Part]string
@@ -82,7 +95,7 @@ func (p Parts) Differences(other Parts) []Part {
 		}
 	}
 	found := slices.SortedFunc(maps.Keys(differing), func(a, b Part) int {
-		return cmp.Or(slices.Index(kinds, a.Kind)-slices.Index(kinds, b.Kind), strings.Compare(a.Name, b.Name))
+		return cmp.Or(slices.Index(Kinds, a.Kind)-slices.Index(Kinds, b.Kind), strings.Compare(a.Name, b.Name))
 	})
 	namesAttribute := slices.ContainsFunc(found, func(part Part) bool { return part.Kind == Block && part.Name != "" })
 	return slices.DeleteFunc(found, func(part Part) bool {

@@ -31,8 +31,12 @@ type replySum struct {
 
 // digestForReplies covers the variables that can change a reply. It is local if one may be secret.
 func (c *Context) digestForReplies(listed bool) (digest []byte, local bool) {
+	counted, local := c.variablesForReplies(listed)
+	return digestOf(counted...), local
+}
+
+func (c *Context) variablesForReplies(listed bool) (counted []string, local bool) {
 	p := c.reader.profile
-	var counted []string
 	for _, entry := range c.Env {
 		switch name, value, _ := strings.Cut(entry, "="); {
 		case listed && !environ.Matches(p.ReplyVariables, name):
@@ -42,7 +46,7 @@ func (c *Context) digestForReplies(listed bool) (digest []byte, local bool) {
 			counted, local = append(counted, entry), local || value != "true" && value != "false"
 		}
 	}
-	return digestOf(counted...), local || !listed
+	return counted, local || !listed
 }
 
 func (k Replies) begin(c *Context, method *protocol.Method) *replySum {
@@ -89,9 +93,7 @@ func (s *replySum) block(c *Context, method *protocol.Method, request []byte) er
 	p := c.reader.profile
 	s.strings(p.UnvalidatedAttributes...)
 	return method.Leaves(request, func(leaf protocol.Leaf) {
-		// The SDKs check for too many blocks, and for nulls in lists, whatever the attribute.
-		unvalidated := environ.Matches(p.UnvalidatedAttributes, leaf.Attribute) || slices.Contains(p.UnvalidatedAttributes, leaf.Attribute+"="+leaf.Text)
-		if unvalidated && leaf.Elements <= 1 && !leaf.NullElement {
+		if !c.isValidated(leaf) {
 			return
 		}
 		s.strings(leaf.Attribute)
@@ -100,35 +102,51 @@ func (s *replySum) block(c *Context, method *protocol.Method, request []byte) er
 	})
 }
 
+func (c *Context) isValidated(leaf protocol.Leaf) bool {
+	names := c.reader.profile.UnvalidatedAttributes
+	listed := environ.Matches(names, leaf.Attribute) || slices.Contains(names, leaf.Attribute+"="+leaf.Text)
+	// The SDKs check for too many blocks, and for nulls in lists, whatever the attribute.
+	return !listed || leaf.Elements > 1 || leaf.NullElement
+}
+
 // maxSchemaFiles is the most files of a directory that are hashed for a schema's key.
 const maxSchemaFiles = 100
 
 // ownedByCLI are the endings of the files that the CLI reads or writes itself.
 var ownedByCLI = []string{".tf", ".tofu", ".tf.json", ".tofu.json", ".hcl", ".tfvars", ".tfvars.json", ".tfstate", ".backup", ".lock.info", ".log", ".md"}
 
-// Schema is the key of a schema reply. It holds no directory's name. With byFiles, it
-// holds the files in the caller's directory that are not the CLI's, since a few
-// providers read their schema from one. It returns "" if there are too many of those.
+// Schema is the key of a schema reply. It holds no directory's name. It returns "" where ReadForSchema returns nil.
 func (k Replies) Schema(r *Reader, byFiles bool, method *protocol.Method, request []byte) cache.Key {
-	c := r.read(Portable, nil)
-	if byFiles {
-		entries, err := os.ReadDir(r.caller.Dir)
-		entries = slices.DeleteFunc(entries, func(entry os.DirEntry) bool {
-			return entry.IsDir() || slices.ContainsFunc(ownedByCLI, func(ending string) bool { return strings.HasSuffix(entry.Name(), ending) })
-		})
-		if err != nil || len(entries) > maxSchemaFiles {
-			return ""
-		}
-		for _, entry := range entries {
-			if f, _ := r.examine(entry.Name(), MaxSmallFile); f.regular() && !isSavedPlan(r.caller.Path(f.name)) {
-				c.arguments = append(c.arguments, f)
-			}
-		}
+	c := r.ReadForSchema(byFiles)
+	if c == nil {
+		return ""
 	}
 	s := k.begin(c, method)
 	s.strings(strconv.FormatBool(byFiles))
 	s.bytes(request)
 	return s.key()
+}
+
+// ReadForSchema returns the context of a schema's key. With byFiles, that holds the files in the caller's
+// directory that are not the CLI's, since a few providers read their schema from one. It returns nil if there are too many.
+func (r *Reader) ReadForSchema(byFiles bool) *Context {
+	c := r.read(Portable, nil)
+	if !byFiles {
+		return c
+	}
+	entries, err := os.ReadDir(r.caller.Dir)
+	entries = slices.DeleteFunc(entries, func(entry os.DirEntry) bool {
+		return entry.IsDir() || slices.ContainsFunc(ownedByCLI, func(ending string) bool { return strings.HasSuffix(entry.Name(), ending) })
+	})
+	if err != nil || len(entries) > maxSchemaFiles {
+		return nil
+	}
+	for _, entry := range entries {
+		if f, _ := r.examine(entry.Name(), MaxSmallFile); f.regular() && !isSavedPlan(r.caller.Path(f.name)) {
+			c.arguments = append(c.arguments, f)
+		}
+	}
+	return c
 }
 
 func isSavedPlan(path string) bool {

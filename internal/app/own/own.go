@@ -31,6 +31,7 @@ type Request struct {
 	Referrals []sharing.Referral
 	// AskForRoom is false if the daemon has just failed to answer.
 	AskForRoom bool
+	Account    Account
 }
 
 // Response answers a Request.

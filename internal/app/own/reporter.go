@@ -10,6 +10,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/tfpool/tfpool/internal/app/control"
+	"github.com/tfpool/tfpool/internal/app/describe"
 	"github.com/tfpool/tfpool/internal/app/settings"
 	"github.com/tfpool/tfpool/internal/app/telemetry"
 	"github.com/tfpool/tfpool/internal/rundir"
@@ -32,6 +33,7 @@ type reporter struct {
 	log     *slog.Logger
 	relay   telemetry.Relay
 	changed chan struct{}
+	account Account
 
 	link      *control.Link // nil while there is no daemon
 	exporters *telemetry.Telemetry
@@ -42,7 +44,7 @@ func newReporter(config *settings.Settings, request Request) *reporter {
 	r := &reporter{
 		client: control.Client{Dir: config.Proxy.Dir, HeaderTimeout: control.AliveTimeout}, asks: request.AskForRoom,
 		join: control.Join{Pid: request.Pid, Command: request.Prospect.Command},
-		log:  slog.New(slog.DiscardHandler), changed: make(chan struct{}, 1), stop: func() {},
+		log:  slog.New(slog.DiscardHandler), changed: make(chan struct{}, 1), stop: func() {}, account: request.Account,
 	}
 	if dir, err := rundir.Make(config.Proxy.Dir); err == nil {
 		r.log = config.Logger(rundir.LogIn(dir))
@@ -96,11 +98,16 @@ func (r *reporter) notify() {
 }
 
 func (r *reporter) begin(p *proxy.Proxy, fallbacks []string) {
+	for _, reason := range fallbacks {
+		r.account.Head += describe.Printable(LeftToCLIMessage+reason) + "\n"
+	}
+	r.writeAccount(p, r.account.Update)
 	r.send(p, fallbacks)
 	stopping, done := make(chan struct{}), make(chan struct{})
 	r.stop = func() {
 		close(stopping)
 		<-done
+		r.writeAccount(p, r.account.Finish)
 		r.send(p, nil)
 	}
 	go func() {
@@ -112,10 +119,21 @@ func (r *reporter) begin(p *proxy.Proxy, fallbacks []string) {
 			case <-r.changed:
 			case <-time.After(reportInterval):
 			}
+			r.writeAccount(p, r.account.Update)
 			r.send(p, nil)
 			time.Sleep(reportGap)
 		}
 	}()
+}
+
+func (r *reporter) writeAccount(p *proxy.Proxy, write func(string) error) {
+	if r.account.To == "" {
+		return
+	}
+	if err := write(describe.Account(p.Account())); err != nil {
+		r.log.Warn(NoAccountMessage, "reason", err)
+		r.account.To = ""
+	}
 }
 
 // send looks for a daemon if it has none, since one that has started meanwhile must hear of writes too.

@@ -29,6 +29,9 @@ func Start(config *settings.Settings, request Request) (response Response, err e
 	ours, theirs := os.NewFile(uintptr(ends[0]), "own proxy"), os.NewFile(uintptr(ends[1]), "shim")
 	defer func() { _ = ours.Close() }()
 	cmd := &exec.Cmd{Path: self, Args: []string{"tfpool", Command}, Env: append(os.Environ(), config.ForDaemon()...), Stdin: os.Stdin, Stdout: theirs}
+	if request.Account.To == settings.AccountToStderr {
+		cmd.Stderr = os.Stderr
+	}
 	err = cmd.Start()
 	if err = errors.Join(err, theirs.Close()); err == nil {
 		err = errors.Join(json.NewEncoder(ours).Encode(request), json.NewDecoder(ours).Decode(&response))
@@ -73,6 +76,14 @@ func awaitTeardowns(referrals []sharing.Referral) {
 		return unix.FcntlFlock(file.Fd(), unix.F_OFD_GETLK, lock) == nil && lock.Type != unix.F_UNLCK
 	}
 	for deadline := time.Now().Add(longestTeardown); slices.ContainsFunc(referrals, isHeld) && time.Now().Before(deadline); {
+		time.Sleep(time.Millisecond)
+	}
+}
+
+// lockFile takes a lock that lasts until the file is closed. It waits for a second at
+// most, so that a process which is frozen with the lock holds up no run.
+func lockFile(file *os.File) {
+	for deadline := time.Now().Add(time.Second); errors.Is(unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB), unix.EWOULDBLOCK) && time.Now().Before(deadline); {
 		time.Sleep(time.Millisecond)
 	}
 }

@@ -4,6 +4,7 @@ package own
 
 import (
 	"errors"
+	"os"
 
 	"github.com/tfpool/tfpool/internal/app/settings"
 	"github.com/tfpool/tfpool/internal/sharing"
@@ -14,3 +15,5 @@ func Start(*settings.Settings, Request) (Response, error) { return Response{}, e
 
 func holdTeardownLock([]sharing.Referral) func() { return func() {} }
 func awaitTeardowns([]sharing.Referral)          {}
+
+func lockFile(*os.File) {}

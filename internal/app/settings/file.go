@@ -56,7 +56,7 @@ func (s *Settings) loadFile() error {
 		if err != nil {
 			return err
 		}
-		if namesPath(name) {
+		if namesPath(name) || name == "account" && text != AccountToStderr && text != "-" {
 			text = s.besideFile(text)
 		}
 		if flag.Changed {

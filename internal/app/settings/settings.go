@@ -26,6 +26,9 @@ import (
 
 const defaultDrainTimeout = 10 * time.Minute
 
+// AccountToStderr is the value of the account setting that names no file.
+const AccountToStderr = "stderr"
+
 // Settings are complete after Load.
 type Settings struct {
 	Proxy        proxy.Config
@@ -35,6 +38,8 @@ type Settings struct {
 	Pprof          bool
 	// These are the shim's.
 	Disable, Strict, TrustWrapper, PlainInit bool
+	// Account is where a run's account goes: a file, AccountToStderr, or "" for nowhere.
+	Account string
 
 	file             string
 	advertisedPid    pidValue
@@ -75,6 +80,7 @@ func New() *Settings {
 	addSwitch(s.Run, &s.Strict, "strict", "fail instead of falling back to the plain CLI")
 	addSwitch(s.Run, &s.TrustWrapper, "trust-wrapper", "serve a script or launcher in place of the CLI; it must never run init itself")
 	addSwitch(s.Run, &s.PlainInit, "plain-init", "leave every provider of init to the CLI")
+	s.Run.StringVar(&s.Account, "account", "", "add what the run saved and spent to this `file`, or write it to \"stderr\"")
 	s.Common.StringVar(&s.file, "config", "", "settings `file`, in HCL")
 	s.Common.StringVar(&s.Proxy.Dir, "dir", "", "`directory` for the sockets (default: per user, under XDG_RUNTIME_DIR or the temp directory)")
 	s.Common.StringVar(&s.Proxy.CacheDir, "cache-dir", "", "`directory` for package hashes, schemas and validations (default: tfpool in the user's cache directory, or dir)")
@@ -120,6 +126,9 @@ func (s *Settings) Load() error {
 	s.eachFlag(func(flag *pflag.Flag) { err = cmp.Or(err, loadVariable(flag)) })
 	if err == nil && s.file != "" {
 		err = s.loadFile()
+	}
+	if s.Account == "-" || s.Account == "/dev/stderr" {
+		s.Account = AccountToStderr
 	}
 	s.Proxy.Dir = cmp.Or(s.Proxy.Dir, rundir.Default())
 	if user, err := os.UserCacheDir(); err == nil {

@@ -10,8 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/mattn/go-isatty"
-
 	"github.com/tfpool/tfpool/internal/app/control"
 	"github.com/tfpool/tfpool/internal/app/own"
 	"github.com/tfpool/tfpool/internal/app/settings"
@@ -36,6 +34,8 @@ type Admission struct {
 	proxy.Admission
 	// NoDaemon is set if the daemon serves nothing, so that entries inherited from it must go.
 	NoDaemon bool
+	// Wrapper is set if the run is plain because the program behind the shim is not trusted.
+	Wrapper bool
 }
 
 // Admit has this process's providers served: shared ones by the daemon, which it starts if
@@ -69,7 +69,7 @@ func Admit(config *settings.Settings, cliPath string, args []string) (admission 
 	})
 	admission.Admission, request.Referrals = shared.Admission, shared.Private
 	if err != nil && !errors.Is(err, errNoneWanted) {
-		logWarning(config, control.NoDaemonMessage, err)
+		warn(config, control.NoDaemonMessage, err)
 		request.AskForRoom = false
 	}
 	if admission.NoDaemon = err != nil || shared.Refusal != ""; admission.NoDaemon {
@@ -78,7 +78,8 @@ func Admit(config *settings.Settings, cliPath string, args []string) (admission 
 		}
 	}
 	admission.NoDaemon = admission.NoDaemon || prospect.Wrapper // it might run init
-	admission.RunsCommands = prospect.RunsCommands
+	admission.RunsCommands, admission.Wrapper = prospect.RunsCommands, prospect.Wrapper
+	request.Account = beginAccount(config, prospect, admission.Admission)
 	return admission, addOwnProxy(config, request, &admission.Admission)
 }
 
@@ -110,6 +111,7 @@ func spareHashing(config *settings.Settings, cliPath string, args []string) (adm
 // addOwnProxy starts a proxy if any provider is referred to it, and adds what that serves.
 func addOwnProxy(config *settings.Settings, request own.Request, admission *proxy.Admission) error {
 	if len(request.Referrals) == 0 {
+		_ = request.Account.Finish("") // a file has all of it already, and a closed standard error is no reason to fail
 		return nil
 	}
 	private, err := own.Start(config, request)
@@ -161,18 +163,4 @@ func startDaemon(config *settings.Settings, client control.Client, deadline time
 		_, err := client.Reattach()
 		return errors.Is(err, control.ErrNotRunning)
 	})
-}
-
-// logWarning records what no daemon knows of. Programs parse the CLI's output, so
-// only a person at a terminal is told if there is no log to write to.
-func logWarning(config *settings.Settings, message string, reason error) {
-	for _, candidate := range []string{config.Proxy.Dir, rundir.Default()} {
-		if dir, err := rundir.Make(candidate); err == nil {
-			config.Logger(rundir.LogIn(dir)).Warn(message, "pid", os.Getpid(), "reason", reason)
-			return
-		}
-	}
-	if isatty.IsTerminal(os.Stderr.Fd()) {
-		fmt.Fprintf(os.Stderr, "tfpool: %s: %q\n", message, reason)
-	}
 }

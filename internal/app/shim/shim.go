@@ -13,6 +13,7 @@ import (
 	"github.com/tfpool/tfpool/internal/environ"
 	"github.com/tfpool/tfpool/internal/providerlog"
 	"github.com/tfpool/tfpool/internal/reattach"
+	"github.com/tfpool/tfpool/internal/sharing"
 )
 
 // ErrNoCLI reports that there is nothing to run.
@@ -44,12 +45,22 @@ func Run(config *settings.Settings, badSettings error, name string, args []strin
 		if _, noRoom := errors.AsType[errNoRoom](err); noRoom {
 			return err
 		} else if err != nil {
-			logWarning(config, control.FallbackMessage, err)
+			if !logWarning(config, control.FallbackMessage, err) && badSettings == nil {
+				tellPerson(control.FallbackMessage, err.Error())
+			}
 			admission.Fallbacks, admission.NoDaemon = append(admission.Fallbacks, err.Error()), true
 		}
 		if config.Strict && len(admission.Fallbacks) > 0 {
 			return fmt.Errorf("not falling back to the plain CLI, as %s is set: %q", settings.Variable("strict"), strings.Join(admission.Fallbacks, "; "))
 		}
+	}
+
+	switch {
+	case config.Disable:
+	case badSettings != nil && (cmd.UsesProviders() || cmd.OnlyHashes()):
+		tellPerson(control.FallbackMessage, badSettings.Error())
+	case admission.Wrapper:
+		tellPerson(control.FallbackMessage, string(sharing.Wrapper))
 	}
 
 	// Through a pool, init would install and lock nothing.

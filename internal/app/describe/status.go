@@ -1,4 +1,5 @@
-package main
+// Package describe puts a status and an account into words for a person.
+package describe
 
 import (
 	"cmp"
@@ -18,50 +19,47 @@ import (
 
 const shortKey = 8
 
-func describe(status control.Status) string {
+// Status begins with the account, and goes on to what the daemon holds.
+func Status(status control.Status) string {
 	var out strings.Builder
 	verb := "serving"
 	if status.Stopping {
 		verb = "stopping"
 	}
-	fmt.Fprintf(&out, "tfpool (pid %d) is %s in %s, share = %s\n", status.Pid, verb, printable(status.Dir), status.Share)
+	out.WriteString(Account(status.Account))
+	fmt.Fprintf(&out, "\ntfpool (pid %d) is %s in %s, share = %s\n", status.Pid, verb, Printable(status.Dir), status.Share)
 	for _, provider := range status.Providers {
-		fmt.Fprintf(&out, "  %s %s, protocol %d\n", provider.Source, printable(cmp.Or(provider.Version, "at "+provider.Path)), provider.Protocol)
+		fmt.Fprintf(&out, "  %s %s, protocol %d\n", provider.Source, Printable(cmp.Or(provider.Version, "at "+provider.Path)), provider.Protocol)
 	}
 	out.WriteString(backendTable(status.Backends) + waitingTable(status.Waiting))
 
-	misses := 0
-	for _, count := range status.Sessions.Misses {
-		misses += count
-	}
-	fmt.Fprintf(&out, "\nBackends:  %d of %d, in %s of %s\n", len(status.Backends), status.MaxBackends, size(status.Memory), size(status.MaxMemory))
+	fmt.Fprintf(&out, "\nBackends:  %d of %d, in %s of %s; tfpool itself holds %s\n",
+		len(status.Backends), status.MaxBackends, size(status.Memory), size(status.MaxMemory), size(status.OwnMemory))
 	fmt.Fprintf(&out, "Runs:      %d connected, %d calls waiting\n", status.Runs, len(status.Waiting))
-	fmt.Fprintf(&out, "Sessions:  %s\n", hitRate(status.Sessions.Hits, misses))
+	fmt.Fprintf(&out, "Sessions:  %d on a warm backend, %d on a new one as expected, %d missed\n",
+		status.Sessions.Hits, total(status.Sessions.Expected), total(status.Sessions.Misses))
 	for _, d := range status.Sessions.Decisions {
 		fmt.Fprintf(&out, "  %s, %d %s: %s\n", d.Provider, d.Count, d.Sharing, d.Reason)
 	}
-	for _, miss := range status.Sessions.Reasons {
-		if miss.Reason == "private" {
-			continue // it is among the decisions
-		}
-		fmt.Fprintf(&out, "  %s needed a new process: %s\n    cure: %s\n", miss.Provider, printable(miss.Detail), miss.Cure)
-	}
-	fmt.Fprintf(&out, "Replies:   %s, in %s\n", hitRate(status.Replies.Hits, status.Replies.Misses), size(int64(status.Replies.Bytes)))
+	fmt.Fprintf(&out, "Replies:   %d remembered, %d fetched, in %s\n", status.Replies.Hits, status.Replies.Misses, size(int64(status.Replies.Bytes)))
 	fmt.Fprintf(&out, "Schemas:   %d trimmed, %d whole\n", status.Schemas.Trimmed, status.Schemas.Whole)
 	for _, whole := range status.Schemas.Reasons {
-		fmt.Fprintf(&out, "  %s, full schema sent: %s\n    cure: %s\n", whole.Provider, printable(whole.Reason), whole.Cure)
+		fmt.Fprintf(&out, "  %s, whole: %s\n", whole.Provider, Printable(whole.Reason))
 	}
 	fmt.Fprintf(&out, "Fallbacks: %d\n", status.Fallbacks.Count)
 	for _, reason := range status.Fallbacks.Reasons {
-		fmt.Fprintf(&out, "  %s\n", printable(reason))
+		fmt.Fprintf(&out, "  %s\n", Printable(reason))
 	}
 	return out.String()
 }
 
 func size(bytes int64) string { return humanize.IBytes(uint64(bytes)) }
 
-func hitRate(hits, misses int) string {
-	return fmt.Sprintf("%d%% warm (%d hits, %d misses)", 100*hits/max(hits+misses, 1), hits, misses)
+func total[N int | float64](amounts map[string]N) (sum N) {
+	for _, amount := range amounts {
+		sum += amount
+	}
+	return sum
 }
 
 func backendTable(backends []proxy.BackendStatus) string {
@@ -105,8 +103,8 @@ func table(header string, rows []string) string {
 	return "\n" + out.String()
 }
 
-// printable quotes text that could otherwise forge a line or steer the terminal.
-func printable(text string) string {
+// Printable quotes text that could otherwise forge a line or steer the terminal.
+func Printable(text string) string {
 	if !utf8.ValidString(text) || strings.ContainsFunc(text, func(r rune) bool { return !strconv.IsPrint(r) }) {
 		return strconv.Quote(text)
 	}

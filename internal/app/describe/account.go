@@ -1,0 +1,57 @@
+package describe
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/tfpool/tfpool/proxy"
+)
+
+// costsShown is the most costs in each list. The JSON has more.
+const costsShown = 10
+
+// Account says what was saved, what could have been saved besides, and what could not.
+func Account(account proxy.Account) string {
+	var out strings.Builder
+	saved := func(work string) string { return seconds(account.Saved[work]) }
+	fmt.Fprintf(&out, "Saved: about %s. This is an estimate, from the times that tfpool measured for the same work.\n", seconds(total(account.Saved)))
+	fmt.Fprintf(&out, "  hashes %s, starts %s, schemas %s, validations %s, Configure %s\n",
+		saved("hash"), saved("start"), saved("schema"), saved("validation"), saved("configure"))
+	if len(account.Avoidable) == 0 {
+		out.WriteString("Avoidable costs: none\n")
+	}
+	out.WriteString(costs("Avoidable costs, largest first:", account.Avoidable))
+	out.WriteString(costs("Expected work:", account.Expected))
+	return out.String()
+}
+
+func costs(title string, list []proxy.Cost) string {
+	if len(list) == 0 {
+		return ""
+	}
+	var out strings.Builder
+	fmt.Fprintln(&out, title)
+	for _, cost := range list[:min(len(list), costsShown)] {
+		fmt.Fprintf(&out, "%9s  %s, %s (%d): %s\n", seconds(cost.Seconds), cost.Provider, cost.Work, cost.Count, Printable(cost.Cause))
+		if cost.Cure != "" {
+			fmt.Fprintf(&out, "%9s  cure: %s\n", "", cost.Cure)
+		}
+	}
+	if len(list) > costsShown {
+		fmt.Fprintf(&out, "%9s  and %d smaller ones\n", "", len(list)-costsShown)
+	}
+	return out.String()
+}
+
+// seconds shows no more digits than an estimate deserves.
+func seconds(amount float64) string {
+	exact := time.Duration(amount * float64(time.Second))
+	switch {
+	case exact >= time.Minute:
+		return exact.Round(time.Second).String()
+	case exact >= time.Second:
+		return exact.Round(time.Second / 10).String()
+	}
+	return exact.Round(time.Millisecond).String()
+}

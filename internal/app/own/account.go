@@ -1,0 +1,100 @@
+package own
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"syscall"
+	"time"
+
+	"github.com/tfpool/tfpool/internal/app/describe"
+	"github.com/tfpool/tfpool/internal/app/settings"
+	"github.com/tfpool/tfpool/internal/workspace"
+)
+
+// accountTail is how much of the file's end is searched for a run's entry. It has room for a thousand runs at once.
+const accountTail = 1 << 20
+
+// NoAccountMessage is in the log if the account cannot be written.
+const NoAccountMessage = "the run's account cannot be written: set account to a file that this user can write, or to stderr"
+
+// LeftToCLIMessage begins an account's line on a fallback.
+const LeftToCLIMessage = "Left to the plain CLI: "
+
+// Account is one run's entry in the file that the account setting names.
+//
+// The next step of a job may read the file as soon as the CLI has exited, which is before its
+// proxy knows of that. So the entry is kept up to date during the run.
+type Account struct {
+	// To is the setting's value. If it is "", nothing is written.
+	To string
+	// Written is the entry as it stands in the file. The shim writes the first part, and the proxy adds to it.
+	Written string
+	// Head is that first part.
+	Head string
+}
+
+// BeginAccount writes an entry's heading, and lines that say which providers the rest does not cover.
+func BeginAccount(to string, prospect *workspace.Prospect, lines []string) (Account, error) {
+	a := Account{To: to, Head: fmt.Sprintf("tfpool's account of %s in %s (pid %d, %s)\n",
+		describe.Printable(prospect.Command), describe.Printable(prospect.Dir), os.Getpid(), time.Now().UTC().Format(time.RFC3339))}
+	for _, line := range lines {
+		a.Head += describe.Printable(line) + "\n"
+	}
+	return a, a.Update("")
+}
+
+// Update replaces all of the entry but its head. Standard error gets nothing until Finish.
+func (a *Account) Update(text string) error {
+	entry := a.Head + text + "\n"
+	if a.To == "" || a.To == settings.AccountToStderr || entry == a.Written {
+		return nil
+	}
+	file, err := os.OpenFile(a.To, os.O_RDWR|os.O_CREATE|syscall.O_NONBLOCK, 0o666)
+	if err != nil {
+		return err
+	}
+	if err = errors.Join(replaceEntry(file, a.Written, entry), file.Close()); err == nil {
+		a.Written = entry
+	}
+	return err
+}
+
+// Finish is the last Update.
+func (a *Account) Finish(text string) error {
+	if a.To == settings.AccountToStderr {
+		_, err := os.Stderr.WriteString(a.Head + text)
+		return err
+	}
+	return a.Update(text)
+}
+
+// replaceEntry appends the entry if old is not there.
+func replaceEntry(file *os.File, old, entry string) error {
+	lockFile(file) // runs of one job may write at the same time
+	info, err := file.Stat()
+	if err != nil {
+		return err
+	}
+	if !info.Mode().IsRegular() {
+		return fmt.Errorf("%q is not a regular file", file.Name())
+	}
+	start := max(0, info.Size()-accountTail)
+	tail, err := io.ReadAll(io.NewSectionReader(file, start, accountTail))
+	if err != nil {
+		return err
+	}
+	at, after := bytes.LastIndex(tail, []byte(old)), []byte(nil)
+	if at < 0 {
+		at = len(tail)
+	} else {
+		after = tail[at+len(old):]
+	}
+	written, err := file.WriteAt(append([]byte(entry), after...), start+int64(at))
+	if end := start + int64(at+written); err == nil && end < info.Size() {
+		return file.Truncate(end)
+	}
+	return err
+}

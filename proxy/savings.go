@@ -1,0 +1,125 @@
+package proxy
+
+import (
+	"encoding/binary"
+	"sync"
+	"time"
+
+	"github.com/tfpool/tfpool/internal/cache"
+	"github.com/tfpool/tfpool/internal/catalog"
+	"github.com/tfpool/tfpool/internal/protocol"
+)
+
+// work is a step that the plain CLI pays for in every run.
+type work string
+
+const (
+	hashWork       work = "hash"
+	startWork      work = "start"
+	schemaWork     work = "schema"
+	validationWork work = "validation"
+	configureWork  work = "configure"
+)
+
+var workOfCall = map[protocol.Kind]work{protocol.Schema: schemaWork, protocol.ValidateProvider: validationWork, protocol.Configure: configureWork}
+
+// tally counts the work that one run has asked of one provider, and the work that backends
+// have done for it. The difference is what the run has saved.
+type tally struct {
+	notes   *notes
+	build   *catalog.Build
+	changed func()
+
+	mu     sync.Mutex
+	spared map[work]int
+	// fastest holds the shortest time that each step has taken in this run.
+	fastest map[work]time.Duration
+}
+
+func newTally(p *Proxy, build *catalog.Build) *tally {
+	return &tally{notes: p.notes, build: build, changed: p.own.notify, spared: map[work]int{}, fastest: map[work]time.Duration{}}
+}
+
+func (t *tally) asked(step work) {
+	defer t.changed()
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.spared[step]++
+}
+
+// done counts a step. Its time is taken as the step's price only if it is typical, which a failure is not.
+func (t *tally) done(step work, took time.Duration, typical bool) {
+	defer t.changed()
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.spared[step]--
+	if known, ok := t.fastest[step]; typical && (!ok || took < known) {
+		t.fastest[step] = took
+	}
+}
+
+func (t *tally) saved() map[string]float64 {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	seconds := map[string]float64{}
+	for step, count := range t.spared {
+		if count > 0 {
+			seconds[string(step)] = float64(count) * t.priceLocked(step).Seconds()
+		}
+	}
+	return seconds
+}
+
+func (t *tally) price(step work) time.Duration {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.priceLocked(step)
+}
+
+// priceLocked is the shortest time that is known for a step, so that a busy machine does not inflate an estimate.
+func (t *tally) priceLocked(step work) time.Duration {
+	price, known := t.notedPrice(step)
+	if took, measured := t.fastest[step]; measured && (!known || took < price) {
+		return took
+	}
+	return price
+}
+
+// notePrices keeps this run's times for later runs, which may never do the work themselves.
+func (t *tally) notePrices() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for step, took := range t.fastest {
+		// A slightly shorter time is not worth a write to the disk.
+		if price, known := t.notedPrice(step); !known || took < price*3/4 {
+			t.notes.put(t.priceKey(step), binary.BigEndian.AppendUint64(nil, uint64(took)), t.build.Compiled)
+		}
+	}
+}
+
+func (t *tally) notedPrice(step work) (time.Duration, bool) {
+	noted := t.notes.get(t.priceKey(step))
+	if len(noted) != 8 {
+		return 0, false
+	}
+	return time.Duration(binary.BigEndian.Uint64(noted)), true
+}
+
+func (t *tally) priceKey(step work) cache.Key {
+	return cache.PublicKey([]byte("time of " + string(step) + " " + t.build.ID))
+}
+
+// saved returns what the run has saved so far.
+func (r *run) saved() (seconds map[string]float64) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, t := range r.tallies {
+		seconds = sumOf(seconds, t.saved())
+	}
+	return seconds
+}
+
+// noteSpared counts the time that a check of a package did not spend on hashing.
+func (p *Proxy) noteSpared(hashing time.Duration) {
+	p.stats.noteAccount(Account{Saved: map[string]float64{string(hashWork): hashing.Seconds()}})
+}
