@@ -177,7 +177,7 @@ func TestTheDaemonsLimitAndFiguresCoverOwnProxies(t *testing.T) {
 	pids := gate.await(2)
 	l.Await("the third run waits, and the others have reported", func() bool {
 		status := d.Status()
-		return len(status.Waiting) == 1 && len(status.Backends) == 2 && status.Sessions.Misses["private"] == 4
+		return len(status.Waiting) == 1 && len(status.Backends) == 2 && status.Sessions.Expected["private"] == 4
 	})
 	status := d.Status()
 	same(t, "runs, and creates under way", []int{status.Runs, len(gate.arrivals())}, []int{3, 2})
@@ -191,7 +191,7 @@ func TestTheDaemonsLimitAndFiguresCoverOwnProxies(t *testing.T) {
 	}
 	d.Settle()
 	_, scrape := l.get(d, "/metrics")
-	matches(t, scrape, `^tfpool_backends_started_total 6$`, `^tfpool_misses_total{tfpool_reason="private"} 6$`,
+	matches(t, scrape, `^tfpool_backends_started_total 6$`, `^tfpool_expected_total{tfpool_reason="private"} 6$`, `^tfpool_misses_total{tfpool_reason="private"} 0$`,
 		`^rpc_server_call_duration_seconds_count{.*ApplyResourceChange.*} 3$`)
 }
 

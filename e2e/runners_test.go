@@ -12,6 +12,7 @@ import (
 
 	"github.com/tfpool/tfpool/e2e/internal/rig"
 	"github.com/tfpool/tfpool/e2e/internal/tools"
+	"github.com/tfpool/tfpool/proxy"
 )
 
 func TestTerragruntNeedsOnlyItsPathSet(t *testing.T) {
@@ -32,7 +33,9 @@ resource "aws_vpc" "main" { cidr_block = var.cidr }`}
 		contains(t, output, fmt.Sprintf(`cidr_block = "10.%d.0.0/16"`, i))
 	}
 	same(t, "configured backends", len(d.Configured()), 1)
-	same(t, "runs served", d.Status().Schemas.Trimmed, 10)
+	status := d.Settle()
+	same(t, "runs served", status.Schemas.Trimmed, 10)
+	same(t, "avoidable costs", status.Account.Avoidable, []proxy.Cost{})
 }
 
 func TestProviderTerraformsReconciles(t *testing.T) {

@@ -267,7 +267,7 @@ func TestADaemonWhoseDirectoryWasRemovedSparesItsSuccessor(t *testing.T) {
 	l.Check(os.RemoveAll(old.Dir))
 	w := l.workspace(l.ServeIn(old.Dir, testProviderFlag(6)), reporting("", ""))
 	before := observe(w).Pid
-	old.Signal(syscall.SIGTERM)
+	old.TrySignal(syscall.SIGTERM) // it may have noticed its successor, and exited already
 	old.Succeed()
 	same(t, "backend", observe(w).Pid, before)
 }

@@ -11,43 +11,6 @@ import (
 	"github.com/tfpool/tfpool/e2e/internal/tools"
 )
 
-func TestEveryMissHasAReasonAndACure(t *testing.T) {
-	l := newLab(t)
-	d := l.servePortable()
-	config := reporting(`credentials_file = "aws-creds.ini"`, "")
-	w := l.workspace(d, config)
-	missed := func(w rig.Workspace, detail, cure string, args ...string) {
-		t.Helper()
-		w.Must(append(args, "-lock=false")...)
-		reasons := d.Settle().Sessions.Reasons
-		same(t, "the last miss", reasons[len(reasons)-1].Detail, detail)
-		contains(t, reasons[len(reasons)-1].Cure, cure)
-	}
-	w.CLI = l.Tool(tools.Terraform157) // later ones have a second key for the apply walk
-	w.Put(rig.Files{"aws-creds.ini": "one"})
-	missed(w, "no backend of the provider is warm", "none", "plan")
-	missed(w.With("BUILD_ID=7"), "environment: BUILD_ID", "ignored-variables", "plan")
-	missed(w.With("HTTPS_PROXY=http://127.0.0.1:1"), "environment: HTTPS_PROXY", "none", "plan")
-	w.Put(rig.Files{"aws-creds.ini": "two"})
-	missed(w, "file: aws-creds.ini", "none", "plan")
-	missed(w, "a private backend: the command may write", "none", "apply", "-auto-approve")
-	w.Put(rig.Files{"main.tf": reporting("credentials_file = \"aws-creds.ini\"\nlabel = 1", "")})
-	missed(w, "provider block: label", "none", "plan")
-	missed(w.With("FORGED\nROW\x1b=1"), "environment: FORGED\nROW\x1b", "", "plan")
-	for _, shown := range []string{d.Command("status").Succeed().Stdout, d.Output()} {
-		contains(t, shown, "environment: BUILD_ID", "ignored-variables", `FORGED\nROW\x1b`)
-	}
-	d.Command("recycle").Succeed()
-	missed(w, "its backend has ended: recycled", "none", "plan")
-
-	d = l.Serve(testProviderFlag(6), l.settings(`provider "tfpool/test" { ignored-variables = ["BUILD_*"] }`))
-	w = l.workspace(d, reporting("", ""))
-	first := observe(w.With("BUILD_ID=7"))
-	same(t, "backend with the cure", observe(w.With("BUILD_ID=8")).Pid, first.Pid)
-	same(t, "an ignored value reached it", strings.Contains(fmt.Sprint(first.Env), "BUILD_ID"), false)
-	missed(l.workspace(d, reporting("", "")), "directory", "portable = true", "plan")
-}
-
 func TestStatusShowsWhoWaitsAndWhyASchemaWasWhole(t *testing.T) {
 	l := newLab(t)
 	d, gate := l.servePortable("--max-backends=1"), l.newGate()
@@ -60,7 +23,7 @@ func TestStatusShowsWhoWaitsAndWhyASchemaWasWhole(t *testing.T) {
 	matches(t, d.Command("status").Succeed().Stdout,
 		fmt.Sprintf(`^%d +tfpool/test +[0-9a-f]{8} +portable +leased +\d+s +1 +[0-9.]+ MiB$`, backend),
 		fmt.Sprintf(`^%d +plan +tfpool/test +\d+s +room$`, waiter.Pid()),
-		`^Sessions: +0% warm`, `full schema sent: "providers schema" may need every type`)
+		`^Sessions: +0 on a warm backend, 1 on a new one as expected, 0 missed`, `tfpool itself holds [1-9][0-9.]* MiB$`, `whole: "providers schema" may need every type`)
 	contains(t, d.Output(), "may need every type")
 
 	watch := d.Command("status", "--watch", "--json")

@@ -155,19 +155,22 @@ func TestPromtoolAcceptsTheScrapeAndTheRules(t *testing.T) {
 	w := l.workspace(d, reporting("", ""))
 	w.Must("plan")
 	w.Must("plan")
+	w.With("BUILD_ID=1").Must("plan")
 	d.Settle()
 	d.Command("recycle").Succeed()
 	_, scrape := l.get(d, "/metrics")
 	check := exec.Command(l.Tool(tools.Promtool), "check", "metrics")
 	check.Stdin = strings.NewReader(scrape)
 	l.Start(check).Succeed()
-	matches(t, scrape, `^tfpool_hits_total 1$`, `^tfpool_misses_total{tfpool_reason="cold"} 1$`, `^tfpool_backends{tfpool_state="idle"} 0$`,
-		`^tfpool_backends_ended_total{tfpool_reason="recycled"} \d`, `^tfpool_schemas_total{tfpool_schema_trimmed="true"} 2$`,
-		`^rpc_server_call_duration_seconds_count{.*ReadDataSource.*} 2$`)
+	matches(t, scrape, `^tfpool_hits_total 1$`, `^tfpool_misses_total{tfpool_reason="environment"} 1$`, `^tfpool_expected_total{tfpool_reason="cold"} 1$`,
+		`^tfpool_memory_own_bytes [1-9]`, `^tfpool_backends{tfpool_state="idle"} 0$`,
+		`^tfpool_backends_ended_total{tfpool_reason="recycled"} \d`, `^tfpool_schemas_total{tfpool_schema_trimmed="true"} 3$`,
+		`^rpc_server_call_duration_seconds_count{.*ReadDataSource.*} 3$`)
 
 	const rules = "../deploy/alerts.yaml"
 	l.Start(exec.Command(l.Tool(tools.Promtool), "check", "rules", rules)).Succeed()
 	contains(t, scrape, regexp.MustCompile(`tfpool_\w+`).FindAllString(l.Read(rules), -1)...)
+	l.Start(exec.Command(l.Tool(tools.Promtool), "test", "rules", "testdata/alerts_test.yaml")).Succeed()
 }
 
 func TestProbesFollowTheDaemonsLife(t *testing.T) {

@@ -109,6 +109,11 @@ func (a *acquisition) start(ctx context.Context) (_ *backend, err error) {
 	} else {
 		spec.Env = providerlog.Silenced(spec.Env, path.Base(string(pr.source)))
 	}
+	if auditor := pr.proxy.auditor; auditor != nil {
+		if spec.Launcher, err = auditor.Launcher(pr.source, file.Path, a.in); err != nil {
+			return nil, startFailed(pr, err)
+		}
+	}
 	began := time.Now()
 	started, err := process.Start(ctx, pr.proxy.dir, spec)
 	took := time.Since(began)
@@ -141,6 +146,9 @@ func (a *acquisition) configure(ctx context.Context, b *backend) (shareable bool
 		return false, err
 	}
 	b.mode.Store(&a.mode)
+	if auditor := pr.proxy.auditor; auditor != nil {
+		auditor.Configuring(pr.source, a.in)
+	}
 	span := pr.startSpan(a.span, "configure", trace.WithAttributes(backendPidKey.Int(b.Pid())))
 	err = b.configure(forward.Outgoing(ctx, a.call.stream.Context()), a.config, a.use.tally)
 	endSpan(span, err)

@@ -93,6 +93,10 @@ func (c *call) sendOn(on *lease, mode sharing.Mode) outcome {
 		return outcome{err: err}
 	}
 	c.span.SetAttributes(backendPidKey.Int(b.Pid()))
+	if auditor := b.provider.proxy.auditor; auditor != nil {
+		arguments, _ := c.strings()
+		auditor.Calling(b.provider.source, arguments)
+	}
 	o, tally := outcome{from: on}, c.session.use.tally
 	if c.method.Kind != protocol.Schema {
 		o.err = b.prime(c.ctx, tally)

@@ -38,8 +38,10 @@ type Proxy struct {
 	config Config
 	log    *slog.Logger
 	// Exactly one of dir and own is set. A run's own proxy has no directory that could be removed under it.
-	dir      *rundir.Dir
-	own      *outbox
+	dir *rundir.Dir
+	own *outbox
+	// auditor is nil outside an audit.
+	auditor  Auditor
 	cache    *cache.Cache
 	anchor   *reattach.Anchor
 	hasher   key.Hasher

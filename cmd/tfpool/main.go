@@ -46,7 +46,7 @@ func rootCommand(config *settings.Settings, accepted func()) *cobra.Command {
 	})
 	root.PersistentFlags().AddFlagSet(config.Common)
 	for _, command := range []*cobra.Command{
-		verifyCommand(config), serveCommand(config), envCommand(config), statusCommand(config), recycleCommand(config), stopCommand(config),
+		verifyCommand(config), auditCommand(config), serveCommand(config), envCommand(config), statusCommand(config), recycleCommand(config), stopCommand(config),
 		warmCommand(config), ownProxyCommand(config),
 	} {
 		command.PreRunE = func(*cobra.Command, []string) error {
@@ -58,7 +58,7 @@ func rootCommand(config *settings.Settings, accepted func()) *cobra.Command {
 		}
 		root.AddCommand(command)
 	}
-	root.AddCommand(runCommand(config), installCommand(accepted), launchCommand(), &cobra.Command{
+	root.AddCommand(runCommand(config), installCommand(accepted), launchCommand(), watchedCommand(), &cobra.Command{
 		Use: "version", Short: "Print the version", Example: "  tfpool version", Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			_, err := fmt.Fprintln(command.OutOrStdout(), "tfpool version", control.Version())

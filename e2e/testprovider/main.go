@@ -60,6 +60,7 @@ func (testProvider) Schema(_ context.Context, _ provider.SchemaRequest, resp *pr
 		"credentials_file": schema.StringAttribute{Optional: true},
 		"endpoint":         schema.StringAttribute{Optional: true},
 		"warning":          schema.StringAttribute{Optional: true},
+		"outdated":         schema.StringAttribute{Optional: true, DeprecationMessage: "Leave it out."},
 		"script":           schema.StringAttribute{Optional: true},
 	}
 }

@@ -51,16 +51,24 @@ func mentions(text string, match func(name string) bool) (found bool) {
 
 // defaultNames lists the files that the profile says are read unasked.
 func (r *Reader) defaultNames() (names []string) {
+	for _, pattern := range r.defaultPatterns() {
+		names = append(names, r.matching(pattern)...)
+	}
+	return names
+}
+
+// defaultPatterns expands all but the "*" in the profile's identity files.
+func (r *Reader) defaultPatterns() (patterns []string) {
 	for _, pattern := range r.profile.IdentityFiles {
 		if mentions(pattern, func(name string) bool { return r.caller.Env.Get(name) == "" }) {
 			continue
 		}
 		if rest, ok := strings.CutPrefix(pattern, "~/"); ok && r.caller.Env.Get("HOME") == "" {
-			names = append(names, r.matching(rest)...) // some SDKs take an unset HOME for "."
+			patterns = append(patterns, rest) // some SDKs take an unset HOME for "."
 		}
-		names = append(names, r.matching(r.expand(pattern))...)
+		patterns = append(patterns, r.expand(pattern))
 	}
-	return names
+	return patterns
 }
 
 // matching expands a "*" in the last segment only, so that none in HOME is special.

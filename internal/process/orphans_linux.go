@@ -93,11 +93,18 @@ func childrenOf(pid int) (children []int) {
 // process has inherited as subreaper. It spares those that left the process group, as
 // agents do, since they are meant to keep running.
 func KillLeftovers() {
+	killChildren(func(group int) bool { return group == unix.Getpgrp() })
+}
+
+// KillDescendants is KillLeftovers that spares none.
+func KillDescendants() { killChildren(func(int) bool { return true }) }
+
+func killChildren(inGroup func(int) bool) {
 	const maxDepth = 100 // killing a process makes its children ours, for the next round
 	for range maxDepth {
 		leftovers := slices.DeleteFunc(childrenOf(os.Getpid()), func(pid int) bool {
 			group, err := unix.Getpgid(pid)
-			return err != nil || group != unix.Getpgrp()
+			return err != nil || !inGroup(group)
 		})
 		if len(leftovers) == 0 {
 			return

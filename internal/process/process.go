@@ -12,6 +12,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -52,9 +53,11 @@ var LaunchVariables = []string{
 
 // Spec is everything that a provider inherits.
 type Spec struct {
-	Path  string
-	Env   environ.Environ
-	Umask int
+	Path string
+	// Launcher, if set, is a command line that gets Path as its last argument, and becomes that program.
+	Launcher []string
+	Env      environ.Environ
+	Umask    int
 	// Dir is the working directory. If it is "", the provider gets a
 	// directory of its own that holds Files, by their relative names.
 	Dir   string
@@ -130,7 +133,8 @@ func (p *Process) launch(ctx context.Context, spec Spec) (err error) {
 		GRPCDialOptions:  forward.LocalDialOptions(),
 		RunnerFunc: func(_ hclog.Logger, launch *exec.Cmd, socketDir string) (runner.Runner, error) {
 			_ = os.Remove(socketDir)
-			cmd := &exec.Cmd{Path: spec.Path, Args: []string{spec.Path}, Dir: spec.Dir}
+			args := slices.Concat(spec.Launcher, []string{spec.Path})
+			cmd := &exec.Cmd{Path: args[0], Args: args, Dir: spec.Dir}
 			// Override go-plugin's socket directory, whose longer name could overflow a socket path.
 			// Of two entries with one name, exec uses the last.
 			cmd.Env = append(append(spec.Env.Without(LaunchVariables), launch.Env...), "PLUGIN_UNIX_SOCKET_DIR="+p.scratch.Path)

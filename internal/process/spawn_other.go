@@ -25,3 +25,6 @@ func MemoryOf(int) int64 { return 0 }
 
 // KillLeftovers does nothing.
 func KillLeftovers() {}
+
+// KillDescendants does nothing.
+func KillDescendants() {}

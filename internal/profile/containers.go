@@ -25,8 +25,9 @@ var kubernetes = Profile{
 	SecretVariables:     kubeSecrets,
 }
 
-// kubectl caches the cluster's kinds, but looks again when it meets an unknown one.
+// kubectl is private: it reads and writes a cache of the cluster's answers under ~/.kube, which no key can hold.
 var kubectl = Profile{
+	Private:             true,
 	Portable:            true,
 	IdentityFiles:       append([]string{"~/.kube/config"}, serviceAccount...),
 	HelperSigns:         kubeconfigSigns,

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"os/exec"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -113,6 +114,9 @@ func (j *Job) Kill() {
 	<-j.done
 }
 
+// slowLock matches what the CLI prints only if the machine is busy, which would make equal outputs differ.
+var slowLock = regexp.MustCompile(`(?m)^(Acquiring|Releasing) state lock\. This may take a few moments\.\.\.\n`)
+
 // Wait returns the result, whatever the exit code.
 func (j *Job) Wait() Result {
 	j.lab.Helper()
@@ -123,7 +127,7 @@ func (j *Job) Wait() Result {
 	}
 	state := j.cmd.ProcessState
 	return Result{
-		Args: j.cmd.Args, Code: state.ExitCode(), Stdout: j.stdout.String(), Stderr: j.stderr.String(),
+		Args: j.cmd.Args, Code: state.ExitCode(), Stdout: slowLock.ReplaceAllString(j.stdout.String(), ""), Stderr: j.stderr.String(),
 		Elapsed: j.elapsed, CPU: state.UserTime() + state.SystemTime(),
 	}
 }

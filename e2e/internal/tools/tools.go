@@ -22,6 +22,8 @@ type Tool struct {
 	// Series is what the output of "PROGRAM --version" must hold for a program on PATH to do.
 	Series string
 	with   []string
+	// namespace is a provider's own, where a test needs it. The packages put all under packagedNamespace.
+	namespace string
 }
 
 // The CLIs, and the other commands.
@@ -44,10 +46,13 @@ var (
 var (
 	AWS6       = provider("aws", "6.46.0")
 	AWS4       = provider("aws", "4.35.0")
+	AzureAD    = provider("azuread", "3.8.0")
 	AzureRM    = provider("azurerm", "4.74.0")
 	Google     = provider("google", "7.33.0")
 	External   = provider("external", "2.4.0")
 	GitHub     = provider("github", "5.45.0")
+	Grafana    = provider("grafana", "4.29.0").under("grafana")
+	Keycloak   = provider("keycloak", "5.7.0").under("keycloak")
 	HTTP       = provider("http", "3.6.0")
 	Kubernetes = provider("kubernetes", "3.1.0")
 	Local      = provider("local", "2.9.0")
@@ -63,16 +68,24 @@ var (
 // ForTests lists what the tests need.
 var ForTests = []Tool{
 	Terraform, Terraform157, OpenTofu, Moto, Terragrunt, VaultServer, Promtool, Buildah, Etcd, APIServer, SchemaLinter,
-	AWS6, AWS4, External, GitHub, HTTP, Kubernetes, Local, Null, OpenStack, Random, RestAPI, Time, TLS, Vault,
+	AWS6, AWS4, AzureAD, External, GitHub, Google, Grafana, HTTP, Keycloak, Kubernetes,
+	Local, Null, OpenStack, Random, RestAPI, Time, TLS, Vault,
 }
 
 func provider(name, version string) Tool {
 	return Tool{Package: "terraform-provider-" + name, Version: version}
 }
 
+const packagedNamespace = "hashicorp"
+
+func (t Tool) under(namespace string) Tool {
+	t.namespace = namespace
+	return t
+}
+
 // Source returns the address that a provider has in its mirror.
 func (t Tool) Source() string {
-	return "hashicorp/" + strings.TrimPrefix(t.Package, "terraform-provider-")
+	return cmp.Or(t.namespace, packagedNamespace) + "/" + strings.TrimPrefix(t.Package, "terraform-provider-")
 }
 
 func (t Tool) String() string { return t.Package + "-" + t.Version }
@@ -154,6 +167,11 @@ func (t Tool) install() error {
 	}
 	if output, err := exec.Command("micromamba", args...).CombinedOutput(); err != nil {
 		return fmt.Errorf("micromamba could not install %s %s: %w\n%s", t.Package, t.Version, err, output)
+	}
+	if host := filepath.Join(t.Mirror(), "registry.terraform.io"); t.namespace != "" {
+		if err := os.Rename(filepath.Join(host, packagedNamespace), filepath.Join(host, t.namespace)); err != nil {
+			return err
+		}
 	}
 	if t.Package == Buildah.Package {
 		if err := t.wrapBuildah(); err != nil {

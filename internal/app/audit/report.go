@@ -1,0 +1,101 @@
+package audit
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/tfpool/tfpool/internal/app/describe"
+)
+
+const unseen = `What watching cannot see:
+  - How long the provider's tokens last. If it never renews one, set token-lifetime.
+  - What it caches in memory. A shared process can answer from that until max-age.
+  - Which variables it reads. The key holds them all, but a portable provider does not get those that change with each run.
+  - What it does for other types and other logins than those of this plan. Audit each kind of workspace.
+`
+
+// Report puts findings into words.
+func Report(findings []Finding) string {
+	var out strings.Builder
+	for _, f := range findings {
+		out.WriteString(f.evidence() + f.verdict() + "\n")
+	}
+	return out.String() + unseen
+}
+
+func (f Finding) evidence() string {
+	var out strings.Builder
+	list := func(title string, names []string) {
+		if len(names) == 0 {
+			fmt.Fprintf(&out, "  %s: none\n", title)
+			return
+		}
+		fmt.Fprintf(&out, "  %s:\n", title)
+		for _, name := range names {
+			fmt.Fprintf(&out, "    %s\n", describe.Printable(name))
+		}
+	}
+	var files []string
+	for _, file := range f.Files {
+		files = append(files, file.Name+" ("+file.use()+")")
+	}
+	fmt.Fprintln(&out, f.Source)
+	list("Files that the key does not hold", files)
+	list("Programs that it ran", f.Programs)
+	if len(f.Sought) > 0 {
+		list("Programs that it only looked for", f.Sought)
+	}
+	list("Agents and metadata servers that it asked", f.Agents)
+	list("Ports that it held", f.Ports)
+	list("Locks that it held", f.Locks)
+	if f.UsedDirectory {
+		return out.String() + "  It used the working directory.\n"
+	}
+	return out.String() + "  It did not use the working directory.\n"
+}
+
+func (f File) use() string {
+	switch {
+	case f.Written:
+		return "written"
+	case !f.Found:
+		return "absent"
+	case f.Listed:
+		return "listed"
+	}
+	return "read"
+}
+
+func (f Finding) verdict() string {
+	const paste = "Put this in the settings file, or add its lines to the block that you have there:\n\n"
+	switch objections := strings.Join(f.Objections, "; "); {
+	case objections != "" && f.Shared:
+		return "  It should be private: " + objections + ".\n  Your settings share it. " + paste + f.block("  private = true\n")
+	case objections != "":
+		return "  It should stay private: " + objections + ".\n"
+	case f.Shared && len(f.IdentityFiles) == 0:
+		return "  It is shared already, and its key holds all that it read.\n"
+	case f.Shared:
+		return "  It is shared already, but its key lacks files. " + paste + f.block(f.attributes())
+	}
+	return "  Nothing that was seen stands against sharing it. " + paste + f.block(f.attributes())
+}
+
+func (f Finding) block(attributes string) string {
+	return fmt.Sprintf("provider %q {\n%s}\n", f.Source, attributes)
+}
+
+func (f Finding) attributes() string {
+	var out strings.Builder
+	if f.Portable {
+		out.WriteString("  portable = true\n")
+	}
+	if len(f.IdentityFiles) > 0 {
+		out.WriteString("  identity-files = [\n")
+		for _, name := range f.IdentityFiles {
+			fmt.Fprintf(&out, "    %q,\n", name)
+		}
+		out.WriteString("  ]\n")
+	}
+	return out.String()
+}
