@@ -97,3 +97,21 @@ func TestABackendThatRanAProgramIsNotLentAgain(t *testing.T) {
 		})
 	}
 }
+
+// Of many quick validations only some are followed by an inspection, so the last one must not escape.
+func TestABlankBackendWithSideEffectsIsNotLentAgain(t *testing.T) {
+	l := newLab(t)
+	d := l.servePortable()
+	w := l.workspace(d, "# each case has its own")
+	for step, kept := range map[string]int{"sleep 0s": 1, "sh true": 0, "listen 127.0.0.1:0": 0, "lock " + l.Home + "/lock": 0} {
+		d.Command("recycle").Succeed()
+		w.Put(rig.Files{"main.tf": fmt.Sprintf(`
+data "test_process" "first" {}
+data "test_process" "last" {
+  depends_on = [data.test_process.first]
+  script     = "validating %s"
+}`, step)})
+		w.Must("validate")
+		same(t, "backends kept after "+step, len(d.Settle().Backends), kept)
+	}
+}

@@ -22,7 +22,8 @@ type blankRoute struct {
 	// files has seen each file once, as the session began. Configure takes a fresh look.
 	files *key.Reader
 	// doubt is why the session has stopped using shared backends, if it has.
-	doubt atomic.Pointer[sharing.Reason]
+	doubt     atomic.Pointer[sharing.Reason]
+	inspector *inspector
 }
 
 func newBlankRoute(u *use) (*blankRoute, error) {
@@ -30,7 +31,7 @@ func newBlankRoute(u *use) (*blankRoute, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &blankRoute{use: u, files: key.NewReader(from, u.provider.profile)}, nil
+	return &blankRoute{use: u, files: key.NewReader(from, u.provider.profile), inspector: newInspector()}, nil
 }
 
 func (r *blankRoute) send(c *call) outcome {
@@ -138,7 +139,7 @@ func (r *blankRoute) giveBack(on *lease, mode sharing.Mode) {
 		if on.Process().borrowed {
 			r.use.run.noteBorrowedBlank(on)
 		}
-		retireIfItHasSideEffects(on)
+		r.inspector.afterCall(on)
 	case r.use.run.ctx.Err() != nil:
 		on.Retire() // the run may have retired its group before this backend started
 	}

@@ -55,6 +55,7 @@ func (s *session) open(who caller.Peer) (err error) {
 // close does not wait for calls in flight: each holds its own backend until it ends.
 func (s *session) close() {
 	if s.configured != nil {
+		s.blank.inspector.close()
 		s.configured.close()
 	}
 	if s.run != nil {

@@ -4,11 +4,13 @@ import (
 	"context"
 	"encoding/json"
 	"os"
+	"strings"
 	"sync"
 	"syscall"
 
 	"github.com/hashicorp/terraform-plugin-framework/datasource"
 	"github.com/hashicorp/terraform-plugin-framework/datasource/schema"
+	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"github.com/tfpool/tfpool/e2e/internal/report"
@@ -39,6 +41,15 @@ func (processReport) Schema(_ context.Context, _ datasource.SchemaRequest, resp 
 		"cached_file": schema.StringAttribute{Optional: true},
 		"output_file": schema.StringAttribute{Optional: true},
 		"report":      schema.StringAttribute{Computed: true},
+	}
+}
+
+// ValidateConfig performs a script that begins with "validating".
+func (processReport) ValidateConfig(ctx context.Context, req datasource.ValidateConfigRequest, resp *datasource.ValidateConfigResponse) {
+	var script types.String
+	resp.Diagnostics.Append(req.Config.GetAttribute(ctx, path.Root("script"), &script)...)
+	if steps, ok := strings.CutPrefix(script.ValueString(), "validating "); ok {
+		perform(ctx, types.StringValue(steps), &resp.Diagnostics)
 	}
 }
 

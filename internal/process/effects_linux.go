@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/prometheus/procfs"
+	"golang.org/x/sys/unix"
 )
 
 // SideEffect returns why the process is unsafe for another run to use, or "": it ran a
@@ -28,13 +29,13 @@ func (p *Process) portOrLock() string {
 	p.effects.Lock()
 	defer p.effects.Unlock()
 	dir := fmt.Sprintf("/proc/%d/", p.Pid())
-	sockets, unchecked := map[string]bool{}, false
+	sockets, tables, unchecked := map[string]bool{}, map[string]bool{}, false
 	entries, _ := os.ReadDir(dir + "fd")
 	for _, entry := range entries {
 		target, _ := os.Readlink(dir + "fd/" + entry.Name())
 		if inode, ok := strings.CutPrefix(target, "socket:["); ok {
 			inode = strings.TrimSuffix(inode, "]")
-			sockets[inode] = true
+			sockets[inode], tables[tableOf(dir+"fd/"+entry.Name())] = true, true
 			unchecked = unchecked || !p.checkedSockets[inode]
 		} else if filepath.IsAbs(target) {
 			if info, _ := os.ReadFile(dir + "fdinfo/" + entry.Name()); strings.Contains(string(info), "\nlock:") {
@@ -43,7 +44,7 @@ func (p *Process) portOrLock() string {
 		}
 	}
 	// The kernel's tables are slow to read on a busy host, so only a new socket is looked up.
-	if unchecked && listeners(dir, sockets) > 1 { // one is the provider's own gRPC socket
+	if unchecked && listeners(dir, sockets, tables) > 1 { // one is the provider's own gRPC socket
 		return "it listens on a port"
 	}
 	p.checkedSockets = sockets
@@ -74,8 +75,27 @@ var socketTables = []struct {
 	{"unix", 6, 3, "00010000", false},
 }
 
-func listeners(procDir string, inodes map[string]bool) (count int) {
+// anyTable stands for a socket that may be listed in any of socketTables.
+const anyTable = ""
+
+// tableOf returns the table that lists an open socket. Reading the one for TCP takes
+// milliseconds even if it is empty, and many providers have no such socket.
+func tableOf(link string) string {
+	var protocol [32]byte
+	length, err := unix.Getxattr(link, "system.sockprotoname", protocol[:])
+	if err != nil {
+		return anyTable
+	}
+	return tableOfProtocol[unix.ByteSliceToString(protocol[:length])]
+}
+
+var tableOfProtocol = map[string]string{"TCP": "tcp", "TCPv6": "tcp6", "UDP": "udp", "UDPv6": "udp6", "UNIX": "unix", "UNIX-STREAM": "unix"}
+
+func listeners(procDir string, inodes, tables map[string]bool) (count int) {
 	for _, table := range socketTables {
+		if !tables[table.name] && !tables[anyTable] {
+			continue
+		}
 		file, err := os.Open(procDir + "net/" + table.name)
 		if err != nil {
 			continue
