@@ -107,7 +107,12 @@ func TestTheAuditLeavesOutFilesThatACallOrTheBlockNames(t *testing.T) {
 	})
 	outer.Must("-chdir=in", "init")
 	report := audit(outer, "-chdir=in", "plan").Succeed().Stdout
-	contains(t, report, "Files that the key does not hold:\n    resource-types.txt (absent)\n  Programs that it ran: none", "portable = true")
+	contains(t, report, "Files that the key does not hold:\n    resource-types.txt (absent)\n  Programs that it ran: none", "It used the working directory")
+	same(t, "it is called portable, though a call used the directory", strings.Contains(report, "portable = true"), false)
+
+	w := l.installed(tools.Terraform157, reporting("", ""))
+	vouched := l.pasted(`provider "tfpool/test" {` + "\nidentity-files = [\"resource-types.txt\"]\n}")
+	contains(t, audit(w.With(vouched), "plan").Succeed().Stdout, "could be shared across directories too", "portable = true")
 }
 
 func TestTheAuditStopsWhereItCannotTell(t *testing.T) {

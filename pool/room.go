@@ -154,6 +154,6 @@ func (p *Pool[P]) breakDeadlockLocked(clock *alarm) {
 	p.startLocked(p.waiters[first])
 	backends := len(p.backends)
 	p.goroutines.Go(func() { // a log handler may block, so not under the lock
-		p.options.Logger.Warn("over max-backends: every backend waits for a run that needs one more", "backends", backends)
+		p.options.Logger.Warn("starting one backend more than max-backends, since the runs that hold them all cannot finish without it", "backends", backends)
 	})
 }

@@ -32,7 +32,7 @@ func TestAPackageIsReadOncePerChangeAndCopiedAsHashed(t *testing.T) {
 		t.Fatal(err)
 	}
 	// Only a Hasher that did not read the file again can believe this.
-	hasher.known.Add(hasher.known.Keys()[0], "planted")
+	hasher.known.Add(hasher.known.Keys()[0], digest{sum: "planted"})
 	if again, err := hasher.Verify(dir, nil); err != nil || again.Hash == verified.Hash {
 		t.Errorf("an unchanged package was read again: %v", err)
 	}

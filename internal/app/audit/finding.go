@@ -44,7 +44,7 @@ type File struct {
 func judge(source reattach.Source, p *profile.Profile, r *record, here *caller.Caller, decisions []proxy.Decision) Finding {
 	e := r.evidence
 	f := Finding{Source: source, Programs: e.Programs, Ports: e.Ports, Locks: e.Locks, Agents: slices.DeleteFunc(e.Agents, isSystemFile)}
-	paths := f.sortFiles(r, here)
+	paths, callUsedDirectory := f.sortFiles(r, here)
 	names := namer{dir: here.Dir, home: here.Home(), env: here.Env, seen: e.Files}
 	if _, looked := e.Files[passwd]; looked {
 		if account, err := user.Current(); err == nil {
@@ -56,7 +56,7 @@ func judge(source reattach.Source, p *profile.Profile, r *record, here *caller.C
 	}
 	f.IdentityFiles = slices.DeleteFunc(names.identityFiles(paths), func(name string) bool { return slices.Contains(p.IdentityFiles, name) })
 	// A portable backend gets copies of the identity files in the directory, but not of those above it, and no listing.
-	f.Portable = !p.Vouched && !slices.ContainsFunc(f.IdentityFiles, func(name string) bool {
+	f.Portable = !p.Portable && !callUsedDirectory && !slices.ContainsFunc(slices.Concat(p.IdentityFiles, f.IdentityFiles), func(name string) bool {
 		return strings.HasPrefix(name, "../") || strings.HasSuffix(name, "*") && !strings.ContainsAny(name[:1], "/~$")
 	})
 
@@ -87,7 +87,7 @@ func judge(source reattach.Source, p *profile.Profile, r *record, here *caller.C
 }
 
 // sortFiles returns the paths that a provider block would have to list, and notes what else the files show.
-func (f *Finding) sortFiles(r *record, here *caller.Caller) (unheld []string) {
+func (f *Finding) sortFiles(r *record, here *caller.Caller) (unheld []string, callUsedDirectory bool) {
 	temp := filepath.Clean(cmp.Or(here.Env.Get("TMPDIR"), "/tmp"))
 	onPath := func(path string) bool {
 		return slices.ContainsFunc(filepath.SplitList(here.Env.Get("PATH")), func(dir string) bool { return filepath.Clean(dir) == filepath.Dir(path) })
@@ -99,7 +99,9 @@ func (f *Finding) sortFiles(r *record, here *caller.Caller) (unheld []string) {
 		}
 		f.UsedDirectory = f.UsedDirectory || isWithin(path, here.Dir)
 		switch name := filepath.Base(path); {
-		case r.holds(path) || r.isNamed(path, here.Dir):
+		case r.holds(path):
+		case r.isNamed(path, here.Dir):
+			callUsedDirectory = callUsedDirectory || isWithin(path, here.Dir)
 		case onPath(path) && !isWithin(path, here.Dir):
 			ran := slices.ContainsFunc(f.Programs, func(program string) bool { return filepath.Base(program) == name })
 			if !ran && !slices.Contains(f.Sought, name) {
@@ -109,7 +111,7 @@ func (f *Finding) sortFiles(r *record, here *caller.Caller) (unheld []string) {
 			unheld = append(unheld, path)
 		}
 	}
-	return unheld
+	return unheld, callUsedDirectory
 }
 
 // isNamed reports a file that a call names, so that it is read again for each call. A directory

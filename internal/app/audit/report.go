@@ -73,6 +73,8 @@ func (f Finding) verdict() string {
 		return "  It should be private: " + objections + ".\n  Your settings share it. " + paste + f.block("  private = true\n")
 	case objections != "":
 		return "  It should stay private: " + objections + ".\n"
+	case f.Shared && len(f.IdentityFiles) == 0 && f.Portable:
+		return "  It is shared already, and could be shared across directories too. " + paste + f.block(f.attributes())
 	case f.Shared && len(f.IdentityFiles) == 0:
 		return "  It is shared already, and its key holds all that it read.\n"
 	case f.Shared:

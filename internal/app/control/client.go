@@ -137,7 +137,7 @@ func (c Client) request(method, path string, payload []byte) (body []byte, id ca
 		err = ErrHungUp
 	}
 	if err != nil {
-		return nil, id, fmt.Errorf("the tfpool of %q: %w", c.Dir, err)
+		return nil, id, fmt.Errorf("the daemon in %q: %w", c.Dir, err)
 	}
 	return body, id, nil
 }
