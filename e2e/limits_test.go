@@ -63,7 +63,7 @@ func TestANestedRunGoesOneOverTheCap(t *testing.T) {
 	l.Write(script, fmt.Sprintf("%s='%s' %s -chdir=%s apply -auto-approve", "TF_REATTACH_PROVIDERS", strings.SplitN(d.Reattach, "=", 2)[1], inner.CLI, inner.Dir))
 	observe(l.workspace(d, reporting("", fmt.Sprintf(`script = "sh sh %s"`, script))))
 	same(t, "the inner run's label", reportOf(inner, "report").Label, "inner")
-	contains(t, d.Output(), "over max-backends")
+	contains(t, d.Output(), "more than max-backends")
 	same(t, "backends afterwards", len(d.Settle().Backends), 1)
 }
 

@@ -71,6 +71,7 @@ func (testProvider) Configure(ctx context.Context, req provider.ConfigureRequest
 		CredentialsFile types.String `tfsdk:"credentials_file"`
 		Endpoint        types.String `tfsdk:"endpoint"`
 		Warning         types.String `tfsdk:"warning"`
+		Outdated        types.String `tfsdk:"outdated"`
 		Script          types.String `tfsdk:"script"`
 	}
 	resp.Diagnostics.Append(req.Config.Get(ctx, &config)...)

@@ -60,7 +60,7 @@ func TestADigestOnDiskIsTrustedForTheVerySameFileOnly(t *testing.T) {
 		return verified.codeDigest(filepath.Base(path))
 	}
 	truth := digest()
-	disk.Put(cache.LocalKey(fmt.Append(nil, "digest ", safefile.StampOf(info))), []byte("planted"))
+	disk.Put(cache.LocalKey(fmt.Append(nil, "digest ", safefile.StampOf(info))), []byte("planted 0"))
 	if digest() != "planted" {
 		t.Error("another process read the file again")
 	}
