@@ -91,7 +91,7 @@ func TestAJobWithNoDaemonGetsItsAccount(t *testing.T) {
 		t.Run(cli.String(), func(t *testing.T) {
 			l := newLab(t)
 			d, file := l.OnDemand(), l.NewDir("job")+"/account"
-			plain := l.installed(cli, `provider "test" { outdated = 1 }`+thing("test_thing", "a", ""))
+			plain := l.installed(cli, thing("test_thing", "a", "")+`provider "test" { outdated = 1 }`)
 			w := plain.Shimmed(d).With(l.portable(), "TFPOOL_SHARE=none")
 			l.Write(file, "earlier text\n")
 			// The file must be complete as soon as the CLI has exited.
@@ -107,6 +107,7 @@ func TestAJobWithNoDaemonGetsItsAccount(t *testing.T) {
 			contains(t, d.Log(), "account cannot be written")
 			same(t, "there is a daemon", d.Answers(), false)
 
+			contains(t, w.With("TFPOOL_STRICT=", "TFPOOL_MAX_BACKENDS=many", "TFPOOL_ACCOUNT=stderr").Must("validate").Stderr, "Left to the plain CLI: TFPOOL_MAX_BACKENDS")
 			contains(t, w.With("TFPOOL_SHARE=reads", "TFPOOL_ACCOUNT=stderr").Must("plan").Stderr, "tfpool/test is served by the daemon")
 		})
 	}

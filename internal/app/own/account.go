@@ -11,7 +11,6 @@ import (
 
 	"github.com/tfpool/tfpool/internal/app/describe"
 	"github.com/tfpool/tfpool/internal/app/settings"
-	"github.com/tfpool/tfpool/internal/workspace"
 )
 
 // accountTail is how much of the file's end is searched for a run's entry. It has room for a thousand runs at once.
@@ -37,9 +36,9 @@ type Account struct {
 }
 
 // BeginAccount writes an entry's heading, and lines that say which providers the rest does not cover.
-func BeginAccount(to string, prospect *workspace.Prospect, lines []string) (Account, error) {
+func BeginAccount(to, command, dir string, lines []string) (Account, error) {
 	a := Account{To: to, Head: fmt.Sprintf("tfpool's account of %s in %s (pid %d, %s)\n",
-		describe.Printable(prospect.Command), describe.Printable(prospect.Dir), os.Getpid(), time.Now().UTC().Format(time.RFC3339))}
+		describe.Printable(command), describe.Printable(dir), os.Getpid(), time.Now().UTC().Format(time.RFC3339))}
 	for _, line := range lines {
 		a.Head += describe.Printable(line) + "\n"
 	}

@@ -48,6 +48,7 @@ func Run(config *settings.Settings, badSettings error, name string, args []strin
 			if !logWarning(config, control.FallbackMessage, err) && badSettings == nil {
 				tellPerson(control.FallbackMessage, err.Error())
 			}
+			accountForPlainRun(config, cmd.Name, err)
 			admission.Fallbacks, admission.NoDaemon = append(admission.Fallbacks, err.Error()), true
 		}
 		if config.Strict && len(admission.Fallbacks) > 0 {

@@ -2,19 +2,13 @@ package shim
 
 import (
 	"fmt"
-	"maps"
 	"os"
-	"slices"
 
 	"github.com/mattn/go-isatty"
 
 	"github.com/tfpool/tfpool/internal/app/describe"
-	"github.com/tfpool/tfpool/internal/app/own"
 	"github.com/tfpool/tfpool/internal/app/settings"
-	"github.com/tfpool/tfpool/internal/reattach"
 	"github.com/tfpool/tfpool/internal/rundir"
-	"github.com/tfpool/tfpool/internal/workspace"
-	"github.com/tfpool/tfpool/proxy"
 )
 
 // logWarning records what no daemon knows of, and reports whether there was a log to write to.
@@ -41,25 +35,4 @@ func tellPerson(message, reason string) {
 	if isatty.IsTerminal(os.Stderr.Fd()) && os.Getenv("TF_IN_AUTOMATION") == "" {
 		fmt.Fprintf(os.Stderr, "tfpool: %s: %s\n", message, describe.Printable(reason))
 	}
-}
-
-// beginAccount starts the run's account, if the settings ask for one, with what the daemon has answered.
-func beginAccount(config *settings.Settings, prospect *workspace.Prospect, byDaemon proxy.Admission) own.Account {
-	if config.Account == "" {
-		return own.Account{}
-	}
-	var lines []string
-	for _, address := range slices.Sorted(maps.Keys(reattach.Parse(byDaemon.Reattach))) {
-		lines = append(lines, address+` is served by the daemon, so "tfpool status" has its account.`)
-	}
-	for _, reason := range byDaemon.Fallbacks {
-		lines = append(lines, own.LeftToCLIMessage+reason)
-	}
-	account, err := own.BeginAccount(config.Account, prospect, lines)
-	if err != nil {
-		logWarning(config, own.NoAccountMessage, err)
-		tellPerson(own.NoAccountMessage, err.Error())
-		return own.Account{}
-	}
-	return account
 }
