@@ -33,9 +33,17 @@ type process struct {
 	closed  atomic.Bool // Close has begun
 }
 
-func (p *process) Pid() int              { return p.pid }
-func (p *process) Memory() int64         { return p.memory.Load() }
-func (p *process) Done() <-chan struct{} { return p.done }
+func (p *process) Memory() int64 { return p.memory.Load() }
+
+func (p *process) Pid() int {
+	p.world.looks.Add(1)
+	return p.pid
+}
+
+func (p *process) Done() <-chan struct{} {
+	p.world.looks.Add(1)
+	return p.done
+}
 
 func (p *process) Close(string) {
 	if p.closed.Swap(true) {
@@ -50,6 +58,8 @@ func (p *process) Close(string) {
 type world struct {
 	*pool.Pool[*process]
 	lastPid atomic.Int32
+	// looks counts the calls of Pid and Done.
+	looks atomic.Int64
 
 	mu         sync.Mutex
 	live, peak int

@@ -104,38 +104,54 @@ func (p *Pool[P]) takeBackLocked(clock *alarm) bool {
 }
 
 func (p *Pool[P]) ownerBlockedLocked(owner *Owner) bool {
-	return slices.ContainsFunc(p.waiters, func(w *waiter[P]) bool { return p.waitsForLocked(owner, w) })
+	return slices.ContainsFunc(p.waiters, p.awaitedByLocked(owner))
 }
 
-// waitsForLocked reports whether owner cannot finish before w is served. That is so if w
-// comes from owner's own process, from a descendant of it, or from a descendant of a
-// backend on which owner has a call in flight.
-func (p *Pool[P]) waitsForLocked(owner *Owner, w *waiter[P]) bool {
-	if owner == w.Owner || owner.Pid != 0 && owner.Pid == w.Owner.Pid || slices.Contains(w.Owner.Ancestors, owner.Pid) {
-		return true
+// awaitedByLocked returns a test of whether owner cannot finish before a waiter is served. That is
+// so if the waiter comes from owner's own process, from a descendant of it, or from a descendant of
+// a backend on which owner has a call in flight. The backends are looked at once, not for each waiter.
+func (p *Pool[P]) awaitedByLocked(owner *Owner) func(*waiter[P]) bool {
+	pids := []int{owner.Pid}
+	for _, b := range p.backends {
+		if b.launched && slices.ContainsFunc(b.leases, func(l *Lease[P]) bool { return l.owner == owner && l.calls > 0 }) {
+			pids = append(pids, b.process.Pid())
+		}
 	}
-	return slices.ContainsFunc(p.backends, func(b *backend[P]) bool {
-		return b.isAncestorOf(w) && slices.ContainsFunc(b.leases, func(l *Lease[P]) bool { return l.owner == owner && l.calls > 0 })
-	})
+	return func(w *waiter[P]) bool {
+		return owner == w.Owner || owner.Pid != 0 && owner.Pid == w.Owner.Pid || w.descendsFrom(pids)
+	}
 }
 
-func (b *backend[P]) isAncestorOf(w *waiter[P]) bool {
-	return b.launched && slices.Contains(w.Owner.Ancestors, b.process.Pid())
+func (w *waiter[P]) descendsFrom(pids []int) bool {
+	return slices.ContainsFunc(pids, func(pid int) bool { return slices.Contains(w.Owner.Ancestors, pid) })
 }
 
-// blockedByLocked reports whether b's slot cannot come free before w is served.
-func (p *Pool[P]) blockedByLocked(b *backend[P], w *waiter[P], clock *alarm) bool {
-	switch {
-	case w.started != nil || b.state == Ending || b.state == Idle:
-		return false
-	case b.state == Starting || b.busy() && !b.placeholder:
-		// A call may be waiting for something that its own run has yet to do, through another backend.
-		waitsForOwnRun := slices.ContainsFunc(b.leases, func(l *Lease[P]) bool { return l.calls > 0 && p.waitsForLocked(l.owner, w) })
-		return b.isAncestorOf(w) || waitsForOwnRun && clock.due(w.since, stuckAfter) && clock.due(b.quietSince, stuckAfter)
-	default:
-		return slices.ContainsFunc(b.leases, func(l *Lease[P]) bool {
-			return l.kept > 0 && (p.waitsForLocked(l.owner, w) || l.owner.Pid == 0 && w.Owner.Pid == 0)
-		})
+// blockerOfLocked returns a test of whether b's slot cannot come free before a waiter is served.
+func (p *Pool[P]) blockerOfLocked(b *backend[P], clock *alarm) func(*waiter[P]) bool {
+	if b.state == Ending || b.state == Idle {
+		return func(*waiter[P]) bool { return false }
+	}
+	atWork := b.state == Starting || b.busy() && !b.placeholder
+	var holders []func(*waiter[P]) bool
+	holderHasNoPid := false
+	for _, l := range b.leases {
+		if atWork && l.calls > 0 || !atWork && l.kept > 0 {
+			holders, holderHasNoPid = append(holders, p.awaitedByLocked(l.owner)), holderHasNoPid || l.owner.Pid == 0
+		}
+	}
+	holderAwaits := func(w *waiter[P]) bool {
+		return slices.ContainsFunc(holders, func(awaits func(*waiter[P]) bool) bool { return awaits(w) })
+	}
+	if !atWork {
+		return func(w *waiter[P]) bool { return holderAwaits(w) || holderHasNoPid && w.Owner.Pid == 0 }
+	}
+	var own []int
+	if b.launched {
+		own = append(own, b.process.Pid())
+	}
+	// A call may be waiting for something that its own run has yet to do, through another backend.
+	return func(w *waiter[P]) bool {
+		return w.descendsFrom(own) || holderAwaits(w) && clock.due(w.since, stuckAfter) && clock.due(b.quietSince, stuckAfter)
 	}
 }
 
@@ -144,7 +160,8 @@ func (p *Pool[P]) blockedByLocked(b *backend[P], w *waiter[P], clock *alarm) boo
 func (p *Pool[P]) breakDeadlockLocked(clock *alarm) {
 	first := len(p.waiters)
 	for _, b := range p.backends {
-		i := slices.IndexFunc(p.waiters, func(w *waiter[P]) bool { return p.blockedByLocked(b, w, clock) })
+		blocks := p.blockerOfLocked(b, clock)
+		i := slices.IndexFunc(p.waiters, func(w *waiter[P]) bool { return w.started == nil && blocks(w) })
 		if i < 0 {
 			return
 		}
