@@ -1,7 +1,10 @@
 package e2e
 
 import (
+	"encoding/json"
+	"errors"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -13,6 +16,7 @@ import (
 
 	"github.com/tfpool/tfpool/e2e/internal/rig"
 	"github.com/tfpool/tfpool/e2e/internal/tools"
+	"github.com/tfpool/tfpool/internal/app/control"
 )
 
 // The tests in this file act as a second user, or mount file systems for one, which only root
@@ -123,10 +127,8 @@ func TestARunNeverGetsTheGroupsOfWhoeverStartedTheDaemon(t *testing.T) {
 func TestAReadOnlyOrFullCacheCostsNoResult(t *testing.T) {
 	needsRoot(t)
 	l := newLab(t)
-	d, mounted := l.OnDemand(), l.NewDir("cache")
+	d, mounted := l.OnDemand(), l.mountTmpfs("size=4k")
 	w := l.installed(tools.Terraform, reporting("", "")).With(l.portable(), "TFPOOL_CACHE_DIR="+mounted)
-	l.Check(syscall.Mount("", mounted, "tmpfs", 0, "size=4k"))
-	l.Cleanup(func() { _ = syscall.Unmount(mounted, syscall.MNT_DETACH) })
 	l.Write(mounted+"/filler", strings.Repeat("x", 4096))
 	same(t, "pooled with a full cache", startedByTfpool(apply(w.Shimmed(d))), true)
 	d.Stop()
@@ -140,4 +142,105 @@ func TestAReadOnlyOrFullCacheCostsNoResult(t *testing.T) {
 	d.Command("recycle").Succeed()
 	w.Shimmed(d).Must("plan")
 	same(t, "more was asked after recycle", d.Settle().Replies.Misses > 2*remembered, true)
+}
+
+// mountTmpfs mounts a new file system on a new directory.
+func (l lab) mountTmpfs(options string) string {
+	dir := l.NewDir("volume")
+	l.Check(syscall.Mount("", dir, "tmpfs", 0, "mode=700,"+options))
+	l.Cleanup(func() { _ = syscall.Unmount(dir, syscall.MNT_DETACH) })
+	return dir
+}
+
+func TestADirWithNoInodesLeftFailsNoShimmedRun(t *testing.T) {
+	needsRoot(t)
+	l := newLab(t)
+	volume, d := l.mountTmpfs("nr_inodes=64"), l.OnDemand()
+	d.Dir = volume + "/pool"
+	w := l.installed(tools.Terraform, reporting("", "")).Shimmed(d).With(l.portable())
+	l.Check(os.Mkdir(d.Dir, 0o700))
+	for _, when := range []string{"before the daemon starts", "while it runs"} {
+		l.Check(os.Mkdir(volume+"/filler", 0o700))
+		for i := 0; os.WriteFile(fmt.Sprint(volume, "/filler/", i), nil, 0o600) == nil; i++ {
+			same(t, "the inodes run out", i < 64, true)
+		}
+		process := observe(w)
+		same(t, when+": pooled, and in the daemon", []bool{startedByTfpool(process), inDaemon(d, process)}, []bool{true, false})
+		l.Check(os.RemoveAll(volume + "/filler"))
+		same(t, when+": in the daemon afterwards", inDaemon(d, observe(w)), true)
+	}
+	contains(t, l.Read(l.Temp+"/tfpool-0/tfpool.log"), "no space left on device")
+	contains(t, d.Log(), "cannot create files in its dir", "no space left on device")
+}
+
+func TestAWorkspacesVolumeCanBeUnmountedAfterAPlan(t *testing.T) {
+	needsRoot(t)
+	l := newLab(t)
+	d := l.OnDemand()
+	// plan returns the volume and the backend. A package of the workspace's own could keep the volume busy too.
+	plan := func(credentials string) (string, int) {
+		w := l.installed(tools.Terraform, reporting(fmt.Sprintf("credentials_file = %q", credentials), ""))
+		ownCopy(w)
+		volume := l.mountTmpfs("size=256m")
+		l.Write(volume+"/ws/token", "secret")
+		l.Start(exec.Command("cp", "-a", w.Dir+"/.", volume+"/ws")).Succeed()
+		w.Dir = volume + "/ws"
+		return volume, observe(w.Shimmed(d).With(l.portable())).Pid
+	}
+	volume, portable := plan("token")
+	d.Settle()
+	l.Check(syscall.Unmount(volume, 0))
+	same(t, "the portable backend is warm", rig.Alive(portable), true)
+
+	volume, pinned := plan("../ws/token")
+	same(t, "a pinned backend holds its volume", errors.Is(syscall.Unmount(volume, 0), syscall.EBUSY), true)
+	l.Await("the volume is unmounted", func() bool { return syscall.Unmount(volume, 0) == nil })
+	same(t, "the pinned and the portable backend are warm", []bool{rig.Alive(pinned), rig.Alive(portable)}, []bool{false, true})
+}
+
+// asUser hands the lab to a user who has no other process or file, and returns a way to run scripts
+// as that user. In them, $0 is the shim and $1 is tfpool. The user's daemon is stopped at the end.
+func (l lab) asUser(uid int, d *rig.Daemon, env ...string) func(script string) *rig.Job {
+	w := l.installed(tools.Terraform157, "variable \"label\" { default = \"\" }\n"+reporting("label = var.label", ""))
+	cli := l.NewDir("bin") + "/terraform" // the tools may be in a home that only root can enter
+	l.Start(exec.Command("cp", w.CLI, cli)).Succeed()
+	w.CLI = cli
+	w = w.Shimmed(d).With(l.portable()).With(env...)
+	l.Check(os.Chmod(programs.Dir, 0o755))
+	l.Start(exec.Command("chown", "-hR", fmt.Sprint(uid), l.Root)).Succeed()
+	run := func(script string) *rig.Job {
+		cmd := exec.Command("sh", "-ec", script, w.CLI, l.Programs.Tfpool())
+		cmd.Dir, cmd.Env = w.Dir, w.Env
+		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: uint32(uid), Gid: uint32(uid)}}
+		return l.Start(cmd)
+	}
+	l.Cleanup(func() { run(`"$1" stop --force`).Succeed() })
+	return run
+}
+
+// unusedUID differs between test programs that run at once, since the kernel counts a user's threads across all of them.
+func unusedUID() int { return 20000 + rand.IntN(40000) }
+
+func TestIdleBackendsLeaveThreadsForNewRuns(t *testing.T) {
+	needsRoot(t)
+	l := newLoadLab(t)
+	run := l.asUser(unusedUID(), &rig.Daemon{Dir: l.NewDir("d")}, "GOMAXPROCS=2")
+	run(`for i in $(seq 20); do prlimit --nproc=128 "$0" plan -var label=$i; done`).Succeed()
+	var status control.Status
+	l.Check(json.Unmarshal([]byte(run(`"$1" status --json`).Succeed().Stdout), &status))
+	same(t, "each run had a new backend, and idle ones made room", []bool{status.Pool.Started >= 20, status.Pool.Ended["room"] > 0}, []bool{true, true})
+}
+
+// The default dir is then in /tmp itself, so the test must not be a user who may have a daemon there.
+func TestATempDirTooLongForASocketCostsNoPooling(t *testing.T) {
+	needsRoot(t)
+	l := newLab(t)
+	uid, temp := unusedUID(), l.Temp+"/"+strings.Repeat("x", 149-len(l.Temp))
+	dir := fmt.Sprint("/tmp/tfpool-", uid)
+	l.Check(os.Mkdir(temp, 0o700))
+	l.Check(os.Mkdir(dir, 0o700))
+	l.Cleanup(func() { _ = os.RemoveAll(dir) })
+	l.Check(os.Chown(dir, uid, uid))
+	run := l.asUser(uid, &rig.Daemon{}, "TMPDIR="+temp)
+	contains(t, run(`"$0" plan`).Succeed().Stdout, "PLUGIN_UNIX_SOCKET_DIR="+dir)
 }

@@ -1,6 +1,7 @@
 package shim
 
 import (
+	"bytes"
 	"fmt"
 	"os"
 
@@ -13,9 +14,14 @@ import (
 
 // logWarning records what no daemon knows of, and reports whether there was a log to write to.
 func logWarning(config *settings.Settings, message string, reason error) bool {
+	var record bytes.Buffer
+	config.Logger(&record).Warn(message, "pid", os.Getpid(), "reason", reason)
 	for _, candidate := range []string{config.Proxy.Dir, rundir.Default()} {
-		if dir, err := rundir.Make(candidate); err == nil {
-			config.Logger(rundir.LogIn(dir)).Warn(message, "pid", os.Getpid(), "reason", reason)
+		dir, err := rundir.Make(candidate)
+		if err == nil {
+			_, err = rundir.LogIn(dir).Write(record.Bytes()) // the reason may be that this very directory is full
+		}
+		if err == nil {
 			return true
 		}
 	}
