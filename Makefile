@@ -1,7 +1,7 @@
 # The race detector needs a C compiler. Without one, run: make test RACE=
 RACE = -race
 # These tests handle so much data that the race detector would need gigabytes, so its builds leave them out.
-BULKY = 'TestTheLargestMessage|TestWhatCannotBeRead|TestItTypeChecks'
+BULKY = 'TestTheLargestMessage|TestWhatCannotBeRead|TestItTypeChecks|TestLarge'
 # The end-to-end tests of "make quick".
 QUICK = 'TestResultsEqual|TestThePoolDoesNotMix|TestReadersShare|TestTheShimIsInvisible|TestALostBackend'
 # The end-to-end tests that run a second time, against a tfpool with the race detector. It is too slow for all of them.
@@ -24,7 +24,7 @@ quick: go
 test: go
 	@test "$$(id -u)" = 0 || sed -n 's/^func \(Test[A-Za-z]*\).*/NOT RUN, since it needs root: \1/p' e2e/root_test.go
 	@git cat-file -e df3ec3f 2>/dev/null || echo "NOT RUN, since it needs the git history: TestTheFirstReleaseAndThisOneReplaceEachOthersDaemons"
-	$(STATIC) go test -vet=off -count=1 -run=$(BULKY) ./cmd/... ./internal/... ./proxy
+	$(STATIC) go test -vet=off -count=1 -timeout=5m -run=$(BULKY) ./cmd/... ./internal/... ./proxy
 	go test $(RACE) -vet=off -count=1 -skip=$(BULKY) $$(go list ./... | grep -v '/e2e$$')
 	$(STATIC) go test -vet=off -count=1 -timeout=40m ./e2e
 	go test $(RACE) -vet=off -count=1 -run=$(RACED) ./e2e

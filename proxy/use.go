@@ -27,7 +27,8 @@ type use struct {
 	configured []*configuredRoute
 }
 
-func newUse(r *run, dialled *provider) (*use, error) {
+func newUse(r *run, dialled *provider) (_ *use, err error) {
+	defer r.proxy.recoverFromPanic(&err) // it may read the workspace
 	addresses, entry := r.entriesFor(dialled)
 	// With a variable from before a restart, the CLI would work for a second
 	// and then cancel its calls, perhaps in the middle of a create.

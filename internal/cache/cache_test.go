@@ -2,7 +2,6 @@ package cache
 
 import (
 	"bytes"
-	"fmt"
 	"os"
 	"path/filepath"
 	"sync"
@@ -113,12 +112,20 @@ func TestWhatCannotBeWrittenGoesToTheNextDirectory(t *testing.T) {
 	}
 }
 
-func FuzzDecode(f *testing.F) {
-	f.Add([]byte("value"))
+// Whatever is in an entry's file, Get returns only a value that Put would have stored as that file.
+func FuzzGet(f *testing.F) {
+	f.Add([]byte("\x28\x25\x3f\x80value"))
 	f.Add([]byte{})
+	dir := f.TempDir()
+	c, path := Open(dir), filepath.Join(dir, format, string(key))
+	c.Put(key, nil)
 	f.Fuzz(func(t *testing.T, entry []byte) {
-		if value, ok := decode(key, entry); ok && fmt.Sprintf("%08x", checksum(key, value)) != fmt.Sprintf("%x", entry[:checksumSize]) {
-			t.Errorf("%q passed", entry)
+		check(t, os.WriteFile(path, entry, 0o644))
+		if value, ok := c.Get(key); ok {
+			c.Put(key, value)
+			if stored, err := os.ReadFile(path); err != nil || !bytes.Equal(stored, entry) {
+				t.Errorf("%q passed for %q: %v", entry, stored, err)
+			}
 		}
 	})
 }

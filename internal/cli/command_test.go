@@ -46,3 +46,19 @@ func TestParse(t *testing.T) {
 		}
 	}
 }
+
+// A command line that may write must never pass for one that only reads.
+func FuzzCommand(f *testing.F) {
+	f.Add("-chdir x apply -refresh-only -var a=b", `-state 'a b' "c\"" $(d)`)
+	f.Add("state show -- -a", "a;b 2>c")
+	f.Fuzz(func(t *testing.T, line, variable string) {
+		c := ParseCommand(strings.Split(line, " "), environ.New([]string{"TF_CLI_ARGS=" + variable}))
+		if !strings.Contains(line, c.Name) || c.UsesProviders() && c.OnlyHashes() {
+			t.Errorf("%+v", c)
+		}
+		refreshes := c.Name == "apply" && len(c.Values("refresh-only")) > 0
+		if slices.Contains([]string{"", "apply", "destroy", "test"}, c.Name) && !refreshes && c.OnlyReads() {
+			t.Errorf("%+v only reads", c)
+		}
+	})
+}

@@ -17,58 +17,66 @@ import (
 // ByteOrderMark is what some editors put at the start of a UTF-8 file.
 var ByteOrderMark = []byte("\xef\xbb\xbf")
 
-// The parser recurses, and a stack overflow ends the whole program. These limits prevent that.
 const (
-	MaxNesting   = 10000
-	MaxOperators = 20000
 	// maxConstant is the longest expression that is evaluated, in bytes.
 	maxConstant = 4096
+	// partSize is the least that ParseInParts takes at once.
+	partSize = 64 << 10
 )
+
+func isJSON(name string) bool { return strings.HasSuffix(name, ".json") }
 
 // Parse reads native syntax, or JSON if the name ends in ".json". Its error
 // gives the line and the kind of problem, and quotes nothing.
 func Parse(name string, source []byte) (hcl.Body, error) {
-	if err := CheckNesting(name, source); err != nil {
+	return parseFrom(hcl.InitialPos, name, source)
+}
+
+func parseFrom(start hcl.Pos, name string, source []byte) (hcl.Body, error) {
+	if err := CheckLimits(name, source); err != nil {
 		return nil, err
 	}
-	if strings.HasSuffix(name, ".json") {
+	if isJSON(name) {
 		file, problems := hcljson.Parse(bytes.TrimPrefix(source, ByteOrderMark), name)
 		return file.Body, Problem(problems)
 	}
-	file, problems := hclsyntax.ParseConfig(source, name, hcl.InitialPos)
+	file, problems := hclsyntax.ParseConfig(source, name, start)
 	return file.Body, Problem(problems)
 }
 
-// CheckNesting refuses text that could make the parser recurse too deeply: more than MaxNesting
-// brackets open at once, or more than MaxOperators operators of the kinds that nest.
-func CheckNesting(name string, source []byte) error {
-	depth, operators := 0, 0
-	for line := range bytes.Lines(source) {
-		if text := bytes.TrimSpace(line); bytes.HasPrefix(text, []byte("#")) && !bytes.ContainsAny(text, "{*") {
-			continue // a comment, or text in a heredoc: neither holds code
-		}
-		previous := byte(' ')
-		for _, b := range line {
-			switch b {
-			case '(', '[', '{':
-				depth++
-			case ')', ']', '}':
-				depth = max(depth-1, 0)
-			}
-			inName := previous >= '0' && previous <= '9' || previous|0x20 >= 'a' && previous|0x20 <= 'z'
-			if b == '!' || b == '?' || b == '-' && !inName || b == '{' && previous == '%' {
-				operators++
-			}
-			if depth > MaxNesting {
-				return fmt.Errorf("%s: nested more than %d deep: close the brackets", name, MaxNesting)
-			}
-			previous = b
-		}
+// ParseInParts is Parse for a few whole blocks at a time, so that memory grows with the
+// largest block and not with the file. JSON is one part.
+func ParseInParts(name string, source []byte, visit func(hcl.Body) error) error {
+	if isJSON(name) {
+		return parseInParts(name, source, len(source), visit)
 	}
-	if operators > MaxOperators {
-		return fmt.Errorf("%s: it has more than %d of the operators !, - and ?: split the file", name, MaxOperators)
+	return parseInParts(name, source, partSize, visit)
+}
+
+func parseInParts(name string, source []byte, least int, visit func(hcl.Body) error) error {
+	for start, size := hcl.InitialPos, least; ; {
+		end := likelyEndOfBlock(source, size)
+		body, err := parseFrom(start, name, source[:end])
+		if err != nil && end < len(source) { // the cut may be inside a block
+			size = 2 * end
+			continue
+		}
+		if err == nil {
+			err = visit(body)
+		}
+		if err != nil || end == len(source) {
+			return err
+		}
+		start.Line += bytes.Count(source[:end], []byte("\n"))
+		source, size = source[end:], least
 	}
-	return nil
+}
+
+// likelyEndOfBlock returns the end of the first line after from that begins with a closing brace, or else of source.
+func likelyEndOfBlock(source []byte, from int) int {
+	_, rest, _ := bytes.Cut(source[min(from, len(source)):], []byte("\n}"))
+	_, rest, _ = bytes.Cut(rest, []byte("\n"))
+	return len(source) - len(rest)
 }
 
 // Problem returns the first error among problems, without its detail, or nil.
@@ -93,6 +101,9 @@ func At(where hcl.Range, err error) error {
 
 // Text returns a string, number or boolean as text.
 func Text(value cty.Value) (string, bool) {
+	if isVast(value) {
+		return "", false
+	}
 	text, err := convert.Convert(value, cty.String)
 	if err != nil || text.IsNull() || !text.IsKnown() {
 		return "", false
@@ -102,11 +113,39 @@ func Text(value cty.Value) (string, bool) {
 
 // Constant returns the text of an expression that refers to nothing.
 func Constant(expression hcl.Expression) (string, error) {
-	if where := expression.Range(); where.End.Byte-where.Start.Byte <= maxConstant {
+	if where := expression.Range(); where.End.Byte-where.Start.Byte <= maxConstant && isCheap(expression) {
 		value, problems := expression.Value(nil)
 		if text, ok := Text(value); ok && !problems.HasErrors() {
 			return text, nil
 		}
 	}
 	return "", At(expression.Range(), errors.New("not constant text"))
+}
+
+// isCheap is false for what lets a short expression take any amount of time and memory: loops, and vast numbers.
+func isCheap(expression hcl.Expression) bool {
+	native, ok := expression.(hclsyntax.Expression)
+	if !ok {
+		return true // JSON is taken literally
+	}
+	cheap := true
+	_ = hclsyntax.VisitAll(native, func(node hclsyntax.Node) hcl.Diagnostics {
+		switch node := node.(type) {
+		case *hclsyntax.ForExpr, *hclsyntax.BinaryOpExpr, *hclsyntax.UnaryOpExpr: // arithmetic makes numbers of strings
+			cheap = false
+		case *hclsyntax.LiteralValueExpr:
+			cheap = cheap && !isVast(node.Val)
+		}
+		return nil
+	})
+	return cheap
+}
+
+// isVast reports a number such as 1e600000000, whose digits would fill the memory.
+func isVast(value cty.Value) bool {
+	if value.Type() != cty.Number || value.IsNull() || !value.IsKnown() {
+		return false
+	}
+	exponent := value.AsBigFloat().MantExp(nil)
+	return max(exponent, -exponent) > 1024
 }

@@ -1,31 +1,97 @@
 package hclfile
 
 import (
+	"encoding/json"
+	"fmt"
+	"slices"
 	"strings"
 	"testing"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+
+	"github.com/tfpool/tfpool/internal/limittest"
 )
 
-func TestTheLimitsOnNestingHoldFromBothSides(t *testing.T) {
-	for name, test := range map[string]struct {
-		open, close string
-		limit       int
-	}{
-		"brackets":    {"[", "]", MaxNesting},
-		"negations":   {"!", "", MaxOperators},
-		"minus signs": {"- ", "", MaxOperators},
-		"conditions":  {"a ? b : ", "", MaxOperators},
+func TestWhatIsInNamesStringsAndCommentsIsNoOperatorOrBracket(t *testing.T) {
+	if err := CheckLimits("x.tf", []byte(strings.Repeat("# --[\nus-east = \"?!(\"\n", MaxOperators))); err != nil {
+		t.Error(err)
+	}
+}
+
+func constant(t *testing.T, source string) (string, error) {
+	expression, problems := hclsyntax.ParseExpression([]byte(source), "x.tf", hcl.InitialPos)
+	if problems.HasErrors() {
+		t.Fatal(problems)
+	}
+	return Constant(expression)
+}
+
+func TestTheLongestConstant(t *testing.T) {
+	limittest.BothSides(t, "an expression", 4<<10, 1<<20, func(size int) bool {
+		_, err := constant(t, `"`+strings.Repeat("x", size-2)+`"`)
+		return err == nil
+	})
+}
+
+func TestAShortExpressionThatCanCostAnyAmountIsNoConstant(t *testing.T) {
+	for source, want := range map[string]string{
+		`1.5`: "1.5", `true ? "~> ${6}" : ""`: "~> 6",
+		`[for a in [1, 2] : a][0]`: "", `"%{for a in [1, 2]}x%{endfor}"`: "", `1e99999`: "", `"a${1e-99999}"`: "", `"a${"1e99999" + 0}"`: "",
 	} {
-		for count, parses := range map[int]bool{test.limit: true, test.limit + 1: false} {
-			source := "x = " + strings.Repeat(test.open, count) + "1" + strings.Repeat(test.close, count)
-			if _, err := Parse("x.tf", []byte(source)); (err == nil) != parses {
-				t.Errorf("%d %s: %v", count, name, err)
-			}
+		if got, err := constant(t, source); got != want || (err == nil) != (want != "") {
+			t.Errorf("%s: %.20q, %v", source, got, err)
 		}
 	}
 }
 
-func TestDashesInNamesAndCommentsAreNoOperators(t *testing.T) {
-	if err := CheckNesting("x.tf", []byte(strings.Repeat("# ------\nx = \"us-east-1\"\n", MaxOperators))); err != nil {
-		t.Error(err)
-	}
+// Parsing in parts must find the blocks that parsing the whole does, on the same lines.
+func FuzzParts(f *testing.F) {
+	f.Add("a {\n}\nb \"c\" {\r\n d = <<E\n}\ne {\n}\nE\n}\r\n/*\n}\nf {\n}\n*/\ng {\n h = \"${{\n}}\"\n}")
+	f.Add("a {\n}\nb {\n")
+	f.Fuzz(func(t *testing.T, source string) {
+		blocksIn := func(partSize int) (found []string, err error) {
+			err = parseInParts("x.tf", []byte(source), partSize, func(body hcl.Body) error {
+				if native, ok := body.(*hclsyntax.Body); ok {
+					for _, block := range native.Blocks {
+						found = append(found, fmt.Sprint(block.Type, block.Labels, block.Range().Start.Line, block.Range().End.Line))
+					}
+				}
+				return nil
+			})
+			return found, err
+		}
+		want, invalid := blocksIn(len(source))
+		if got, err := blocksIn(1); invalid == nil && (err != nil || !slices.Equal(got, want)) {
+			t.Errorf("got %q, %v; want %q", got, err, want)
+		}
+	})
+}
+
+// The quick looks must not miss any nesting that a real lexer finds.
+func FuzzLimits(f *testing.F) {
+	f.Add([]byte(`x = ["]", !a[*], "${-(1)} %{if b ? c : d}%{endif}"] # ]`))
+	f.Add([]byte(`{"a\"]": [["\\", {"}": -1.5}]]}`))
+	f.Fuzz(func(t *testing.T, source []byte) {
+		if quick, exact := estimate(source), measure(source); quick.depth < exact.depth || quick.operators < exact.operators {
+			t.Errorf("estimated %+v, measured %+v", quick, exact)
+		}
+		if !json.Valid(source) {
+			return
+		}
+		decoder, depth, deepest := json.NewDecoder(strings.NewReader(string(source))), 0, 0
+		decoder.UseNumber()
+		for token, err := decoder.Token(); err == nil; token, err = decoder.Token() {
+			switch token {
+			case json.Delim('['), json.Delim('{'):
+				depth++
+			case json.Delim(']'), json.Delim('}'):
+				depth--
+			}
+			deepest = max(deepest, depth)
+		}
+		if got := measureJSON(source).depth; got != deepest {
+			t.Errorf("JSON %d deep, want %d", got, deepest)
+		}
+	})
 }

@@ -2,6 +2,7 @@ package protocol
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -13,6 +14,8 @@ import (
 	"github.com/zclconf/go-cty/cty"
 	ctyjson "github.com/zclconf/go-cty/cty/json"
 	ctymsgpack "github.com/zclconf/go-cty/cty/msgpack"
+
+	"github.com/tfpool/tfpool/internal/limittest"
 )
 
 func collect(read func([]byte, func(String)) error, data []byte) (found []string, err error) {
@@ -81,6 +84,24 @@ func TestEndlessNestingIsRefused(t *testing.T) {
 	}
 }
 
+func TestTheDeepestValue(t *testing.T) {
+	packed := func(depth int) []byte { return append(bytes.Repeat([]byte{0x91}, depth), 0) }
+	for encoding, read := range map[string]func(depth int) error{
+		"msgpack": func(depth int) error { return MsgpackStrings(packed(depth), func(String) {}) },
+		"JSON": func(depth int) error {
+			return JSONStrings([]byte(strings.Repeat("[", depth)+"0"+strings.Repeat("]", depth)), func(String) {})
+		},
+		"a provider block": func(depth int) error { _, err := leavesOf(packed(depth)); return err },
+	} {
+		limittest.BothSides(t, encoding, 1000, 8<<20, func(depth int) bool { return read(depth) == nil })
+	}
+}
+
+func leavesOf(packed []byte) (leaves []Leaf, err error) {
+	err = ByVersion(6).MethodOf(ValidateProvider).Leaves(AppendBytes(nil, 1, AppendBytes(nil, 1, packed)), func(leaf Leaf) { leaves = append(leaves, leaf) })
+	return leaves, err
+}
+
 // libraryStrings is the same walk on the CLI's own msgpack library.
 func libraryStrings(decoder *msgpack.Decoder, depth int) (found []string, err error) {
 	code, err := decoder.PeekCode()
@@ -126,6 +147,56 @@ func FuzzMsgpack(f *testing.F) {
 		want, wantErr := libraryStrings(msgpack.NewDecoder(reader), 0)
 		if valid := wantErr == nil && reader.Len() == 0; valid != (err == nil) || valid && !slices.Equal(got, want) {
 			t.Fatalf("got %q, %v; the library has %q, %v", got, err, want, wantErr)
+		}
+	})
+}
+
+// Leaves must accept only what MsgpackStrings does, and give the same strings in the same places.
+func FuzzLeaves(f *testing.F) {
+	packed, _ := ctymsgpack.Marshal(sample.GetAttr("block"), sample.GetAttr("block").Type())
+	f.Add(packed)
+	f.Add([]byte("\x82\xa1a\x92\xc0\xd4\x00\x00\xa1b\xc0"))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		leaves, err := leavesOf(data)
+		if err != nil {
+			return
+		}
+		var got, want []string
+		for _, leaf := range leaves {
+			if leaf.Text != "" {
+				got = append(got, leaf.Attribute+"="+leaf.Text)
+			}
+		}
+		err = MsgpackStrings(data, func(s String) {
+			if !s.IsKey && !s.IsScalar && len(s.Text) > 0 {
+				want = append(want, s.Attribute()+"="+string(s.Text))
+			}
+		})
+		if err != nil || !slices.Equal(got, want) {
+			t.Errorf("got %q; want %q, %v", got, want, err)
+		}
+	})
+}
+
+// JSONStrings must find every string that the library does.
+func FuzzJSON(f *testing.F) {
+	f.Add([]byte(`{"a": ["b", {"c\u0041": null}, 1e999], "": "\ud800"}`))
+	f.Add([]byte(`{1: 2}`))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		var got, want []string
+		err := JSONStrings(data, func(s String) { got = append(got, string(s.Text)) })
+		if !json.Valid(data) || len(data) > MaxDepth {
+			return
+		}
+		decoder := json.NewDecoder(bytes.NewReader(data))
+		decoder.UseNumber()
+		for token, err := decoder.Token(); err == nil; token, err = decoder.Token() {
+			if text, ok := token.(string); ok {
+				want = append(want, text)
+			}
+		}
+		if err != nil || !slices.Equal(got, want) {
+			t.Errorf("got %q, %v; want %q", got, err, want)
 		}
 	})
 }

@@ -37,3 +37,26 @@ func FuzzWalk(f *testing.F) {
 		}
 	})
 }
+
+// No message may make a reader panic, and what tfpool writes from one must be readable.
+func FuzzMessages(f *testing.F) {
+	f.Add(ByVersion(5).MethodOf(ValidateProvider).Failure(&Diagnostic{Summary: "a", Detail: "b"}))
+	f.Add(AppendBytes(nil, 1, AppendBytes(nil, 2, AppendBytes(AppendBytes(nil, 2, []byte("\x0a\x01a")), 3, []byte("\x0a\x01b\x18\x02")))))
+	f.Fuzz(func(t *testing.T, msg []byte) {
+		for _, p := range []*Protocol{ByVersion(5), ByVersion(6)} {
+			validate := p.MethodOf(ValidateProvider)
+			for _, m := range []*Method{validate, p.MethodOf(Configure), p.MethodOf(Schema), p.MethodOf(Read), p.MethodOf(Write)} {
+				_, _, _ = m.TypeName(msg), m.Strings(msg, func(String) {}), m.ReportsGone(msg)
+			}
+			if validate.ReportsError(msg) && validate.FirstError(msg) == nil {
+				t.Error("an error was missed")
+			}
+			if err := validate.Leaves(p.EmptyBlockRequest(msg), func(Leaf) {}); err != nil {
+				t.Errorf("the empty block: %v", err)
+			}
+			if err := WalkFields(validate.WithPreparedConfig(validate.WithoutPreparedConfig(msg), msg), func(Field) {}); validate.FirstError(msg) == nil && err != nil {
+				t.Errorf("the remembered reply: %v", err)
+			}
+		}
+	})
+}

@@ -1,6 +1,7 @@
 package replies
 
 import (
+	"bytes"
 	"encoding/binary"
 	"fmt"
 	"runtime"
@@ -11,6 +12,7 @@ import (
 	"time"
 
 	"github.com/tfpool/tfpool/internal/cache"
+	"github.com/tfpool/tfpool/internal/limittest"
 	"github.com/tfpool/tfpool/internal/protocol"
 )
 
@@ -95,4 +97,25 @@ func TestAFullStoreLeavesRoomInADaemonOf150MiB(t *testing.T) {
 		}
 		runtime.KeepAlive(s)
 	}
+}
+
+func TestTheLargestReplyThatIsKept(t *testing.T) {
+	limittest.BothSides(t, "a reply", 1<<20, 4<<20, func(size int) bool {
+		s := New(1<<20, nil)
+		keep(t, s, "a", make([]byte, size-entryOverhead))
+		_, kept := s.Get("a")
+		return kept
+	})
+}
+
+// An entry on disk is a miss, or the very reply that would be stored as that entry.
+func FuzzEntry(f *testing.F) {
+	for _, seed := range []string{"", "\x00\x0a\x01a", "\x01unknown method", "\x02"} {
+		f.Add([]byte(seed))
+	}
+	f.Fuzz(func(t *testing.T, stored []byte) {
+		if reply, ok := decode(stored); ok && !bytes.Equal(encode(&reply), stored) {
+			t.Errorf("read as %+v", reply)
+		}
+	})
 }

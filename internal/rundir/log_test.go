@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"os"
 	"testing"
+
+	"github.com/tfpool/tfpool/internal/limittest"
 )
 
 func TestTheLogIsBoundedAndKeepsItsEnd(t *testing.T) {
@@ -18,4 +20,16 @@ func TestTheLogIsBoundedAndKeepsItsEnd(t *testing.T) {
 	if len(entries) != 2 || len(newest) > MaxLogSize || !bytes.HasSuffix(newest, []byte("z")) {
 		t.Errorf("%v, with %d bytes in the newest", entries, len(newest))
 	}
+}
+
+func TestTheLongestLogThatIsNotRotated(t *testing.T) {
+	limittest.BothSides(t, "a log", 4<<20, 1<<20, func(size int) bool {
+		log := LogIn(t.TempDir())
+		limittest.Sparse(t, string(log), "", size-1)
+		if _, err := log.Write([]byte("x")); err != nil {
+			t.Fatal(err)
+		}
+		_, err := os.Stat(string(log) + ".1")
+		return os.IsNotExist(err)
+	})
 }

@@ -3,8 +3,17 @@
 package trim
 
 import (
+	"errors"
+	"fmt"
+	"io"
 	"strings"
 	"testing"
+	"time"
+
+	"github.com/tfpool/tfpool/internal/caller"
+	"github.com/tfpool/tfpool/internal/cli"
+	"github.com/tfpool/tfpool/internal/limittest"
+	"github.com/tfpool/tfpool/internal/safefile"
 )
 
 func TestWhatCannotBeReadMeansTheWholeSchema(t *testing.T) {
@@ -39,3 +48,44 @@ func TestWhatCannotBeReadMeansTheWholeSchema(t *testing.T) {
 		}
 	}
 }
+
+func TestLargeFilesAreScannedUpToTheirLimits(t *testing.T) {
+	within := func(err error) bool {
+		if err != nil && !errors.Is(err, safefile.ErrTooLarge) {
+			t.Error(err)
+		}
+		return err == nil
+	}
+	for name, limit := range map[string]int{"main.tf": 64 << 20, "terraform.tfstate": 1 << 30} {
+		limittest.BothSides(t, name, limit, 1<<20, func(size int) bool {
+			dir := t.TempDir()
+			limittest.Sparse(t, dir+"/"+name, state, size)
+			types, err := Scan(&caller.Caller{Dir: dir, Started: time.Now().Add(time.Hour)}, cli.Command{Name: "plan"}, nil)
+			return within(err) && types.Words["a_b"]
+		})
+	}
+	limittest.BothSides(t, "distinct words", 1<<20, 256<<20, func(count int) bool {
+		var text []byte
+		for i := range count {
+			text = fmt.Appendln(text, i)
+		}
+		s := newScanner(nil, cli.Command{})
+		return within(s.scanWithin("main.tf", strings.NewReader(string(text)), MaxConfigFile, s.configFile))
+	})
+	limittest.BothSides(t, "all files together", 4<<30, 1<<20, func(size int) bool {
+		s, discard := newScanner(nil, cli.Command{}), func(_ string, contents io.Reader) error {
+			_, err := io.Copy(io.Discard, contents)
+			return err
+		}
+		var err error
+		for ; size > 0 && err == nil; size -= MaxStateFile {
+			err = s.scanWithin("state", io.LimitReader(endless{}, int64(min(size, MaxStateFile))), MaxStateFile, discard)
+		}
+		return within(err)
+	})
+}
+
+// endless claims to fill every buffer, which takes no time.
+type endless struct{}
+
+func (endless) Read(buffer []byte) (int, error) { return len(buffer), nil }

@@ -49,3 +49,25 @@ func TestAMistakenTypeKeepsWhatTheCLIWouldSuggest(t *testing.T) {
 		}
 	}
 }
+
+// Trimming may drop only unused types, and a second trimming must drop nothing more.
+func FuzzSchema(f *testing.F) {
+	f.Add(whole, "aws_subnets")
+	f.Add(entry(2, "é\xff"), "e")
+	method := protocol.ByVersion(tfprotov6.Version).MethodOf(protocol.Schema)
+	f.Fuzz(func(t *testing.T, reply []byte, typeName string) {
+		used := &Types{Words: map[string]bool{typeName: true}, Declared: []Declaration{{"resource", typeName}}}
+		got, err := Schema(method, reply, used)
+		if err != nil {
+			return
+		}
+		check(t, protocol.WalkFields(reply, func(field protocol.Field) {
+			if _, keyed := method.TypeSections()[field.Number]; (!keyed || typeNameIn(field) == typeName) && !bytes.Contains(got.Reply, field.Raw) {
+				t.Errorf("dropped %q", field.Raw)
+			}
+		}))
+		if again, err := Schema(method, got.Reply, used); err != nil || !bytes.Equal(again.Reply, got.Reply) {
+			t.Errorf("%q became %q, %v", got.Reply, again.Reply, err)
+		}
+	})
+}

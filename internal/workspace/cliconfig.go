@@ -68,7 +68,7 @@ func readCLIConfig(c *caller.Caller, flavour cli.Flavour) (*cliConfig, error) {
 }
 
 func (r *cliConfig) parse(path string, source []byte) error {
-	if err := hclfile.CheckNesting(path, source); err != nil {
+	if err := hclfile.CheckLimits(path, source); err != nil {
 		return err
 	}
 	// The parser's message could quote a registry token.

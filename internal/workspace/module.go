@@ -77,11 +77,7 @@ func readFile(path string) (*facts, error) {
 		mentions: mentions{RunsCommands: has("local-exec"), CallsFunctions: has("provider::"), NamesDescriptor: has("/dev/fd/")},
 	}
 	if key.extension == ".json" || mayHaveBlocksOfInterest(source) {
-		body, err := hclfile.Parse(path, source)
-		if err == nil {
-			err = f.readBlocks(body)
-		}
-		if err != nil {
+		if err := hclfile.ParseInParts(path, source, f.readBlocks); err != nil {
 			return nil, err
 		}
 	}

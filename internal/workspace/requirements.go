@@ -74,8 +74,9 @@ func readModule(dir Dir, moduleDir string, flavour cli.Flavour) (*facts, error) 
 	for _, path := range paths {
 		native := strings.TrimSuffix(path, ".json")
 		stem := strings.TrimSuffix(native, filepath.Ext(native))
-		switch twin := stem + ".tofu" + path[len(native):]; {
-		case twin != path && slices.Contains(paths, twin): // OpenTofu reads only the twin
+		twin := stem + ".tofu" + path[len(native):]
+		switch _, hasTwin := slices.BinarySearch(paths, twin); {
+		case twin != path && hasTwin: // OpenTofu reads only the twin
 		case filepath.Base(stem) == "override" || strings.HasSuffix(stem, "_override"):
 			overrides = append(overrides, path)
 		default:

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/tfpool/tfpool/internal/limittest"
 )
 
 func load(t *testing.T, file string, flags ...string) (*Settings, error) {
@@ -103,4 +105,15 @@ func TestAProfileAppliesUnderEveryNameOfItsProvider(t *testing.T) {
 	if stranger := s.Profile("someone/kubectl"); stranger.Unpooled || stranger.Portable {
 		t.Errorf("%+v", stranger)
 	}
+}
+
+func TestTheLargestSettingsFile(t *testing.T) {
+	limittest.BothSides(t, "a settings file", 256<<10, 8<<20, func(size int) bool {
+		const line = "max-backends = 3"
+		s, err := load(t, line+strings.Repeat(" ", size-len(line)))
+		if err != nil && !strings.Contains(err.Error(), "size limit of 256 KiB") {
+			t.Error(err)
+		}
+		return err == nil && s.Proxy.MaxBackends == 3
+	})
 }
