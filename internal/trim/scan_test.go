@@ -12,6 +12,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"testing/iotest"
 	"time"
 
 	"github.com/hashicorp/hcl/v2"
@@ -133,7 +134,7 @@ func FuzzScan(f *testing.F) {
 		inConfig, inState := newScanner(nil, cli.Command{}), newScanner(nil, cli.Command{})
 		check(t, inConfig.configFile("main.tf", bytes.NewReader(text)))
 		check(t, inConfig.configFile("main.tf.json", bytes.NewReader(text)))
-		stateErr := inState.stateFile("state", bytes.NewReader(text))
+		stateErr := inState.stateFile("state", iotest.OneByteReader(bytes.NewReader(text))) // so that reads end inside words and escapes
 
 		parsed, problems := hclsyntax.ParseConfig(text, "", hcl.InitialPos)
 		if body, ok := parsed.Body.(*hclsyntax.Body); ok && !problems.HasErrors() {

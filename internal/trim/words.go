@@ -2,6 +2,7 @@ package trim
 
 import (
 	"bufio"
+	"bytes"
 	"errors"
 	"io"
 	"strconv"
@@ -23,36 +24,54 @@ func isWordByte(b byte) bool {
 	return b == '_' || b == '-' || b >= '0' && b <= '9' || b >= 'a' && b <= 'z' || b >= 'A' && b <= 'Z'
 }
 
+// wordBytes is isWordByte as a table, since a state can have a billion bytes.
+var wordBytes = func() (table [256]bool) {
+	for b := range table {
+		table[b] = isWordByte(byte(b))
+	}
+	return table
+}()
+
 // scanWords visits each word. It knows no syntax, so comments, encodings and
 // language versions cannot hide a name from it. A word is valid during its visit.
 func scanWords(source io.Reader, visit func(word)) error {
 	reader := bufio.NewReader(source)
 	w := word{opensLine: true}
 	for {
-		b, err := reader.ReadByte()
-		if b == '\\' {
-			b = unescape(reader)
+		if _, err := reader.Peek(1); err != nil {
+			w.end(visit)
+			if errors.Is(err, io.EOF) {
+				return nil
+			}
+			return err
 		}
-		if err == nil && isWordByte(b) {
+		buffered, _ := reader.Peek(reader.Buffered())
+		plain, _, escapes := bytes.Cut(buffered, []byte(`\`))
+		w.take(plain, visit)
+		_, _ = reader.Discard(len(plain))
+		if escapes {
+			_, _ = reader.Discard(1)
+			w.take([]byte{unescape(reader)}, visit)
+		}
+	}
+}
+
+// take adds text to the word, and visits each word that ends in it.
+func (w *word) take(text []byte, visit func(word)) {
+	for _, b := range text {
+		if wordBytes[b] {
 			if len(w.text) <= maxWord {
 				w.text = append(w.text, b)
 			}
 			continue
 		}
 		if len(w.text) > 0 {
-			if len(w.text) <= maxWord {
-				visit(w)
-			}
-			w = word{text: w.text[:0], gap: w.gap[:0]}
+			w.end(visit)
 		}
 		switch {
-		case errors.Is(err, io.EOF):
-			return nil
-		case err != nil:
-			return err
+		case b == ' ' || b == '\t' || b == '\r' || b >= 0x80: // a byte-order mark too
 		case b == '\n':
 			w.opensLine = true
-		case b == ' ' || b == '\t' || b == '\r' || b >= 0x80: // a byte-order mark too
 		default:
 			w.opensLine = false
 			if len(w.gap) < 4 {
@@ -60,6 +79,13 @@ func scanWords(source io.Reader, visit func(word)) error {
 			}
 		}
 	}
+}
+
+func (w *word) end(visit func(word)) {
+	if len(w.text) > 0 && len(w.text) <= maxWord {
+		visit(*w)
+	}
+	*w = word{text: w.text[:0], gap: w.gap[:0]}
 }
 
 // unescape reads what follows a backslash if that spells a word's character in
