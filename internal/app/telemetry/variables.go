@@ -6,6 +6,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"unicode"
 )
 
 const defaultProtocol = "http/protobuf"
@@ -15,7 +16,7 @@ const defaultProtocol = "http/protobuf"
 // library reads the variables itself and knows one spelling, so create finds them set to that.
 func eachExporter(log *slog.Logger, signal string, create func() error) {
 	exporterVariable, protocolVariable := "OTEL_"+signal+"_EXPORTER", "OTEL_EXPORTER_OTLP_"+signal+"_PROTOCOL"
-	names := strings.FieldsFunc(strings.ToLower(os.Getenv(exporterVariable)), func(r rune) bool { return r == ',' || r == ' ' })
+	names := strings.FieldsFunc(strings.ToLower(os.Getenv(exporterVariable)), func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
 	// With nothing set, the library would send to localhost.
 	if len(names) == 0 && os.Getenv("OTEL_EXPORTER_OTLP_ENDPOINT")+os.Getenv("OTEL_EXPORTER_OTLP_"+signal+"_ENDPOINT") != "" {
 		names = []string{"otlp"}

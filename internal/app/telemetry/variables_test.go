@@ -11,6 +11,7 @@ import (
 // The library must see only spellings that it knows, and a controller the variables as they were.
 func FuzzVariables(f *testing.F) {
 	f.Add("OTLP, console,otlp", "http/json")
+	f.Add("otlp\n", "")
 	f.Add("zipkin", " GRPC ")
 	f.Fuzz(func(t *testing.T, exporters, protocol string) {
 		t.Setenv("OTEL_TRACES_EXPORTER", strings.ReplaceAll(exporters, "\x00", ""))
