@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"sync"
 	"testing"
 
@@ -93,6 +94,26 @@ func TestARemoteStateThatIsNotPulledGetsTheWholeSchema(t *testing.T) {
 	w.CLI = filepath.Join(l.Home, "cli")
 	l.Start(exec.Command("cp", l.Tool(tools.Terraform), w.CLI)).Succeed()
 	contains(t, w.With(largeSchema).Must("plan").Text(), "1 to destroy")
+}
+
+func TestALargeRemoteStateIsNotFetchedAgain(t *testing.T) {
+	l := newLab(t)
+	d, states := l.servePortable(), &stateServer{}
+	server := httptest.NewServer(states)
+	l.Cleanup(server.Close)
+	w := l.workspace(d, thing("test_thing", "a", "")).With(largeSchema)
+	w.Put(rig.Files{"backend.tf": fmt.Sprintf("terraform {\n  backend \"http\" { address = %q }\n}", server.URL)})
+	w.Must("init")
+	wholeSchemasWith := func(size int) []proxy.WholeSchema {
+		states.mu.Lock()
+		states.state = fmt.Appendf(nil, `{"version": 4, "lineage": "a", "outputs": {"a": {"type": "string", "sensitive": true, "value": %q}}, "resources": []}`,
+			strings.Repeat("x", size))
+		states.mu.Unlock()
+		contains(t, w.Must("plan").Text(), "1 to add")
+		return d.Settle().Schemas.Reasons
+	}
+	same(t, "whole schemas with a small state", wholeSchemasWith(300<<10), []proxy.WholeSchema{})
+	contains(t, fmt.Sprint(wholeSchemasWith(4<<20)), "so large that fetching it again")
 }
 
 func TestAStateIsPulledWithTheRunsVariables(t *testing.T) {

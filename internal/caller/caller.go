@@ -50,6 +50,8 @@ type Caller struct {
 	Outputs []fs.FileInfo
 
 	cwdLink string
+	// pid is set by Read alone.
+	pid int
 }
 
 // Path resolves a name as the caller would. It does not clean the result,

@@ -97,7 +97,7 @@ func Read(id ID) (*Caller, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrUnreadable, err)
 	}
-	c.Ancestors, c.Started = ancestorsOf(id.Pid), id.startTime()
+	c.pid, c.Ancestors, c.Started = id.Pid, ancestorsOf(id.Pid), id.startTime()
 	for _, descriptor := range []string{"fd/1", "fd/2"} {
 		if info, err := os.Stat(dir + descriptor); err == nil {
 			c.Outputs = append(c.Outputs, info)

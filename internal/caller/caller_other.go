@@ -31,3 +31,6 @@ func DiffersFromSelf(int) string { return "" }
 
 // HasTerminal reports false.
 func HasTerminal(int) bool { return false }
+
+// Intake is known only on Linux.
+func (*Caller) Intake() (read, held uint64) { return 0, 0 }

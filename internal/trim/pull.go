@@ -28,6 +28,19 @@ var lockFree = []string{"azurerm", "cloud", "cos", "gcs", "http", "kubernetes", 
 // TF_REATTACH_PROVIDERS stays, or the CLI would hash the provider packages.
 var ofTheRunAlone = []string{"TF_CLI_ARGS*", "TF_LOG*", "TF_TEMP_LOG_PATH", "TRACEPARENT", "TRACESTATE", "OTEL_*"}
 
+// worthPulling guesses the state's size from the CLI, which has loaded it by the time that it asks
+// for a schema. Either sign alone can have other causes. A wrong guess costs only time.
+func worthPulling(c *caller.Caller, schemaSize int) bool {
+	const (
+		// The CLI reads a state twice, and then holds several forms of it.
+		timesRead, timesHeld = 2, 8
+		// Pulling this many bytes of a state costs about as much as decoding one of a schema.
+		breakEven = 4
+	)
+	read, held := c.Intake()
+	return min(read/timesRead, held/timesHeld) <= breakEven*uint64(schemaSize)
+}
+
 // pullState gives the output of "state pull" to read, without storing it.
 func pullState(ctx context.Context, c *caller.Caller, cmd cli.Command, backend string, read func(io.Reader) error) error {
 	if !slices.Contains(lockFree, backend) {

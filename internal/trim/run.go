@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"sync"
+	"sync/atomic"
 
 	"github.com/tfpool/tfpool/internal/caller"
 	"github.com/tfpool/tfpool/internal/cli"
@@ -18,6 +19,9 @@ const LargeSchema = 256 << 10
 // ErrNotPulled is why a small schema is sent whole if the state is remote.
 var ErrNotPulled = errors.New("the state is remote, and a schema this small costs less than fetching it")
 
+// ErrLargeState is why a schema is sent whole if a remote state is several times its size.
+var ErrLargeState = errors.New("the state is remote, and so large that fetching it again costs more than the whole schema")
+
 // ErrImportsOtherTypes is why "import" gets the whole schema of most providers.
 var ErrImportsOtherTypes = errors.New("an import may bring in types that nothing names")
 
@@ -27,6 +31,9 @@ type Run struct {
 	// local fails with ErrNotPulled where pulled fetches a remote state.
 	local, pulled func() (*Types, error)
 	imports       bool
+	caller        *caller.Caller
+	// pullBegun makes the state free for the run's other providers.
+	pullBegun atomic.Bool
 }
 
 // NewRun returns a Run that reads a caller's workspace. Ending ctx aborts a state pull.
@@ -35,6 +42,7 @@ func NewRun(ctx context.Context, c *caller.Caller, cmd cli.Command) *Run {
 		return sync.OnceValues(func() (*Types, error) { return Scan(c, cmd, pull) })
 	}
 	return &Run{
+		caller:  c,
 		imports: cmd.Name == "import",
 		local:   scan(func(string, func(io.Reader) error) error { return ErrNotPulled }),
 		pulled:  scan(func(backend string, read func(io.Reader) error) error { return pullState(ctx, c, cmd, backend, read) }),
@@ -78,7 +86,12 @@ func (r *Run) NewTrimmer(importsOneType bool) *Trimmer {
 func (t *Trimmer) Trim(method *protocol.Method, reply []byte, beginPull func() (end func(error))) (Trimmed, error) {
 	t.choose.Do(func() {
 		t.types, t.err = t.run.local()
-		if errors.Is(t.err, ErrNotPulled) && len(reply) >= LargeSchema {
+		switch {
+		case !errors.Is(t.err, ErrNotPulled) || len(reply) < LargeSchema:
+		case !t.run.pullBegun.Load() && !worthPulling(t.run.caller, len(reply)):
+			t.err = ErrLargeState
+		default:
+			t.run.pullBegun.Store(true)
 			end := beginPull()
 			t.types, t.err = t.run.pulled()
 			end(t.err)
