@@ -31,7 +31,7 @@ type bench struct {
 
 func newBench(t rig.T, shared *fixtures, found *results) *bench {
 	t.Cleanup(killChildren)
-	return &bench{Lab: rig.NewLab(t, shared.programs, tools.AWS6, tools.Null), results: found, shared: shared}
+	return &bench{Lab: rig.NewLab(t, shared.programs, tools.AWS6, tools.Null, tools.Kubernetes), results: found, shared: shared}
 }
 
 // startMoto comes first in a workload, when moto is the only child.

@@ -95,11 +95,8 @@ func applies(b *bench) {
 // noProfile also takes the cost of a run's own proxy. A provider with no profile gets new processes in each run
 // either way, so what a daemon that is reached with no shim saves is the start of the shim and of that proxy.
 func noProfile(b *bench) {
-	const (
-		noShim = "in the daemon, with no shim"
-		// The difference between two ways is small, so they take many turns.
-		repeats = 10
-	)
+	// The difference between two ways is small, so they take many turns.
+	const repeats = 10
 	w := b.NewWorkspace(b.Tool(tools.Terraform), rig.Files{"main.tf": rig.RequireTest(6) + `resource "test_thing" "main" { name = "main" }`})
 	w.Must("init")
 	w.Must("apply", "-auto-approve")

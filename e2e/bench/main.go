@@ -33,6 +33,8 @@ var workloads = []workload{
 	{"plan", plans}, {"apply", applies}, {"no-profile", noProfile},
 	{"provider-terraform", providerTerraform}, {"atlantis", atlantis}, {"ci", ci}, {"terragrunt", terragrunt},
 	{"upjet-aws", upjet}, {"upjet-null", upjetTiny}, {"fleet", fleet},
+	{"large-variables", variables.measure}, {"large-files", namedFiles.measure}, {"large-blocks", resourceBlocks.measure},
+	{"large-modules", modules.measure}, {"large-state", remoteState.measure}, {"large-pull", pulledState.measure},
 }
 
 func main() {

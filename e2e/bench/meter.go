@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/prometheus/procfs"
+	"golang.org/x/sys/unix"
 
 	"github.com/tfpool/tfpool/e2e/internal/rig"
 	"github.com/tfpool/tfpool/internal/app/own"
@@ -89,6 +90,23 @@ func (m meter) cpu() time.Duration {
 		total += time.Duration(int(stat.UTime+stat.STime)+stat.CUTime+stat.CSTime) * tick
 	}
 	return total
+}
+
+// ownCPU is a process's CPU time without its children's, and finer than /proc has it.
+func (b *bench) ownCPU(pid int) time.Duration {
+	const scheduledTime = 2
+	var spent unix.Timespec
+	b.Check(unix.ClockGettime(int32(^pid<<3|scheduledTime), &spent)) // the clock that clock_getcpuclockid(3) names
+	return time.Duration(spent.Nano())
+}
+
+// peakResident is the most memory that a process has ever had, its program included, in bytes.
+func (b *bench) peakResident(pid int) int64 {
+	proc, err := procfs.NewProc(pid)
+	b.Check(err)
+	status, err := proc.NewStatus()
+	b.Check(err)
+	return int64(status.VmHWM)
 }
 
 // memory is proportional (PSS), in bytes.

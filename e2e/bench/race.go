@@ -12,6 +12,7 @@ import (
 const (
 	plain  = "plain"
 	pooled = "tfpool"
+	noShim = "in the daemon, with no shim"
 )
 
 // quickRepeats is how many turns a way that takes under a second has in each round.
@@ -46,11 +47,22 @@ type turn struct {
 	outcome func() outcome
 }
 
-// race times the ways in turns, and fails unless their outcomes are those of the first.
-// It returns their rows by name.
+// race is compare, with the rows put in the table of times.
 func (b *bench) race(title string, ways ...way) map[string]*row {
+	rows := b.compare(title, ways...)
+	for _, w := range ways {
+		if r := rows[w.name]; r != nil {
+			b.rows = append(b.rows, r)
+		}
+	}
+	return rows
+}
+
+// compare times the ways in turns, and fails unless their outcomes are those of the first.
+// It returns their rows by name.
+func (b *bench) compare(title string, ways ...way) map[string]*row {
 	if !*withPlain {
-		ways = slices.DeleteFunc(ways, func(w way) bool { return w.name == plain })
+		ways = slices.DeleteFunc(slices.Clone(ways), func(w way) bool { return w.name == plain })
 	}
 	progress(title + " ")
 	defer progress("\n")
@@ -68,9 +80,6 @@ func (b *bench) race(title string, ways ...way) map[string]*row {
 				b.takeTurns(w, rows[w.name])
 			}
 		}
-	}
-	for _, w := range ways {
-		b.rows = append(b.rows, rows[w.name])
 	}
 	return rows
 }

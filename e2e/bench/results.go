@@ -9,6 +9,7 @@ import (
 // results are what workloads have measured.
 type results struct {
 	rows      []*row
+	large     []largeRow
 	targets   []target
 	headlines []*row
 }
@@ -54,6 +55,7 @@ func (r *row) label() string {
 
 func (r *results) add(more results) {
 	r.rows, r.targets, r.headlines = append(r.rows, more.rows...), append(r.targets, more.targets...), append(r.headlines, more.headlines...)
+	r.large = append(r.large, more.large...)
 }
 
 func (r *results) atLeast(what string, measured, goal float64) {
