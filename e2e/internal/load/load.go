@@ -109,7 +109,12 @@ type outcome struct {
 // settingsFile holds some settings, and vouches for the test provider.
 func settingsFile(lab *rig.Lab, settings string) string {
 	file := filepath.Join(lab.Root, "tfpool.hcl")
-	lab.Write(file, settings+"\nprovider \"tfpool/test\" {\n portable = true\n caches-no-reads = true\n}")
+	lab.Write(file, settings+`
+provider "tfpool/test" {
+  portable          = true
+  caches-no-reads   = true
+  ignored-variables = ["GOGC"]
+}`)
 	return file
 }
 

@@ -28,7 +28,9 @@ var measures = [3]string{"KiB of memory", "goroutines", "descriptors"}
 // Half go through the shim, and half straight to the daemon's reattach address.
 func Soak(lab *rig.Lab, runs int, maxMemory int64, out io.Writer) {
 	settings := settingsFile(lab, fmt.Sprintf("max-memory = %d\nmax-backends = 64", maxMemory))
-	l := newLoad(lab, lab.Serve("--config="+settings, "--provider="+rig.TestSource+"="+lab.TestProvider(protocol)), settings, 1)
+	daemon := lab.Serve("--config="+settings, "--provider="+rig.TestSource+"="+lab.TestProvider(protocol))
+	// The CLI's start is most of a run, and is cheaper with fewer collections. The daemon and the backends keep the default.
+	l := newLoad(lab.With("GOGC=400"), daemon, settings, 1)
 	var tenths [10]tenth
 	var peak int64
 	var sampler sync.WaitGroup
