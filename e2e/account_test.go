@@ -28,7 +28,7 @@ func TestEverydayEventsAreExpectedAndGetNoCure(t *testing.T) {
 	w.CLI = l.Tool(tools.Terraform157) // later ones have a second key for the apply walk
 	w.Put(rig.Files{"creds": "one"})
 	w.Must("plan")
-	for _, variables := range [][]string{{"HTTPS_PROXY=http://127.0.0.1:1"}, {"TENANT=a"}, {"ACME_TOKEN=a", "BUILD_ID=1"}, {"FORGED\nROW\x1b=1"}} {
+	for _, variables := range [][]string{{"HTTPS_PROXY=http://127.0.0.1:1"}, {"TENANT=a"}, {"BUILDKITE_JOB_ID=1"}, {"ACME_TOKEN=a", "BUILD_ID=1"}, {"FORGED\nROW\x1b=1"}} {
 		w.With(variables...).Must("plan")
 	}
 	w.Put(rig.Files{"creds": "two"})

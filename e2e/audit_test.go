@@ -45,8 +45,7 @@ output "project" { value = data.openstack_compute_keypair_v2.existing.public_key
 			w.Put(clouds("planted"))
 			before := filesIn(w)
 			result := audit(w.Shimmed(d), "plan", "-detailed-exitcode").Succeed()
-			matches(t, result.Stdout, `^    clouds.yaml \(read\)$`, `^    secure.yaml \(absent\)$`, `^  It used the working directory`, `^What watching cannot see`,
-				`^    "/etc/openstack/clouds.yaml",$`) // it would have looked there next
+			matches(t, result.Stdout, `^    clouds.yaml \(read\)$`, `^    secure.yaml \(absent\)$`, `^  It used the working directory`, `^What watching cannot see`)
 			same(t, "it shows contents", strings.Contains(result.Text(), "planted"), false)
 			same(t, "files, and a daemon", []string{fmt.Sprint(filesIn(w)), fmt.Sprint(d.Answers())}, []string{fmt.Sprint(before), "false"})
 			cached, _ := os.ReadDir(l.Home + "/.cache/tfpool")
@@ -63,6 +62,45 @@ output "project" { value = data.openstack_compute_keypair_v2.existing.public_key
 			same(t, "project from the file that was absent", plannedOutput(w, "project"), "secure")
 			contains(t, audit(w, "plan").Succeed().Stdout, "It is shared already, and its key holds all that it read.")
 		})
+	}
+}
+
+// openStackWith returns a workspace whose plan reads from a mock, and the text of a clouds.yaml for it.
+func (l lab) openStackWith(config string) (rig.Workspace, string) {
+	w := l.NewWorkspace(l.Tool(tools.Terraform157), rig.Files{"main.tf": rig.Require(tools.OpenStack) + `
+provider "openstack" { cloud = "c" }
+data "openstack_compute_keypair_v2" "existing" { name = "existing" }
+` + config})
+	w.Must("init")
+	return w, fmt.Sprintf("clouds:\n  c:\n    auth: {auth_url: %q, user_id: dummy, password: dummy, project_id: p}\n", l.startMock(&openStackMock{})+"/v3")
+}
+
+func TestTheAuditsBlockSharesOnlySessionsThatLogInAsThePlanDid(t *testing.T) {
+	l := newLab(t, tools.OpenStack)
+	w, clouds := l.openStackWith(`resource "openstack_objectstorage_object_v1" "backup" {
+  container_name = "c"
+  name           = "n"
+  source         = "clouds.yaml"
+}`)
+	w.Put(rig.Files{"clouds.yaml": clouds + "# The password could be in secure.yaml."})
+	matches(t, audit(w, "plan").Succeed().Stdout, `^    clouds.yaml \(read\)$`, `^    secure.yaml \(absent\)$`, `required-files = \[\n    "clouds.yaml",\n  ]`)
+
+	named, d := w.With("OS_CLIENT_CONFIG_FILE="+w.Path("clouds.yaml")), l.OnDemand()
+	block := l.pasted(audit(named, "plan").Succeed().Stdout)
+	named.Shimmed(d).With(block).Must("plan")
+	w.Shimmed(d).With(block).Must("plan")
+	matches(t, d.Command("status").Succeed().Stdout, `[12] shared: `, `1 private: one of the profile's required-files is missing`)
+}
+
+func TestTheAuditShowsNoKeyThatTheProviderTriedAsAFileName(t *testing.T) {
+	l := newLab(t, tools.OpenStack)
+	w, clouds := l.openStackWith("")
+	certificate, key := l.clientCertificate("dummy")
+	for _, login := range []string{fmt.Sprintf("    cert: %q\n    key: %q\n", certificate, key), "    cacert: planted\n"} {
+		w.Put(rig.Files{"clouds.yaml": clouds + login})
+		report := audit(w, "plan").Succeed().Stdout
+		contains(t, report, "whose names are not shown", "It should stay private")
+		same(t, "it shows contents", strings.Contains(report, "BEGIN") || strings.Contains(report, "planted"), false)
 	}
 }
 
@@ -95,7 +133,9 @@ func TestTheAuditNamesWhatKeepsAProviderPrivate(t *testing.T) {
 	same(t, "a watched program outlived the audit", rig.Alive(agent), false)
 
 	w.Put(rig.Files{"main.tf": reporting("", `script = "sh true"`)})
-	contains(t, audit(w.With(l.portable()), "plan").Succeed().Stdout, "Your settings share it", "private = true")
+	for _, sharing := range []string{l.portable(), "TFPOOL_SHARE=all"} {
+		contains(t, audit(w.With(sharing), "plan").Succeed().Stdout, "Your settings share it", "{\n  private = true\n}")
+	}
 	w.Put(rig.Files{"main.tf": "#"})
 	contains(t, audit(w, "plan").Succeed().Stdout, "stay private: this plan did not configure it")
 }
@@ -107,7 +147,8 @@ func TestTheAuditLeavesOutFilesThatACallOrTheBlockNames(t *testing.T) {
 	})
 	outer.Must("-chdir=in", "init")
 	report := audit(outer, "-chdir=in", "plan").Succeed().Stdout
-	contains(t, report, "Files that the key does not hold:\n    resource-types.txt (absent)\n  Programs that it ran: none", "It used the working directory")
+	contains(t, report, "Files that the key does not hold:\n    resource-types.txt (absent)\n  Programs that it ran: none", "It used the working directory",
+		"login-settings = [\n    \"credentials_file\",")
 	same(t, "it is called portable, though a call used the directory", strings.Contains(report, "portable = true"), false)
 
 	w := l.installed(tools.Terraform157, reporting("", ""))

@@ -147,7 +147,7 @@ func (a *acquisition) configure(ctx context.Context, b *backend) (shareable bool
 	}
 	b.mode.Store(&a.mode)
 	if auditor := pr.proxy.auditor; auditor != nil {
-		auditor.Configuring(pr.source, a.in)
+		defer auditor.Configuring(pr.source, a.in)()
 	}
 	span := pr.startSpan(a.span, "configure", trace.WithAttributes(backendPidKey.Int(b.Pid())))
 	err = b.configure(forward.Outgoing(ctx, a.call.stream.Context()), a.config, a.use.tally)

@@ -10,10 +10,10 @@ import (
 type Auditor interface {
 	// Launcher returns the command line through which to start a provider's program in a context.
 	Launcher(source reattach.Source, program string, in *key.Context) ([]string, error)
-	// Configuring gives the context of a Configure call.
-	Configuring(source reattach.Source, in *key.Context)
-	// Calling gives the strings in any other call.
-	Calling(source reattach.Source, arguments []protocol.String)
+	// Configuring gives the context of a Configure call. Call end when it has returned.
+	Configuring(source reattach.Source, in *key.Context) (end func())
+	// Calling does the same with the strings of a call that does not carry the provider block.
+	Calling(source reattach.Source, arguments []protocol.String) (end func())
 }
 
 // NewAudited is NewOwn for "tfpool audit". It uses no cache, so that each provider does all its work again.

@@ -93,9 +93,9 @@ func (c *call) sendOn(on *lease, mode sharing.Mode) outcome {
 		return outcome{err: err}
 	}
 	c.span.SetAttributes(backendPidKey.Int(b.Pid()))
-	if auditor := b.provider.proxy.auditor; auditor != nil {
+	if auditor := b.provider.proxy.auditor; auditor != nil && c.method.Kind != protocol.ValidateProvider {
 		arguments, _ := c.strings()
-		auditor.Calling(b.provider.source, arguments)
+		defer auditor.Calling(b.provider.source, arguments)()
 	}
 	o, tally := outcome{from: on}, c.session.use.tally
 	if c.method.Kind != protocol.Schema {

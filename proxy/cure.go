@@ -42,7 +42,7 @@ func cureOfEnding(ending string, width key.Width) string {
 func (u *use) cureOfPrivate(reason sharing.Reason) string {
 	switch {
 	case u.run.mayWrite: // it would be private anyway
-	case reason == sharing.WantsLog:
+	case reason == sharing.WantsLog && u.provider.profile.Vouched && !u.provider.profile.Private:
 		return cureOfLog
 	case reason == sharing.NotVouched:
 		return cureByAudit
@@ -61,9 +61,9 @@ func (u *use) cureOfDifferences(differences []key.Part) string {
 	isLabel := func(part key.Part) bool { return part.LabelsRun() && !profile.IsCredential(part.Name) }
 	switch {
 	case all(isLabel) && profile.Vouched:
-		return fmt.Sprintf("such a variable only labels a run: add it to ignored-variables in the settings of provider %q", u.provider.source)
+		return fmt.Sprintf("to run the provider without this label of the run, add it to ignored-variables in the settings of provider %q", u.provider.source)
 	case all(isLabel): // a provider block would also vouch for the provider
-		return "such a variable only labels a run: add it to ignored-variables at the top level of the settings"
+		return "to run providers without this label of the run, add it to ignored-variables at the top level of the settings"
 	case !profile.Portable && all(func(part key.Part) bool { return part.OnlyInPinnedKeys() || isLabel(part) }):
 		return cureByAudit
 	}

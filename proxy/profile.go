@@ -94,6 +94,9 @@ type Profile struct {
 	// ImportsOneType says that, in ReplyVersions, an import gives only resources of the type
 	// that was asked for. The "import" command then gets a trimmed schema too.
 	ImportsOneType bool
+	// RequiredFiles are IdentityFiles that must all exist for a session to be shared. They are for a
+	// provider that searches for its login, where it is not known where the search would go on.
+	RequiredFiles []string
 }
 
 // BuiltinProfile returns a copy of the profile that ships for a source address,

@@ -22,9 +22,10 @@ func auditCommand(config *settings.Settings) *cobra.Command {
 		Example: "  tfpool audit -- terraform plan -var-file=prod.tfvars",
 		Args:    needsCLI,
 		RunE: func(command *cobra.Command, args []string) error {
-			ctx, stop := signal.NotifyContext(command.Context(), os.Interrupt, syscall.SIGTERM)
-			defer stop()
-			findings, err := audit.Plan(ctx, config, args[0], args[1:])
+			signals := make(chan os.Signal, 2)
+			signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+			defer signal.Stop(signals)
+			findings, err := audit.Plan(signals, config, args[0], args[1:])
 			if err == nil {
 				_, err = io.WriteString(command.OutOrStdout(), audit.Report(findings))
 			}

@@ -57,6 +57,8 @@ type Context struct {
 	Helper bool
 	// NoLogin is set if the profile lists ways to give credentials outright, and none is in use.
 	NoLogin bool
+	// LacksFile is set if one of the profile's required files is missing.
+	LacksFile bool
 	// PrivateSetting is set if one of the profile's private settings is in use.
 	PrivateSetting bool
 	// Opaque is set if a pipe is named, so that nothing may be shared or remembered.
@@ -121,6 +123,7 @@ func (r *Reader) read(width Width, config []protocol.String) *Context {
 func (r *Reader) readLocked(width Width, config []protocol.String) *Context {
 	c := &Context{Width: width, Env: r.caller.Env.Without(alwaysLeftOut).Without(r.profile.IgnoredVariables), reader: r, config: config}
 	c.Helper, c.PrivateSetting = c.has(r.profile.HelperSettings), c.has(r.profile.PrivateSettings)
+	c.LacksFile = slices.ContainsFunc(r.profile.RequiredFiles, r.isMissing)
 	c.noteLoginSettings()
 	c.noteLoginFiles()
 	if width == Portable {

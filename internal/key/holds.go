@@ -55,3 +55,19 @@ func (c *Context) PathsNamedBy(s protocol.String) (paths []string) {
 	}
 	return paths
 }
+
+// SettingsThatName returns the variables, and the attributes of the provider block, whose value is a file's name.
+func (c *Context) SettingsThatName(path string) (variables, attributes []string) {
+	for _, entry := range c.Env {
+		variable, value, _ := strings.Cut(entry, "=")
+		if slices.Contains(c.PathsNamedBy(protocol.String{Text: []byte(value)}), path) {
+			variables = append(variables, variable)
+		}
+	}
+	for _, s := range c.config {
+		if attribute, _, _ := strings.Cut(s.Attribute(), "."); !s.IsKey && slices.Contains(c.PathsNamedBy(s), path) {
+			attributes = append(attributes, attribute) // deeper names may be the user's data
+		}
+	}
+	return variables, attributes
+}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/tfpool/tfpool/internal/protocol"
@@ -59,8 +60,8 @@ func (r *Reader) defaultNames() (names []string) {
 
 // defaultPatterns expands all but the "*" in the profile's identity files.
 func (r *Reader) defaultPatterns() (patterns []string) {
-	for _, pattern := range r.profile.IdentityFiles {
-		if mentions(pattern, func(name string) bool { return r.caller.Env.Get(name) == "" }) {
+	for _, pattern := range slices.Concat(r.profile.IdentityFiles, r.profile.RequiredFiles) {
+		if r.mentionsUnset(pattern) {
 			continue
 		}
 		if rest, ok := strings.CutPrefix(pattern, "~/"); ok && r.caller.Env.Get("HOME") == "" {
@@ -69,6 +70,15 @@ func (r *Reader) defaultPatterns() (patterns []string) {
 		patterns = append(patterns, r.expand(pattern))
 	}
 	return patterns
+}
+
+func (r *Reader) mentionsUnset(pattern string) bool {
+	return mentions(pattern, func(name string) bool { return r.caller.Env.Get(name) == "" })
+}
+
+// isMissing reports whether no regular file answers to a pattern.
+func (r *Reader) isMissing(pattern string) bool {
+	return r.mentionsUnset(pattern) || !slices.ContainsFunc(r.matching(r.expand(pattern)), func(name string) bool { return r.look(name).regular() })
 }
 
 // matching expands a "*" in the last segment only, so that none in HOME is special.

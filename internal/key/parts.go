@@ -27,8 +27,9 @@ var Kinds = []string{Package, Block, File, Environment, Directory, CLI}
 // Part is one thing that a key holds. Its name is safe to show.
 type Part struct{ Kind, Name string }
 
-// runLabel matches the names that CI services give to the number of a run, such as BUILD_ID.
-var runLabel = regexp.MustCompile(`(^|_)(BUILD|RUN|JOB|PIPELINE|EXECUTION|WORKFLOW|STEP|TASK|COMMIT|TRACE|CORRELATION)_?(ID|UUID|NUM|NUMBER|URL|TAG|SHA|ATTEMPT|TIME|TIMESTAMP|DISPLAY_NAME)$`)
+// runLabel matches the names that CI services give to the number of a run, such as BUILD_ID. Buildkite's
+// and Azure Pipelines' are left out, since their credential helpers need them.
+var runLabel = regexp.MustCompile(`^(CI_|CIRCLE_|CODEBUILD_|DRONE_|BITBUCKET_|TRAVIS_)?(BUILD|RUN|JOB|PIPELINE|WORKFLOW)_(ID|UUID|NUM|NUMBER|URL|TAG|DISPLAY_NAME)$`)
 
 // LabelsRun reports a variable whose name says that it tells one run from another.
 func (p Part) LabelsRun() bool { return p.Kind == Environment && runLabel.MatchString(p.Name) }

@@ -76,7 +76,7 @@ func (p Parts) Masked() Masked {
 	return masked
 }
 
-// Beside gives the parts the names that they have in known. The others have none.
+// Beside gives the parts the names that they have in known. The others' names are lost.
 func (m Masked) Beside(known Parts) Parts {
 	names := map[string]Part{}
 	for part := range known {
@@ -87,6 +87,7 @@ func (m Masked) Beside(known Parts) Parts {
 		part, ok := names[masked]
 		if !ok {
 			part.Kind, _, _ = strings.Cut(masked, ":")
+			part.Name = "one that only that run had"
 		}
 		parts[part] = value
 	}

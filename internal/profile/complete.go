@@ -22,7 +22,7 @@ func (p *Profile) lists() []*[]string {
 	return []*[]string{
 		&p.TokenLifetimeSettings, &p.IdentityFiles, &p.HelperSigns, &p.HelperSettings, &p.PrivateSettings, &p.PrivateTypes,
 		&p.RotatingVariables, &p.RotatingAttributes, &p.SecretVariables, &p.DirectoryTypes,
-		&p.LoginSettings, &p.LoginSigns, &p.SectionSettings, &p.CredentialVariables, &p.ReplyVariables, &p.FileSettings,
+		&p.LoginSettings, &p.LoginSigns, &p.SectionSettings, &p.CredentialVariables, &p.ReplyVariables, &p.FileSettings, &p.RequiredFiles,
 	}
 }
 
@@ -61,7 +61,7 @@ func (p *Profile) IsCredential(pattern string) bool {
 			credentials = append(credentials, variable)
 		}
 	}
-	for _, file := range p.IdentityFiles {
+	for _, file := range slices.Concat(p.IdentityFiles, p.RequiredFiles) {
 		os.Expand(file, func(variable string) string {
 			credentials = append(credentials, variable)
 			return ""

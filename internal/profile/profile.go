@@ -41,6 +41,7 @@ type Profile struct {
 	CredentialVariables   []string
 	FileSettings          []string
 	ImportsOneType        bool
+	RequiredFiles         []string
 }
 
 // IsPrivateType reports whether a session that uses a type must be private.

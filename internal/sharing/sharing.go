@@ -51,6 +51,7 @@ const (
 	NoDaemon        Reason = "no daemon can serve the run"
 	Helper          Reason = "the identity comes from a helper program, an agent or a file that the key does not hold"
 	NoLogin         Reason = "no credentials are given, so the identity comes from a server or a program"
+	LacksFile       Reason = "one of the profile's required-files is missing, so the login may be in a file that the key does not hold"
 	PrivateSetting  Reason = "a setting is in use that the profile keeps private"
 	Unreadable      Reason = "the provider's settings name a pipe, or cannot be read"
 	PrivateType     Reason = "a type is in use that hands out a token, holds a lease or has side effects"
@@ -133,6 +134,8 @@ func Decide(f Facts) Decision {
 	case f.Blank: // a blank backend has not logged in, so nothing below applies
 	case f.Context != nil && f.Context.Helper:
 		return Decision{Private, Helper}
+	case f.Context != nil && f.Context.LacksFile:
+		return Decision{Private, LacksFile}
 	case f.Context != nil && f.Context.PrivateSetting:
 		return Decision{Private, PrivateSetting}
 	case f.MayPrompt:

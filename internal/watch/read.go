@@ -12,14 +12,14 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"syscall"
 
 	"golang.org/x/sys/unix"
 )
 
 // watched is one provider process. Only its listener's goroutine uses it.
 type watched struct {
-	pid int
+	pid   int
+	asked func(path string) bool
 	// bound holds the address of each socket that has one, by descriptor.
 	bound map[uint64]string
 	// serving is set once it listens for the CLI.
@@ -66,10 +66,10 @@ func (p *watched) read(n *notification) change {
 		}
 		return func(e *Evidence) { addTo(&e.Locks, path) }
 	}
-	return readFileCall(n, c)
+	return p.readFileCall(n, c)
 }
 
-func readFileCall(n *notification, c call) change {
+func (p *watched) readFileCall(n *notification, c call) change {
 	path, err := n.path(c)
 	flags := n.arguments[c.flags]
 	if err == nil && c.flagsInMemory {
@@ -83,9 +83,10 @@ func readFileCall(n *notification, c call) change {
 	}
 	info, err := os.Stat(path)
 	file := File{
-		Found:     !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR),
+		Found:     err == nil || errors.Is(err, fs.ErrPermission),
 		Listed:    err == nil && info.IsDir(),
 		Written:   c.action == writes || c.action == opens && flags&(unix.O_WRONLY|unix.O_RDWR|unix.O_CREAT) != 0,
+		Unasked:   !p.asked(path),
 		Temporary: c.action == opens && flags&unix.O_EXCL != 0,
 	}
 	switch {
@@ -96,7 +97,8 @@ func readFileCall(n *notification, c call) change {
 	}
 	return func(e *Evidence) {
 		if first, known := e.Files[path]; known {
-			file.Found, file.Temporary, file.Written = first.Found, first.Temporary, first.Written || file.Written
+			file.Found, file.Temporary = first.Found, first.Temporary
+			file.Written, file.Unasked = first.Written || file.Written, first.Unasked || file.Unasked
 		} else if len(e.Files) == maxFiles {
 			e.Incomplete = true
 			return
@@ -165,13 +167,15 @@ func (p *watched) readAddress(n *notification, does action) change {
 	}
 }
 
-// awsMetadata is the one well-known metadata address that is not link-local.
-var awsMetadata = netip.MustParsePrefix("fd00:ec2::/32")
+// isMetadata knows the link-local addresses that most clouds use, AWS's for IPv6, and Alibaba's.
+func isMetadata(address netip.Addr) bool {
+	return address.IsLinkLocalUnicast() || netip.MustParsePrefix("fd00:ec2::/32").Contains(address) || address == netip.MustParseAddr("100.100.100.200")
+}
 
 // noteAgent passes over a name server, which some clouds put at their metadata address.
 func noteAgent(path string, network netip.AddrPort) change {
 	const dns = 53
-	if address := network.Addr().Unmap(); network.Port() != dns && (address.IsLinkLocalUnicast() || awsMetadata.Contains(address)) {
+	if address := network.Addr().Unmap(); network.Port() != dns && isMetadata(address) {
 		path = "the metadata address " + address.String()
 	}
 	if path == "" {

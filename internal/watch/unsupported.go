@@ -13,7 +13,7 @@ type Watcher struct{}
 func Check() error { return errPlatform }
 
 // New always fails.
-func New() (*Watcher, error) { return nil, errPlatform }
+func New(func(string) bool) (*Watcher, error) { return nil, errPlatform }
 
 // Become always fails.
 func Become([]string) error { return errPlatform }

@@ -32,6 +32,8 @@ type File struct {
 	// Listed is set for a directory that was opened.
 	Listed  bool
 	Written bool
+	// Unasked is set if it was ever used at a moment when the Watcher's asked function did not accept it.
+	Unasked bool
 	// Temporary is set if it was made under a name that had to be new.
 	Temporary bool
 }

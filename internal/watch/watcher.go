@@ -21,6 +21,7 @@ import (
 
 // Watcher watches every process that is started through its Launcher, and their descendants.
 type Watcher struct {
+	asked  func(path string) bool
 	socket *net.UnixListener
 	life   context.Context
 	end    context.CancelFunc
@@ -31,12 +32,13 @@ type Watcher struct {
 }
 
 // New returns a Watcher. Close it once the processes have ended, since their calls fail from then on.
-func New() (*Watcher, error) {
+// It calls asked for each use of a file, while the process waits.
+func New(asked func(path string) bool) (*Watcher, error) {
 	socket, err := net.ListenUnix("unix", &net.UnixAddr{Name: "@tfpool-watch-" + rand.Text()})
 	if err != nil {
 		return nil, err
 	}
-	w := &Watcher{socket: socket, evidence: Evidence{Files: map[string]File{}}}
+	w := &Watcher{asked: asked, socket: socket, evidence: Evidence{Files: map[string]File{}}}
 	w.life, w.end = context.WithCancel(context.Background())
 	w.tasks.Go(func() {
 		for {
@@ -52,7 +54,7 @@ func New() (*Watcher, error) {
 
 // Check returns an error unless processes can be watched. Call it before this process reaps orphans.
 func Check() error {
-	w, err := New()
+	w, err := New(func(string) bool { return false })
 	if err != nil {
 		return err
 	}
@@ -94,7 +96,7 @@ func (w *Watcher) follow(conn *net.UnixConn) {
 		return
 	}
 	defer func() { _ = unix.Close(listener) }()
-	p := &watched{pid: peer.Pid, bound: map[uint64]string{}}
+	p := &watched{pid: peer.Pid, asked: w.asked, bound: map[uint64]string{}}
 	for w.life.Err() == nil {
 		const checkEvery = 50 // milliseconds; before Linux 5.8 the listener does not say when its processes have ended
 		ready := []unix.PollFd{{Fd: int32(listener), Events: unix.POLLIN}}

@@ -27,7 +27,8 @@ import (
 )
 
 // Plan runs the CLI's plan command, shows nothing of the plan, and returns a Finding for each provider.
-func Plan(ctx context.Context, config *settings.Settings, name string, args []string) ([]Finding, error) {
+// It passes signals on to the CLI.
+func Plan(signals <-chan os.Signal, config *settings.Settings, name string, args []string) ([]Finding, error) {
 	command := cli.ParseCommand(args, environ.New(os.Environ()))
 	switch {
 	case command.Name != "plan" || !command.UsesProviders():
@@ -50,8 +51,8 @@ func Plan(ctx context.Context, config *settings.Settings, name string, args []st
 		return nil, err
 	}
 
-	seen := &recorder{providers: map[reattach.Source]*record{}}
-	decisions, err := runWatched(ctx, config, cmd, prospect, seen)
+	seen := &recorder{dir: here.Dir, providers: map[reattach.Source]*record{}}
+	decisions, err := runWatched(signals, config, cmd, prospect, seen)
 	seen.close()
 	if err != nil {
 		return nil, err
@@ -87,7 +88,7 @@ func foresee(cmd *exec.Cmd, trustWrapper bool) (*workspace.Prospect, *caller.Cal
 
 // runWatched returns when no process of the plan is left. A program that outlived the audit
 // would find all its watched calls failing.
-func runWatched(ctx context.Context, config *settings.Settings, cmd *exec.Cmd, prospect *workspace.Prospect, seen *recorder) ([]proxy.Decision, error) {
+func runWatched(signals <-chan os.Signal, config *settings.Settings, cmd *exec.Cmd, prospect *workspace.Prospect, seen *recorder) ([]proxy.Decision, error) {
 	reaping, stopReaping := context.WithCancel(context.Background())
 	var reaper sync.WaitGroup
 	defer process.KillDescendants()
@@ -96,7 +97,9 @@ func runWatched(ctx context.Context, config *settings.Settings, cmd *exec.Cmd, p
 	reaper.Go(func() { process.ReapOrphans(reaping) })
 
 	options := config.Proxy
-	options.Share = proxy.ShareReads
+	if options.Share == proxy.ShareNone { // that would hide every other reason for a private backend
+		options.Share = proxy.ShareReads
+	}
 	options.Profiles = func(source string) proxy.Profile {
 		p := config.Proxy.Profiles(source)
 		p.Unpooled = false // so that it is watched too
@@ -111,7 +114,7 @@ func runWatched(ctx context.Context, config *settings.Settings, cmd *exec.Cmd, p
 	for _, candidate := range prospect.Providers {
 		referrals = append(referrals, sharing.Referral{Candidate: candidate})
 	}
-	admission, err := p.AdmitReferred(ctx, os.Getpid(), prospect, referrals)
+	admission, err := p.AdmitReferred(context.Background(), os.Getpid(), prospect, referrals)
 	if err != nil {
 		return nil, err
 	}
@@ -119,22 +122,31 @@ func runWatched(ctx context.Context, config *settings.Settings, cmd *exec.Cmd, p
 		return nil, fmt.Errorf("tfpool cannot serve %q: run init, and see that the plan works without tfpool", admission.Fallbacks[0])
 	}
 	cmd.Env = append(cmd.Env, reattach.Variable+"="+admission.Reattach)
-	err = runCLI(ctx, cmd)
+	err = runCLI(signals, cmd)
 	return p.Status().Sessions.Decisions, err
 }
 
-func runCLI(ctx context.Context, cmd *exec.Cmd) error {
+func runCLI(signals <-chan os.Signal, cmd *exec.Cmd) error {
 	var stderr bytes.Buffer
 	cmd.Stdin, cmd.Stderr, cmd.WaitDelay = os.Stdin, &stderr, time.Second
 	if err := process.StartCommand(cmd); err != nil {
 		return err
 	}
-	// A terminal has interrupted the CLI already, and a second signal would make it exit with the state locked.
-	defer context.AfterFunc(ctx, func() {
-		if !caller.HasTerminal(os.Getpid()) {
-			_ = cmd.Process.Signal(os.Interrupt)
+	exited := make(chan struct{})
+	defer close(exited)
+	go func() {
+		for {
+			select {
+			case <-exited:
+				return
+			case sig := <-signals:
+				// Ctrl-C has reached the CLI already, and a second interrupt would make it exit with the state locked.
+				if sig != os.Interrupt || !caller.HasTerminal(os.Getpid()) {
+					_ = cmd.Process.Signal(sig)
+				}
+			}
 		}
-	})()
+	}()
 	const changesPresent = 2
 	err := process.WaitCommand(cmd)
 	if code := cmd.ProcessState.ExitCode(); code != 0 && code != changesPresent {

@@ -1,10 +1,6 @@
 package audit
 
 import (
-	"cmp"
-	"maps"
-	"os/user"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -21,6 +17,8 @@ type Finding struct {
 	Source reattach.Source
 	// Files are those that it used and that no key holds, but for the system's and those that a call names.
 	Files []File
+	// Withheld counts the absent ones whose names may be secrets, which Files leaves out.
+	Withheld int
 	// Sought are the programs that it looked for on PATH and did not run.
 	Programs, Sought, Ports, Locks, Agents []string
 	// UsedDirectory is set if it used a file in the working directory, whether or not a call named that.
@@ -28,11 +26,11 @@ type Finding struct {
 
 	// Objections say why the provider should stay private.
 	Objections []string
-	// Shared is set if the settings share sessions like these as they are.
-	Shared bool
-	// Portable and IdentityFiles are what a provider block should add to the profile.
-	Portable      bool
-	IdentityFiles []string
+	// Shared is set if the settings share sessions like these as they are. Vouched is set if they vouch for the provider.
+	Shared, Vouched bool
+	// The rest is what a provider block should add to the profile.
+	Portable                                    bool
+	IdentityFiles, RequiredFiles, LoginSettings []string
 }
 
 // File is one path, under the name that a provider block would give it.
@@ -44,21 +42,9 @@ type File struct {
 func judge(source reattach.Source, p *profile.Profile, r *record, here *caller.Caller, decisions []proxy.Decision) Finding {
 	e := r.evidence
 	f := Finding{Source: source, Programs: e.Programs, Ports: e.Ports, Locks: e.Locks, Agents: slices.DeleteFunc(e.Agents, isSystemFile)}
-	paths, callUsedDirectory := f.sortFiles(r, here)
-	names := namer{dir: here.Dir, home: here.Home(), env: here.Env, seen: e.Files}
-	if _, looked := e.Files[passwd]; looked {
-		if account, err := user.Current(); err == nil {
-			names.accountHome = account.HomeDir
-		}
-	}
-	for _, path := range paths {
-		f.Files = append(f.Files, File{names.of(path)[0], e.Files[path]})
-	}
-	f.IdentityFiles = slices.DeleteFunc(names.identityFiles(paths), func(name string) bool { return slices.Contains(p.IdentityFiles, name) })
-	// A portable backend gets copies of the identity files in the directory, but not of those above it, and no listing.
-	f.Portable = !p.Portable && !callUsedDirectory && !slices.ContainsFunc(slices.Concat(p.IdentityFiles, f.IdentityFiles), func(name string) bool {
-		return strings.HasPrefix(name, "../") || strings.HasSuffix(name, "*") && !strings.ContainsAny(name[:1], "/~$")
-	})
+	files := sortFiles(r, here)
+	f.Sought, f.UsedDirectory, f.Withheld, f.Vouched = files.sought, files.usedDirectory, files.withheld, p.Vouched
+	f.proposeBlock(p, r, files, newNamer(here, e.Files))
 
 	object := func(applies bool, objection string) {
 		if applies && !slices.Contains(f.Objections, objection) {
@@ -70,7 +56,7 @@ func judge(source reattach.Source, p *profile.Profile, r *record, here *caller.C
 	object(len(f.Ports) > 0, "it listened on a port, which a warm process would keep")
 	object(len(f.Locks) > 0, "it locked a file, which a warm process might keep locked")
 	object(slices.ContainsFunc(f.Files, func(file File) bool { return file.Written }), "it wrote a file that no call names")
-	object(slices.ContainsFunc(paths, cannotBeListed), "it used a file whose name cannot be written in identity-files")
+	object(f.Withheld > 0 || slices.ContainsFunc(files.unheld, cannotBeListed), "it used or looked for a file whose name cannot be written in identity-files")
 	object(e.Incomplete, "some of its system calls could not be read")
 	object(len(r.configured) == 0, "this plan did not configure it, so its login was not seen")
 	object(p.Unpooled, string(sharing.Unpooled))
@@ -86,51 +72,35 @@ func judge(source reattach.Source, p *profile.Profile, r *record, here *caller.C
 	return f
 }
 
-// sortFiles returns the paths that a provider block would have to list, and notes what else the files show.
-func (f *Finding) sortFiles(r *record, here *caller.Caller) (unheld []string, callUsedDirectory bool) {
-	temp := filepath.Clean(cmp.Or(here.Env.Get("TMPDIR"), "/tmp"))
-	onPath := func(path string) bool {
-		return slices.ContainsFunc(filepath.SplitList(here.Env.Get("PATH")), func(dir string) bool { return filepath.Clean(dir) == filepath.Dir(path) })
-	}
-	for _, path := range slices.Sorted(maps.Keys(r.evidence.Files)) {
+func (f *Finding) proposeBlock(p *profile.Profile, r *record, files sortedFiles, names namer) {
+	// A search stops at its first find, so nobody has seen where it would go on. The block
+	// therefore shares only the sessions that get their files as this plan did.
+	for _, path := range files.unheld {
 		file := r.evidence.Files[path]
-		if isSystemFile(path) && !isWithin(path, here.Dir) || isInPackage(path, r.program) || file.Temporary && filepath.Dir(path) == temp {
-			continue
+		f.Files, f.IdentityFiles = append(f.Files, File{names.of(path)[0], file}), append(f.IdentityFiles, names.of(path)...)
+		if file.Found && !file.Listed && !p.Vouched {
+			f.RequiredFiles = append(f.RequiredFiles, names.of(path)...)
 		}
-		f.UsedDirectory = f.UsedDirectory || isWithin(path, here.Dir)
-		switch name := filepath.Base(path); {
-		case r.holds(path):
-		case r.isNamed(path, here.Dir):
-			callUsedDirectory = callUsedDirectory || isWithin(path, here.Dir)
-		case onPath(path) && !isWithin(path, here.Dir):
-			ran := slices.ContainsFunc(f.Programs, func(program string) bool { return filepath.Base(program) == name })
-			if !ran && !slices.Contains(f.Sought, name) {
-				f.Sought = append(f.Sought, name)
+	}
+	for _, path := range files.held {
+		for _, in := range r.configured {
+			if variables, attributes := in.SettingsThatName(path); !p.Vouched && !isTrusted(variables) {
+				f.LoginSettings = append(f.LoginSettings, attributes...)
+				for _, variable := range slices.DeleteFunc(variables, func(name string) bool { return !isPlainName(name) }) {
+					f.RequiredFiles = append(f.RequiredFiles, "$"+variable)
+				}
 			}
-		default:
-			unheld = append(unheld, path)
 		}
 	}
-	return unheld, callUsedDirectory
-}
-
-// isNamed reports a file that a call names, so that it is read again for each call. A directory
-// counts only inside the working one, since a string such as "/" is seldom meant as a directory.
-func (r *record) isNamed(path, dir string) bool {
-	for named := r.named[path]; !named; named = r.named[path] {
-		if path = filepath.Dir(path); path == dir || !isWithin(path, dir) {
-			return false
-		}
+	for _, list := range []*[]string{&f.IdentityFiles, &f.RequiredFiles, &f.LoginSettings} {
+		slices.Sort(*list)
+		*list = slices.Compact(*list)
 	}
-	return true
+	// A portable backend gets copies of the identity files in the directory, but not of those above it, and no listing.
+	f.Portable = !p.Portable && !files.callUsedDirectory && !slices.ContainsFunc(slices.Concat(p.IdentityFiles, f.IdentityFiles), func(name string) bool {
+		return strings.HasPrefix(name, "../") || strings.HasSuffix(name, "*") && !strings.ContainsAny(name[:1], "/~$")
+	})
 }
 
-// isInPackage reports a file of the provider's own package, whose hash is in the key.
-func isInPackage(path, program string) bool {
-	resolved, err := filepath.EvalSymlinks(program)
-	return isWithin(path, filepath.Dir(program)) || err == nil && isWithin(path, filepath.Dir(resolved))
-}
-
-func isWithin(path, dir string) bool {
-	return path == dir || strings.HasPrefix(path, strings.TrimSuffix(dir, "/")+"/")
-}
+// isTrusted reports the bundle of certificate authorities, which is no login.
+func isTrusted(namedBy []string) bool { return slices.Contains(namedBy, "SSL_CERT_FILE") }

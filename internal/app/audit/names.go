@@ -1,12 +1,13 @@
 package audit
 
 import (
+	"os/user"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
 
+	"github.com/tfpool/tfpool/internal/caller"
 	"github.com/tfpool/tfpool/internal/environ"
 	"github.com/tfpool/tfpool/internal/watch"
 )
@@ -20,26 +21,14 @@ type namer struct {
 	seen        map[string]watch.File
 }
 
-// identityFiles covers the paths, and the places where the provider would have looked next.
-//
-// A search stops at the first file that it finds. A search for another name, which failed, shows where it would have gone on.
-func (n namer) identityFiles(paths []string) (names []string) {
-	dirsOf := map[string][]string{}
-	for _, path := range paths {
-		dirsOf[filepath.Base(path)] = append(dirsOf[filepath.Base(path)], filepath.Dir(path))
-	}
-	for _, path := range paths {
-		names = append(names, n.of(path)...)
-		for _, searched := range dirsOf {
-			if file := n.seen[path]; file.Found && !file.Listed && slices.Contains(searched, filepath.Dir(path)) {
-				for _, dir := range searched {
-					names = append(names, n.of(filepath.Join(dir, filepath.Base(path)))...)
-				}
-			}
+func newNamer(here *caller.Caller, seen map[string]watch.File) namer {
+	n := namer{dir: here.Dir, home: here.Home(), env: here.Env, seen: seen}
+	if _, looked := seen[passwd]; looked {
+		if account, err := user.Current(); err == nil {
+			n.accountHome = account.HomeDir
 		}
 	}
-	slices.Sort(names)
-	return slices.Compact(names)
+	return n
 }
 
 // of returns each name under which the provider may have arrived at a path. The first is the likeliest.

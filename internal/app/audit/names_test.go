@@ -1,7 +1,6 @@
 package audit
 
 import (
-	"maps"
 	"slices"
 	"testing"
 
@@ -18,19 +17,23 @@ func TestAFileIsListedUnderEachNameThatCouldLeadToIt(t *testing.T) {
 		accountHome string
 		want        []string
 	}{
-		"in the home":           {seen: map[string]watch.File{"/home/u/.a/login": found}, want: []string{"~/.a/login"}},
-		"by the passwd entry":   {seen: map[string]watch.File{"/home/u/.a": found}, accountHome: "/home/u", want: []string{"/home/u/.a", "~/.a"}},
-		"under a variable":      {seen: map[string]watch.File{"/home/u/.config/a": absent}, want: []string{"$XDG_CONFIG_HOME/a", "~/.config/a"}},
-		"in the directory":      {seen: map[string]watch.File{"/home/u/repo/ws/a": absent}, want: []string{"a"}},
-		"a listed directory":    {seen: map[string]watch.File{"/etc/a.d": {Found: true, Listed: true}}, want: []string{"/etc/a.d/*"}},
-		"sought upwards":        {seen: map[string]watch.File{"/home/u/repo/ws/.a": absent, "/home/u/repo/.a": absent}, want: []string{"../.a", ".a", "~/repo/.a"}},
-		"a search that stopped": {seen: map[string]watch.File{"/x/a": found, "/x/b": absent, "/y/b": absent}, want: []string{"/x/a", "/x/b", "/y/a", "/y/b"}},
+		"in the home":         {seen: map[string]watch.File{"/home/u/.a/login": found}, want: []string{"~/.a/login"}},
+		"by the passwd entry": {seen: map[string]watch.File{"/home/u/.a": found}, accountHome: "/home/u", want: []string{"/home/u/.a", "~/.a"}},
+		"under a variable":    {seen: map[string]watch.File{"/home/u/.config/a": absent}, want: []string{"$XDG_CONFIG_HOME/a", "~/.config/a"}},
+		"in the directory":    {seen: map[string]watch.File{"/home/u/repo/ws/a": absent}, want: []string{"a"}},
+		"a listed directory":  {seen: map[string]watch.File{"/etc/a.d": {Found: true, Listed: true}}, want: []string{"/etc/a.d/*"}},
+		"sought upwards":      {seen: map[string]watch.File{"/home/u/repo/ws/.a": absent, "/home/u/repo/.a": absent}, want: []string{"../.a", ".a", "~/repo/.a"}},
 	} {
 		n := namer{
 			dir: "/home/u/repo/ws", home: "/home/u", accountHome: c.accountHome, seen: c.seen,
 			env: environ.New([]string{"XDG_CONFIG_HOME=/home/u/.config", "PWD=/home/u/repo/ws", "CHECKOUT=/home/u/repo/ws", "ROOT=/"}),
 		}
-		if diff := cmp.Diff(c.want, n.identityFiles(slices.Collect(maps.Keys(c.seen)))); diff != "" {
+		var got []string
+		for path := range c.seen {
+			got = append(got, n.of(path)...)
+		}
+		slices.Sort(got)
+		if diff := cmp.Diff(c.want, got); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", name, diff)
 		}
 	}

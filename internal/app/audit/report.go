@@ -11,7 +11,9 @@ const unseen = `What watching cannot see:
   - How long the provider's tokens last. If it never renews one, set token-lifetime.
   - What it caches in memory. A shared process can answer from that until max-age.
   - Which variables it reads. The key holds them all, but a portable provider does not get those that change with each run.
-  - What it does for other types and other logins than those of this plan. Audit each kind of workspace.
+  - Whether a server that it asks over TCP is an agent that hands out logins.
+  - What it does for other types and other logins. Without a variable that this plan had, it may read other files.
+    Audit each kind of workspace.
 `
 
 // Report puts findings into words.
@@ -38,6 +40,9 @@ func (f Finding) evidence() string {
 	var files []string
 	for _, file := range f.Files {
 		files = append(files, file.Name+" ("+file.use()+")")
+	}
+	if f.Withheld > 0 {
+		files = append(files, fmt.Sprintf("%d absent, whose names are not shown since they may be secrets", f.Withheld))
 	}
 	fmt.Fprintln(&out, f.Source)
 	list("Files that the key does not hold", files)
@@ -71,6 +76,8 @@ func (f Finding) verdict() string {
 	switch objections := strings.Join(f.Objections, "; "); {
 	case objections != "" && f.Shared:
 		return "  It should be private: " + objections + ".\n  Your settings share it. " + paste + f.block("  private = true\n")
+	case objections != "" && !f.Vouched:
+		return "  It should stay private: " + objections + ".\n  If you set private = true for it, status stops asking for an audit.\n"
 	case objections != "":
 		return "  It should stay private: " + objections + ".\n"
 	case f.Shared && len(f.IdentityFiles) == 0 && f.Portable:
@@ -92,12 +99,20 @@ func (f Finding) attributes() string {
 	if f.Portable {
 		out.WriteString("  portable = true\n")
 	}
-	if len(f.IdentityFiles) > 0 {
-		out.WriteString("  identity-files = [\n")
-		for _, name := range f.IdentityFiles {
-			fmt.Fprintf(&out, "    %q,\n", name)
+	list := func(attribute string, names []string) {
+		if len(names) > 0 {
+			fmt.Fprintf(&out, "  %s = [\n", attribute)
+			for _, name := range names {
+				fmt.Fprintf(&out, "    %q,\n", name)
+			}
+			out.WriteString("  ]\n")
 		}
-		out.WriteString("  ]\n")
 	}
+	list("identity-files", f.IdentityFiles)
+	if len(f.RequiredFiles)+len(f.LoginSettings) > 0 {
+		out.WriteString("  # Without these it may look elsewhere, which the audit has not seen. Such a session stays private.\n")
+	}
+	list("required-files", f.RequiredFiles)
+	list("login-settings", f.LoginSettings)
 	return out.String()
 }

@@ -34,6 +34,7 @@ var profileFields = map[string]func(cty.Value) (override, error){
 	"imports-one-type":        boolField(func(p *profile.Profile) *bool { return &p.ImportsOneType }),
 	"max-age":                 durationField(func(p *profile.Profile) *time.Duration { return &p.MaxAge }),
 	"identity-files":          listField(func(p *profile.Profile) *[]string { return &p.IdentityFiles }),
+	"required-files":          listField(func(p *profile.Profile) *[]string { return &p.RequiredFiles }),
 	"helper-signs":            listField(func(p *profile.Profile) *[]string { return &p.HelperSigns }),
 	"rotating-variables":      listField(func(p *profile.Profile) *[]string { return &p.RotatingVariables }),
 	"rotating-attributes":     listField(func(p *profile.Profile) *[]string { return &p.RotatingAttributes }),
