@@ -119,8 +119,9 @@ func TestNoSecretIsInTheCache(t *testing.T) {
 			public++
 		}
 	}
-	// Two protocols, and the schema, the identity schemas and the validation of AWS. The test provider's keys hold PASSWORD.
-	same(t, "entries that other users and machines can use", public, 5)
+	// For each provider, its protocol and the times of four steps. For AWS, also the schema, the identity
+	// schemas and the validation. The test provider's keys hold PASSWORD.
+	same(t, "entries that other users and machines can use", public, 2*5+3)
 }
 
 func TestARunDoesNotNeedACopyOfItsPackage(t *testing.T) {

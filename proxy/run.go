@@ -81,7 +81,6 @@ func (r *run) leave() {
 	r.mu.Unlock()
 	for _, settled := range r.uses { // no session is left to add one
 		if u, _ := settled(); u != nil {
-			u.tally.notePrices()
 			u.provider.entry.Release()
 		}
 	}

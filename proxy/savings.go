@@ -32,30 +32,29 @@ type tally struct {
 
 	mu     sync.Mutex
 	spared map[work]int
-	// fastest holds the shortest time that each step has taken in this run.
-	fastest map[work]time.Duration
 }
 
 func newTally(p *Proxy, build *catalog.Build) *tally {
-	return &tally{notes: p.notes, build: build, changed: p.own.notify, spared: map[work]int{}, fastest: map[work]time.Duration{}}
+	return &tally{notes: p.notes, build: build, changed: p.own.notify, spared: map[work]int{}}
 }
 
-func (t *tally) asked(step work) {
+func (t *tally) asked(step work) { t.count(step, 1) }
+
+func (t *tally) count(step work, change int) {
 	defer t.changed()
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.spared[step]++
+	t.spared[step] += change
 }
 
-// done counts a step. Its time is taken as the step's price only if it is typical, which a failure is not.
+// done counts a step. If its time is typical, which a failure's is not, it is kept for
+// later runs, which may never do the work themselves.
 func (t *tally) done(step work, took time.Duration, typical bool) {
-	defer t.changed()
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.spared[step]--
-	if known, ok := t.fastest[step]; typical && (!ok || took < known) {
-		t.fastest[step] = took
+	// A slightly shorter time is not worth a write to the disk.
+	if price := t.price(step); typical && (price == 0 || took < price*3/4) {
+		t.notes.put(t.priceKey(step), binary.BigEndian.AppendUint64(nil, uint64(took)), t.build.Compiled)
 	}
+	t.count(step, -1)
 }
 
 func (t *tally) saved() map[string]float64 {
@@ -64,45 +63,19 @@ func (t *tally) saved() map[string]float64 {
 	seconds := map[string]float64{}
 	for step, count := range t.spared {
 		if count > 0 {
-			seconds[string(step)] = float64(count) * t.priceLocked(step).Seconds()
+			seconds[string(step)] = float64(count) * t.price(step).Seconds()
 		}
 	}
 	return seconds
 }
 
+// price is about the shortest time that a step has taken, so that a busy machine does not inflate an estimate. It is 0 if none is known.
 func (t *tally) price(step work) time.Duration {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return t.priceLocked(step)
-}
-
-// priceLocked is the shortest time that is known for a step, so that a busy machine does not inflate an estimate.
-func (t *tally) priceLocked(step work) time.Duration {
-	price, known := t.notedPrice(step)
-	if took, measured := t.fastest[step]; measured && (!known || took < price) {
-		return took
-	}
-	return price
-}
-
-// notePrices keeps this run's times for later runs, which may never do the work themselves.
-func (t *tally) notePrices() {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	for step, took := range t.fastest {
-		// A slightly shorter time is not worth a write to the disk.
-		if price, known := t.notedPrice(step); !known || took < price*3/4 {
-			t.notes.put(t.priceKey(step), binary.BigEndian.AppendUint64(nil, uint64(took)), t.build.Compiled)
-		}
-	}
-}
-
-func (t *tally) notedPrice(step work) (time.Duration, bool) {
 	noted := t.notes.get(t.priceKey(step))
 	if len(noted) != 8 {
-		return 0, false
+		return 0
 	}
-	return time.Duration(binary.BigEndian.Uint64(noted)), true
+	return max(0, time.Duration(binary.BigEndian.Uint64(noted)))
 }
 
 func (t *tally) priceKey(step work) cache.Key {
