@@ -128,27 +128,33 @@ func libraryStrings(decoder *msgpack.Decoder, depth int) (found []string, err er
 	return found, err
 }
 
+func compareWithLibrary(t *testing.T, data []byte) {
+	var got []string
+	err := MsgpackStrings(data, func(s String) {
+		if !s.IsScalar && !s.IsUnknown {
+			got = append(got, string(s.Text))
+		}
+	})
+	reader := bytes.NewReader(data)
+	want, wantErr := libraryStrings(msgpack.NewDecoder(reader), 0)
+	if valid := wantErr == nil && reader.Len() == 0; valid != (err == nil) || valid && !slices.Equal(got, want) {
+		t.Fatalf("%q: got %q, %v; the library has %q, %v", data, got, err, want, wantErr)
+	}
+}
+
+// As seeds, these thousands would use up a short fuzzing run before it began.
+func TestEachFormatIsReadWithTooFewEnoughAndTooManyBytes(t *testing.T) {
+	for marker := range 256 {
+		for length := range 19 {
+			compareWithLibrary(t, append(append([]byte{0x92, byte(marker)}, make([]byte, length)...), 0xa1, 'x'))
+		}
+	}
+}
+
 func FuzzMsgpack(f *testing.F) {
 	packed, _ := ctymsgpack.Marshal(sample.GetAttr("block"), cty.DynamicPseudoType)
 	f.Add(packed)
-	for marker := range 256 { // each format, with too few, enough and too many bytes after it
-		for length := range 19 {
-			f.Add(append(append([]byte{0x92, byte(marker)}, make([]byte, length)...), 0xa1, 'x'))
-		}
-	}
-	f.Fuzz(func(t *testing.T, data []byte) {
-		var got []string
-		err := MsgpackStrings(data, func(s String) {
-			if !s.IsScalar && !s.IsUnknown {
-				got = append(got, string(s.Text))
-			}
-		})
-		reader := bytes.NewReader(data)
-		want, wantErr := libraryStrings(msgpack.NewDecoder(reader), 0)
-		if valid := wantErr == nil && reader.Len() == 0; valid != (err == nil) || valid && !slices.Equal(got, want) {
-			t.Fatalf("got %q, %v; the library has %q, %v", got, err, want, wantErr)
-		}
-	})
+	f.Fuzz(compareWithLibrary)
 }
 
 // Leaves must accept only what MsgpackStrings does, and give the same strings in the same places.
