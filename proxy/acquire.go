@@ -33,6 +33,8 @@ type acquisition struct {
 	mode sharing.Mode
 	// config is nil for a blank backend.
 	config *configuration
+	// retires reports whether a used backend has side effects, and sees that it is not lent again.
+	retires func(*lease) bool
 
 	span      trace.Span
 	began     time.Time
@@ -68,7 +70,7 @@ func (a *acquisition) acquire(request pool.Request[*backend]) (*lease, outcome) 
 	case a.rewritten.Load(): // the provider may have read the file empty, which means another identity
 		failure.doubt = sharing.FilesRewritten
 	case err != nil || !on.Reused():
-	case retireIfItHasSideEffects(on):
+	case a.retires(on):
 		failure.doubt = sharing.SideEffects
 	}
 	if err == nil && failure.doubt != "" {

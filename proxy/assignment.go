@@ -79,7 +79,7 @@ func (u *use) assign(c *call, config *configuration, width key.Width, from *assi
 		from.release()
 	}
 	var failure outcome
-	if to.lease, failure = (&acquisition{use: u, call: c, in: to.in, mode: to.Mode, config: config}).acquire(request); to.lease == nil {
+	if to.lease, failure = (&acquisition{use: u, call: c, in: to.in, mode: to.Mode, config: config, retires: retireIfItHasSideEffects}).acquire(request); to.lease == nil {
 		return nil, failure
 	}
 	u.noteAssignment(c, to, request.Key)

@@ -129,7 +129,7 @@ func (r *blankRoute) borrow(c *call, in *key.Context) (*lease, sharing.Mode, out
 		in, request.Group = r.files.Read(key.Pinned, nil), u.run.group
 	}
 	request.Key = u.blankKey(in, mode)
-	on, failure := (&acquisition{use: u, call: c, in: in, mode: mode}).acquire(request)
+	on, failure := (&acquisition{use: u, call: c, in: in, mode: mode, retires: r.inspector.retires}).acquire(request)
 	return on, mode, failure
 }
 
@@ -139,7 +139,7 @@ func (r *blankRoute) giveBack(on *lease, mode sharing.Mode) {
 		if on.Process().borrowed {
 			r.use.run.noteBorrowedBlank(on)
 		}
-		r.inspector.afterCall(on)
+		r.inspector.retires(on)
 	case r.use.run.ctx.Err() != nil:
 		on.Retire() // the run may have retired its group before this backend started
 	}

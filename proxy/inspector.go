@@ -6,10 +6,10 @@ import (
 )
 
 // inspectionInterval keeps inspections to about a hundredth of the time. One reads much of /proc,
-// and costs several times as much as the validation that it follows.
+// and costs several times as much as a validation.
 const inspectionInterval = 250 * time.Millisecond
 
-// inspector looks for side effects in the shared blank backends that one session calls: after
+// inspector looks for side effects in the shared blank backends that one session calls: at
 // its first call to each, now and then while the calls go on, and when the session ends.
 type inspector struct {
 	mu        sync.Mutex
@@ -23,7 +23,8 @@ func newInspector() *inspector {
 	return &inspector{inspected: map[*backend]time.Time{}, owed: map[*backend]*lease{}}
 }
 
-func (i *inspector) afterCall(on *lease) {
+// retires is retireIfItHasSideEffects, unless the session has inspected the backend lately.
+func (i *inspector) retires(on *lease) bool {
 	b := on.Process()
 	i.mu.Lock()
 	due := i.closed || time.Since(i.inspected[b]) >= inspectionInterval
@@ -34,9 +35,7 @@ func (i *inspector) afterCall(on *lease) {
 		i.owed[b] = on
 	}
 	i.mu.Unlock()
-	if due {
-		retireIfItHasSideEffects(on)
-	}
+	return due && retireIfItHasSideEffects(on)
 }
 
 func (i *inspector) close() {
