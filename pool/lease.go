@@ -5,9 +5,6 @@ import (
 	"time"
 )
 
-// longQueue is the number of waiting requests from which a call's end does not run the scheduler.
-const longQueue = 16
-
 // Lease is an owner's hold on a backend. When the pool needs room, it may take back (end)
 // a leased backend that has no call in flight and no state marked by Keep.
 type Lease[P Process] struct {
@@ -65,19 +62,24 @@ func (l *Lease[P]) Begin() bool {
 
 // End marks a call as over.
 func (l *Lease[P]) End() {
+	l.letGo(func() {
+		l.calls--
+		l.backend.quietSince = time.Now()
+	})
+}
+
+// letGo is change for the end of a call or of the lease. While the backend stays leased, that frees nothing at once.
+func (l *Lease[P]) letGo(edit func()) {
 	p := l.pool
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	l.calls--
-	l.backend.quietSince = time.Now()
-	// While the lease lasts, this frees nothing at once. The scheduler's work grows with the
-	// queue, so it runs once for all the calls that end at about the same time.
-	if !l.released && len(p.waiters) >= longQueue && !p.closed {
-		p.scheduleAtLocked(time.Now().Add(takeBackBlockedAfter / 2))
-		return
-	}
+	edit()
 	l.settleLocked()
-	p.scheduleLocked()
+	if l.backend.state == Leased {
+		p.scheduleSoonLocked()
+	} else {
+		p.scheduleLocked()
+	}
 }
 
 // Keep records that the process holds state for this lease. Call it between Begin and End.
@@ -96,7 +98,7 @@ func (l *Lease[P]) Kept() bool {
 }
 
 // Release gives the backend up, as soon as this lease's calls are over.
-func (l *Lease[P]) Release() { l.change(func() { l.released = true }) }
+func (l *Lease[P]) Release() { l.letGo(func() { l.released = true }) }
 
 // Retire stops the backend from being lent again.
 func (l *Lease[P]) Retire() { l.change(func() { l.backend.retire(reasonRetired) }) }

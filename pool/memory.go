@@ -19,12 +19,17 @@ const steadyAfter = 2 * time.Second
 func (p *Pool[P]) watchMemory(ctx context.Context, b *backend[P], process P) {
 	for {
 		memory, pause := process.Memory(), memoryPollInUse
-		p.change(func() {
-			b.noteMemory(memory)
-			if b.state == Idle {
-				pause = memoryPollIdle
-			}
-		})
+		p.mu.Lock()
+		b.noteMemory(memory)
+		if b.state == Idle {
+			pause = memoryPollIdle
+		}
+		if memory > p.options.MaxBackendMemory {
+			b.retire(reasonTooLarge)
+		}
+		p.shedMemoryLocked() // now, so that nothing over a limit is lent before the scheduler's next run
+		p.scheduleSoonLocked()
+		p.mu.Unlock()
 		select {
 		case <-ctx.Done():
 			return

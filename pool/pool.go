@@ -181,13 +181,7 @@ func (p *Pool[P]) Acquire(ctx context.Context, request Request[P]) (*Lease[P], e
 		return nil, context.Cause(ctx)
 	}
 	w := &waiter[P]{Request: request, since: time.Now(), answered: make(chan struct{})}
-	p.change(func() {
-		i := len(p.waiters)
-		for i > 0 && p.waiters[i-1].queuedAt().After(w.queuedAt()) {
-			i--
-		}
-		p.waiters = slices.Insert(p.waiters, i, w)
-	})
+	p.enqueue(w)
 	select {
 	case <-w.answered:
 	case <-ctx.Done():
@@ -199,6 +193,26 @@ func (p *Pool[P]) Acquire(ctx context.Context, request Request[P]) (*Lease[P], e
 		}
 	}
 	return w.lease, w.err
+}
+
+func (p *Pool[P]) enqueue(w *waiter[P]) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	i := len(p.waiters)
+	for i > 0 && p.waiters[i-1].queuedAt().After(w.queuedAt()) {
+		i--
+	}
+	p.waiters = slices.Insert(p.waiters, i, w)
+	if p.queueIsLongLocked() {
+		// To join a backend that is in use takes nothing from those who wait.
+		inUse := p.findLocked(func(b *backend[P]) bool { return b.state == Leased && b.suits(w) })
+		if inUse != nil && !inUse.exited() && !(&alarm{now: w.since}).due(inUse.born, inUse.maxAge) {
+			p.lendLocked(inUse, w)
+			p.scheduleSoonLocked()
+			return
+		}
+	}
+	p.scheduleLocked()
 }
 
 // answerLocked ends a wait. Only the first answer counts.

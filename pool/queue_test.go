@@ -9,8 +9,8 @@ import (
 	"github.com/tfpool/tfpool/pool"
 )
 
-// The scheduler looks at each process whenever it runs, so the looks count its work.
-func TestTheWorkAtACallsEndDoesNotGrowWithTheQueue(t *testing.T) {
+// The scheduler looks at each process whenever it runs, so the looks count its runs.
+func TestTheWorkForACallDoesNotGrowWithTheQueue(t *testing.T) {
 	looksWith := func(waiting int) (looks int64) {
 		inWorld(t, pool.Options{MaxBackends: 32}, func(w *world, _ func(bool, string)) {
 			var held []*lease
@@ -28,6 +28,7 @@ func TestTheWorkAtACallsEndDoesNotGrowWithTheQueue(t *testing.T) {
 				held[0].Begin()
 				time.Sleep(time.Millisecond)
 				held[0].End()
+				finish(w.hold("held31")) // as a validation does, with a lease of its own
 			}
 			synctest.Wait()
 			looks = w.looks.Load() - before

@@ -63,6 +63,20 @@ func (p *Pool[P]) scheduleLocked() {
 	}
 }
 
+// queueIsLongLocked reports whether the scheduler, whose work grows with the queue, costs too
+// much to run for each call.
+func (p *Pool[P]) queueIsLongLocked() bool { return len(p.waiters) >= 16 && !p.closed }
+
+// scheduleSoonLocked follows a change that frees no backend. With a long queue, all such changes
+// within 50 ms share one run of the scheduler.
+func (p *Pool[P]) scheduleSoonLocked() {
+	if p.queueIsLongLocked() {
+		p.scheduleAtLocked(time.Now().Add(takeBackBlockedAfter / 2))
+	} else {
+		p.scheduleLocked()
+	}
+}
+
 // scheduleAtLocked makes sure that the scheduler runs no later than at.
 func (p *Pool[P]) scheduleAtLocked(at time.Time) {
 	if !p.wakeAt.IsZero() && p.wakeAt.Before(at) {
@@ -85,9 +99,6 @@ func (p *Pool[P]) expireLocked(clock *alarm) {
 		}
 		if clock.due(b.born, b.maxAge) {
 			b.retire(reasonMaxAge)
-		}
-		if b.memory > p.options.MaxBackendMemory {
-			b.retire(reasonTooLarge)
 		}
 		b.overdue = b.state == Starting && (clock.due(b.born, overdueAfter) || b.starter == nil && clock.due(b.born, orphanOverdueAfter))
 		switch {
