@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"errors"
 	"os"
 	"strings"
 	"syscall"
@@ -16,9 +17,12 @@ func TestNoWorkspaceEndsADaemonThatMustReadIt(t *testing.T) {
 	d := l.servePortable()
 	w := l.installed(tools.Terraform, thing("test_thing", "a", ""))
 	w.Must("plan", "-out=saved")
-	odd := w.Path("odd.tf")
+	odd, oddJSON := w.Path("odd.tf"), w.Path("odd.tf.json")
 	text := func(parts ...string) func() error {
 		return func() error { return os.WriteFile(odd, []byte(strings.Join(parts, "")), 0o644) }
+	}
+	json := func(parts ...string) func() error {
+		return func() error { return os.WriteFile(oddJSON, []byte(strings.Join(parts, "")), 0o644) }
 	}
 	const version = "provider \"test\" {\nversion = "
 	want := w.Must("show", "saved").Stdout
@@ -32,6 +36,11 @@ func TestNoWorkspaceEndsADaemonThatMustReadIt(t *testing.T) {
 		"brackets closed in strings": text(version, strings.Repeat(`["]",`, 1<<20)),
 		"endless splats":             text(version, "a", strings.Repeat("[*]", 2<<20)),
 		"a long list":                text(version, "[", strings.Repeat("1,", 4<<20), "]\n}\n"),
+		"a list within the limit":    text(version, "[", strings.Repeat("1,", 124000), "]\n}\n"),
+		"a JSON list within it":      json(`{"provider": {"test": {"version": [`, strings.Repeat("1,", 124000), "1]}}}"),
+		"much JSON of no interest":   json(`{"locals": {"a": [`, strings.Repeat("1,", 7<<20), "1]}}"),
+		"a quote inside a letter":    json("[\"\u0600\", \"", strings.Repeat("[", 15<<20)),
+		"a vast index":               text(version, `{a = "1"}[1e600000000]`, "\n}\n"),
 		"loops in loops":             text(version, strings.Repeat("[for a in [0, 1, 2, 3] : ", 40), "a", strings.Repeat("]", 40), "\n}\n"),
 		"a vast number":              text(version, "1e600000000\n}\n"),
 	} {
@@ -45,6 +54,6 @@ func TestNoWorkspaceEndsADaemonThatMustReadIt(t *testing.T) {
 			return !job.Running()
 		})
 		same(t, name, job.Succeed().Stdout, want)
-		l.Check(os.Remove(odd))
+		l.Check(errors.Join(os.RemoveAll(odd), os.RemoveAll(oddJSON)))
 	}
 }

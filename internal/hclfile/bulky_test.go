@@ -32,17 +32,20 @@ func TestLargeNestingsAreParsedUpToTheirLimits(t *testing.T) {
 	}
 }
 
-func TestLargeTextIsParsedUpToAMillionTokensAtATime(t *testing.T) {
+func TestLargeTextIsParsedUpToALimitForEachPart(t *testing.T) {
 	parses := func(name, source string) bool {
-		return ParseInParts(name, []byte(source), func(hcl.Body) error { return nil }) == nil
+		return ParseInParts(name, []byte(source), onlyA, func(hcl.Body) error { return nil }) == nil
 	}
-	limittest.BothSides(t, "a block", 1000000, 1<<30, func(count int) bool {
+	limittest.BothSides(t, "a block", 250000, 256<<20, func(count int) bool {
 		return parses("x.tf", "a {"+strings.Repeat("\n", count-3)+"}")
 	})
-	limittest.BothSides(t, "JSON", 1000000, 1<<20*8, func(count int) bool {
+	limittest.BothSides(t, "JSON", 250000, 2<<20, func(count int) bool {
 		return CheckLimits("x.tf.json", []byte(strings.Repeat("12 ", count))) == nil
 	})
-	if !parses("x.tf", strings.Repeat("a {\n # "+strings.Repeat(".", 1000)+"\n}\n", 2000)) {
+	if !parses("x.tf", strings.Repeat("a {\n policy = <<EOF\n{\n"+strings.Repeat(".", 1000)+"\n}\nEOF\n}\n", 2000)) {
 		t.Error("the limit held for the sum of many blocks")
+	}
+	if !parses("x.tf.json", `{"b": [`+strings.Repeat("1,", 1<<20)+`1], "a": {}}`) {
+		t.Error("the limit held for a part of JSON that is not wanted")
 	}
 }

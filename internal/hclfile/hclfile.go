@@ -17,12 +17,8 @@ import (
 // ByteOrderMark is what some editors put at the start of a UTF-8 file.
 var ByteOrderMark = []byte("\xef\xbb\xbf")
 
-const (
-	// maxConstant is the longest expression that is evaluated, in bytes.
-	maxConstant = 4096
-	// partSize is the least that ParseInParts takes at once.
-	partSize = 64 << 10
-)
+// maxConstant is the longest expression that is evaluated, in bytes.
+const maxConstant = 4096
 
 func isJSON(name string) bool { return strings.HasSuffix(name, ".json") }
 
@@ -42,41 +38,6 @@ func parseFrom(start hcl.Pos, name string, source []byte) (hcl.Body, error) {
 	}
 	file, problems := hclsyntax.ParseConfig(source, name, start)
 	return file.Body, Problem(problems)
-}
-
-// ParseInParts is Parse for a few whole blocks at a time, so that memory grows with the
-// largest block and not with the file. JSON is one part.
-func ParseInParts(name string, source []byte, visit func(hcl.Body) error) error {
-	if isJSON(name) {
-		return parseInParts(name, source, len(source), visit)
-	}
-	return parseInParts(name, source, partSize, visit)
-}
-
-func parseInParts(name string, source []byte, least int, visit func(hcl.Body) error) error {
-	for start, size := hcl.InitialPos, least; ; {
-		end := likelyEndOfBlock(source, size)
-		body, err := parseFrom(start, name, source[:end])
-		if err != nil && end < len(source) { // the cut may be inside a block
-			size = 2 * end
-			continue
-		}
-		if err == nil {
-			err = visit(body)
-		}
-		if err != nil || end == len(source) {
-			return err
-		}
-		start.Line += bytes.Count(source[:end], []byte("\n"))
-		source, size = source[end:], least
-	}
-}
-
-// likelyEndOfBlock returns the end of the first line after from that begins with a closing brace, or else of source.
-func likelyEndOfBlock(source []byte, from int) int {
-	_, rest, _ := bytes.Cut(source[min(from, len(source)):], []byte("\n}"))
-	_, rest, _ = bytes.Cut(rest, []byte("\n"))
-	return len(source) - len(rest)
 }
 
 // Problem returns the first error among problems, without its detail, or nil.
@@ -122,7 +83,8 @@ func Constant(expression hcl.Expression) (string, error) {
 	return "", At(expression.Range(), errors.New("not constant text"))
 }
 
-// isCheap is false for what lets a short expression take any amount of time and memory: loops, and vast numbers.
+// isCheap accepts only literals, templates and conditions. With a loop or a vast number, a short expression
+// can take any amount of time and memory, and arithmetic and indexes make numbers of strings.
 func isCheap(expression hcl.Expression) bool {
 	native, ok := expression.(hclsyntax.Expression)
 	if !ok {
@@ -131,10 +93,11 @@ func isCheap(expression hcl.Expression) bool {
 	cheap := true
 	_ = hclsyntax.VisitAll(native, func(node hclsyntax.Node) hcl.Diagnostics {
 		switch node := node.(type) {
-		case *hclsyntax.ForExpr, *hclsyntax.BinaryOpExpr, *hclsyntax.UnaryOpExpr: // arithmetic makes numbers of strings
-			cheap = false
+		case *hclsyntax.TemplateExpr, *hclsyntax.TemplateWrapExpr, *hclsyntax.ConditionalExpr, *hclsyntax.ParenthesesExpr, *hclsyntax.ObjectConsKeyExpr:
 		case *hclsyntax.LiteralValueExpr:
 			cheap = cheap && !isVast(node.Val)
+		default:
+			cheap = false
 		}
 		return nil
 	})

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
@@ -14,7 +15,7 @@ import (
 )
 
 func TestWhatIsInNamesStringsAndCommentsIsNoOperatorOrBracket(t *testing.T) {
-	if err := CheckLimits("x.tf", []byte(strings.Repeat("# --[\nus-east = \"?!(\"\n", MaxOperators))); err != nil {
+	if err := CheckLimits("x.tf", []byte(strings.Repeat("# --[\nus-east = \"?!(\"\n", MaxNesting))); err != nil {
 		t.Error(err)
 	}
 }
@@ -38,11 +39,42 @@ func TestAShortExpressionThatCanCostAnyAmountIsNoConstant(t *testing.T) {
 	for source, want := range map[string]string{
 		`1.5`: "1.5", `true ? "~> ${6}" : ""`: "~> 6",
 		`[for a in [1, 2] : a][0]`: "", `"%{for a in [1, 2]}x%{endfor}"`: "", `1e99999`: "", `"a${1e-99999}"`: "", `"a${"1e99999" + 0}"`: "",
+		`{a = "1"}[1e600000000]`: "", `[1]["1e600000000"]`: "",
 	} {
 		if got, err := constant(t, source); got != want || (err == nil) != (want != "") {
 			t.Errorf("%s: %.20q, %v", source, got, err)
 		}
 	}
+}
+
+func TestAQuoteThatHCLTakesForPartOfALetterHidesNoBrackets(t *testing.T) {
+	if err := CheckLimits("x.tf.json", []byte("[\"\u0600\", \""+strings.Repeat("[", MaxNesting))); err == nil {
+		t.Error("accepted")
+	}
+}
+
+var onlyA = &hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{{Type: "a"}}}
+
+// Blanking must keep the wanted blocks, on their lines.
+func FuzzBlanking(f *testing.F) {
+	f.Add("{\"b\" : [\n1,\n{\"a\": \"}\"}\n] ,\n\"a\": {},\"c\":1,\n\"\\u0061\": [{},\n{}], \"d\": null}")
+	f.Fuzz(func(t *testing.T, source string) {
+		linesIn := func(text []byte) (lines []int, err error) {
+			body, err := Parse("x.tf.json", text)
+			if err != nil {
+				return nil, err
+			}
+			content, _, problems := body.PartialContent(onlyA)
+			for _, block := range content.Blocks {
+				lines = append(lines, block.DefRange.Start.Line)
+			}
+			return lines, Problem(problems)
+		}
+		want, invalid := linesIn([]byte(source))
+		if got, err := linesIn(blankOtherMembers([]byte(source), onlyA)); invalid == nil && (err != nil || !slices.Equal(got, want)) {
+			t.Errorf("got %v, %v; want %v", got, err, want)
+		}
+	})
 }
 
 // Parsing in parts must find the blocks that parsing the whole does, on the same lines.
@@ -76,7 +108,8 @@ func FuzzLimits(f *testing.F) {
 		if quick, exact := estimate(source), measure(source); quick.depth < exact.depth || quick.operators < exact.operators {
 			t.Errorf("estimated %+v, measured %+v", quick, exact)
 		}
-		if !json.Valid(source) {
+		// After some letters outside ASCII, HCL and encoding/json disagree on where a string ends.
+		if !json.Valid(source) || slices.Max(source) >= utf8.RuneSelf {
 			return
 		}
 		decoder, depth, deepest := json.NewDecoder(strings.NewReader(string(source))), 0, 0

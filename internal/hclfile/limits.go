@@ -3,17 +3,19 @@ package hclfile
 import (
 	"fmt"
 	"strings"
+	"unicode/utf8"
 
+	"github.com/apparentlymart/go-textseg/v15/textseg"
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 )
 
-// The parser recurses, and holds about 100 bytes for each token. A stack overflow or a lack
+// The parser recurses, and holds about 300 bytes for each token. A stack overflow or a lack
 // of memory ends the whole program, so these limits are checked first.
 const (
 	MaxNesting   = 10000
 	MaxOperators = 20000
-	MaxTokens    = 1000000
+	MaxTokens    = 250000
 )
 
 // extent is what a text asks of the parser.
@@ -84,8 +86,14 @@ func measure(source []byte) (e extent) {
 func measureJSON(source []byte) (e extent) {
 	var depth int
 	var inString, escaped, inWord bool
-	for _, b := range source {
+	for i := 0; i < len(source); i++ {
+		b := source[i]
 		if inString {
+			// HCL's scanner moves by grapheme clusters here, and one that begins with U+0600 takes in a quote.
+			if b >= utf8.RuneSelf {
+				size, _, _ := textseg.ScanGraphemeClusters(source[i:], true)
+				i += max(size, 1) - 1
+			}
 			inString, escaped = b >= ' ' && (b != '"' || escaped), b == '\\' && !escaped
 			continue
 		}

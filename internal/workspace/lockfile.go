@@ -5,7 +5,6 @@ import (
 	"io/fs"
 
 	"github.com/hashicorp/hcl/v2"
-	"github.com/hashicorp/hcl/v2/gohcl"
 
 	"github.com/tfpool/tfpool/internal/hclfile"
 	"github.com/tfpool/tfpool/internal/safefile"
@@ -21,11 +20,15 @@ const (
 // LockEntry pins one provider.
 type LockEntry struct {
 	// Address includes the registry's host.
-	Address string   `hcl:"address,label"`
-	Version string   `hcl:"version"`
-	Hashes  []string `hcl:"hashes,optional"`
-	Rest    hcl.Body `hcl:",remain"`
+	Address string
+	Version string
+	Hashes  []string
 }
+
+var (
+	lockFileSchema  = &hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{{Type: "provider", LabelNames: []string{"address"}}}}
+	lockEntrySchema = &hcl.BodySchema{Attributes: []hcl.AttributeSchema{{Name: "version", Required: true}, {Name: "hashes"}}}
+)
 
 // ReadLockFile returns the entries of a lock file. A missing file has none.
 func ReadLockFile(path string) ([]LockEntry, error) {
@@ -39,10 +42,35 @@ func ReadLockFile(path string) ([]LockEntry, error) {
 	if err != nil {
 		return nil, err
 	}
-	var file struct {
-		Entries []LockEntry `hcl:"provider,block"`
-		Rest    hcl.Body    `hcl:",remain"`
+	content, _, problems := body.PartialContent(lockFileSchema)
+	if problems.HasErrors() {
+		return nil, hclfile.Problem(problems)
 	}
-	err = hclfile.Problem(gohcl.DecodeBody(body, nil, &file))
-	return file.Entries, err
+	entries := make([]LockEntry, len(content.Blocks))
+	for i, block := range content.Blocks {
+		if entries[i], err = readLockEntry(block); err != nil {
+			return nil, err
+		}
+	}
+	return entries, nil
+}
+
+func readLockEntry(block *hcl.Block) (entry LockEntry, err error) {
+	content, _, problems := block.Body.PartialContent(lockEntrySchema)
+	if problems.HasErrors() {
+		return entry, hclfile.Problem(problems)
+	}
+	entry.Address = block.Labels[0]
+	if entry.Version, err = hclfile.Constant(content.Attributes["version"].Expr); err != nil || content.Attributes["hashes"] == nil {
+		return entry, err
+	}
+	hashes, problems := hcl.ExprList(content.Attributes["hashes"].Expr)
+	for _, expression := range hashes {
+		hash, err := hclfile.Constant(expression)
+		if err != nil {
+			return entry, err
+		}
+		entry.Hashes = append(entry.Hashes, hash)
+	}
+	return entry, hclfile.Problem(problems)
 }

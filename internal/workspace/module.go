@@ -77,7 +77,7 @@ func readFile(path string) (*facts, error) {
 		mentions: mentions{RunsCommands: has("local-exec"), CallsFunctions: has("provider::"), NamesDescriptor: has("/dev/fd/")},
 	}
 	if key.extension == ".json" || mayHaveBlocksOfInterest(source) {
-		if err := hclfile.ParseInParts(path, source, f.readBlocks); err != nil {
+		if err := hclfile.ParseInParts(path, source, fileSchema, f.readBlocks); err != nil {
 			return nil, err
 		}
 	}
