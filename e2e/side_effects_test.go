@@ -115,3 +115,21 @@ data "test_process" "last" {
 		same(t, "backends kept after "+step, len(d.Settle().Backends), kept)
 	}
 }
+
+func TestABlankBackendWithSideEffectsIsNotConfigured(t *testing.T) {
+	l := newLab(t)
+	d := l.servePortable()
+	w := l.workspace(d, "# each case has its own")
+	for step, configured := range map[string]bool{"sleep 0s": true, "listen 127.0.0.1:0": false} {
+		d.Command("recycle").Succeed()
+		journal := l.NewDir("journal") + "/file"
+		w.Put(rig.Files{"main.tf": reporting("", "") + fmt.Sprintf(`
+data "test_process" "only_validated" {
+  depends_on = [data.test_process.p]
+  count      = 0
+  script     = "validating sign %s validated\n%s"
+}`, journal, step)})
+		reader := observe(w).Pid
+		same(t, "the process that did "+step+" was configured", l.Read(journal) == fmt.Sprintf("%d validated\n", reader), configured)
+	}
+}

@@ -39,8 +39,10 @@ type acquisition struct {
 	span      trace.Span
 	began     time.Time
 	timedWait sync.Once
-	// rewritten is set if an identity file was written while the backend was being configured.
-	rewritten atomic.Bool
+	// started is the backend that start made. Any other that configure gets is a used blank one.
+	started atomic.Pointer[backend]
+	// unfit is why configure's backend must not serve the session, if there is a reason.
+	unfit atomic.Pointer[sharing.Reason]
 }
 
 // acquire waits for a backend. If it returns no lease, the outcome says why.
@@ -67,8 +69,8 @@ func (a *acquisition) acquire(request pool.Request[*backend]) (*lease, outcome) 
 	case a.mode == sharing.Private:
 	case failure.lostBackend():
 		failure.doubt = sharing.BackendLost
-	case a.rewritten.Load(): // the provider may have read the file empty, which means another identity
-		failure.doubt = sharing.FilesRewritten
+	case a.unfit.Load() != nil:
+		failure.doubt = *a.unfit.Load()
 	case err != nil || !on.Reused():
 	case a.retires(on):
 		failure.doubt = sharing.SideEffects
@@ -137,6 +139,7 @@ func (a *acquisition) start(ctx context.Context) (_ *backend, err error) {
 	b := &backend{Process: started, provider: pr, build: a.use.build, width: a.in.Width, origin: span.SpanContext(), schemaLock: newLock(), borrowed: borrowed}
 	b.mode.Store(&a.mode)
 	b.cost.Store(int64(took))
+	a.started.Store(b)
 	return b, nil
 }
 
@@ -146,6 +149,13 @@ func (a *acquisition) configure(ctx context.Context, b *backend) (shareable bool
 	defer pr.proxy.recoverFromPanic(&err)
 	if err := a.awaitTeardowns(ctx); err != nil {
 		return false, err
+	}
+	if a.mode == sharing.Shared && b != a.started.Load() { // its last validations may not have been followed by an inspection
+		if effect := b.SideEffect(); effect != "" {
+			b.retiredBecause.CompareAndSwap(nil, &effect)
+			a.unfit.Store(new(sharing.SideEffects))
+			return false, nil
+		}
 	}
 	b.mode.Store(&a.mode)
 	if auditor := pr.proxy.auditor; auditor != nil {
@@ -157,8 +167,11 @@ func (a *acquisition) configure(ctx context.Context, b *backend) (shareable bool
 	if a.mode == sharing.Private {
 		return false, err
 	}
-	a.rewritten.Store(a.in.RewrittenInPlace())
-	return !a.rewritten.Load(), err
+	if a.in.RewrittenInPlace() { // the provider may have read the file empty, which means another identity
+		a.unfit.Store(new(sharing.FilesRewritten))
+		return false, err
+	}
+	return true, err
 }
 
 const borrowedProgram = "it ran from a workspace, since the package had not been copied yet"
