@@ -95,16 +95,18 @@ func (p *watched) readFileCall(n *notification, c call) change {
 	case c.action == runs:
 		return func(e *Evidence) { addTo(&e.Programs, path) }
 	}
-	return func(e *Evidence) {
-		if first, known := e.Files[path]; known {
-			file.Found, file.Temporary = first.Found, first.Temporary
-			file.Written, file.Unasked = first.Written || file.Written, first.Unasked || file.Unasked
-		} else if len(e.Files) == maxFiles {
-			e.Incomplete = true
-			return
-		}
-		e.Files[path] = file
+	return func(e *Evidence) { e.addFile(path, file) }
+}
+
+func (e *Evidence) addFile(path string, file File) {
+	if first, known := e.Files[path]; known {
+		file.Found, file.Temporary = first.Found, first.Temporary
+		file.Written, file.Unasked = first.Written || file.Written, first.Unasked || file.Unasked
+	} else if len(e.Files) == maxFiles {
+		e.Incomplete = true
+		return
 	}
+	e.Files[path] = file
 }
 
 // path returns the absolute path that a call names, or "" if the call is about a file that is open already.

@@ -6,9 +6,12 @@ import (
 	"encoding/binary"
 	"net/netip"
 	"slices"
+	"strconv"
 	"testing"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/tfpool/tfpool/internal/limittest"
 )
 
 func encodeAddress(text string) []byte {
@@ -40,6 +43,17 @@ func TestAgentsAndMetadataServersAreToldFromOtherServers(t *testing.T) {
 			t.Errorf("%q: got %q, want %q", address, evidence.Agents, want)
 		}
 	}
+}
+
+func TestEvidenceIsIncompleteWithOneFileTooMany(t *testing.T) {
+	limittest.BothSides(t, "a number of files", maxFiles, 32<<20, func(count int) bool {
+		e := Evidence{Files: map[string]File{}}
+		for i := range count {
+			e.addFile(strconv.Itoa(i), File{})
+		}
+		e.addFile("0", File{Written: true}) // a known file needs no room
+		return !e.Incomplete && e.Files["0"].Written
+	})
 }
 
 func FuzzParseAddress(f *testing.F) {
