@@ -9,7 +9,7 @@ RACED = 'TestThePoolDoesNotMix|TestReadersShare|TestALostBackend|TestWritesInThe
 # With a release's flags, all but the race detector's builds share one set of compiled libraries.
 STATIC = CGO_ENABLED=0 GOFLAGS="$$(go env GOFLAGS) -trimpath"
 
-.PHONY: build demo quick test lint bench soak chaos release go
+.PHONY: build demo quick test tools lint bench soak chaos release go
 
 build: go
 	$(STATIC) go build -o bin/tfpool ./cmd/tfpool
@@ -25,9 +25,12 @@ test: go
 	@test "$$(id -u)" = 0 || sed -n 's/^func \(Test[A-Za-z]*\).*/NOT RUN, since it needs root: \1/p' e2e/root_test.go
 	@git cat-file -e df3ec3f 2>/dev/null || echo "NOT RUN, since it needs the git history: TestTheFirstReleaseAndThisOneReplaceEachOthersDaemons"
 	$(STATIC) go test -vet=off -count=1 -timeout=5m -run=$(BULKY) ./cmd/... ./internal/... ./proxy
-	go test $(RACE) -vet=off -count=1 -skip=$(BULKY) $$(go list ./... | grep -v '/e2e$$')
+	go test $(RACE) -vet=off -count=1 -skip=$(BULKY) $$(go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}' ./... | grep -v '/e2e$$')
 	$(STATIC) go test -vet=off -count=1 -timeout=40m ./e2e
 	go test $(RACE) -vet=off -count=1 -run=$(RACED) ./e2e
+
+tools: go
+	$(STATIC) go run ./e2e/get -tests
 
 lint: go
 	@unformatted=$$(gofmt -l .); test -z "$$unformatted" || { echo "run gofmt -w on: $$unformatted"; exit 1; }

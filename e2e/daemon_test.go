@@ -260,6 +260,7 @@ func TestTheFirstReleaseAndThisOneReplaceEachOthersDaemons(t *testing.T) {
 		same(t, "the run is in a daemon", inDaemon(d, observe(w)), true)
 		differ(t, "the daemon", d.Pid(), last)
 		last = d.Pid()
-		d.Settle()
+		// The first release notices a CLI's exit a moment late, and is not stopped while it may have a run.
+		l.Await("the daemon is idle", func() bool { return d.Settle().IdleSeconds > 0 })
 	}
 }

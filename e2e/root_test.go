@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"runtime"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -99,8 +100,10 @@ func TestAnImageLosesNoStateOnSIGTERM(t *testing.T) {
 
 			same(t, "exit code", pod.Wait().Code, 42)
 			contains(t, pod.Output(), `uid=2000 parent=1 home=false writable=false native=""`, "tfpool (pid 1) is serving", "Schemas:   36 trimmed, 0 whole")
-			// Only a reply that the image lacked is stored in the pod. The names of such entries are in hex.
+			// The entries with names in hex are the replies that the image lacked, and the times that the pod has measured.
 			fetched, _ := filepath.Glob(l.Temp + "/*/cache/*/[0-9a-f]*")
+			const sizeOfATime = 12
+			fetched = slices.DeleteFunc(fetched, func(entry string) bool { return len(l.Read(entry)) == sizeOfATime })
 			same(t, "the image's cache served the pod", len(fetched) == 0, test.warmed)
 			for i := range 13 {
 				contains(t, l.Read(fmt.Sprintf("%s/%d/.terraform.lock.hcl", l.Temp, i)), "h1:")
