@@ -71,11 +71,18 @@ func (r *cliConfig) parse(path string, source []byte) error {
 	if err := hclfile.CheckLimits(path, source); err != nil {
 		return err
 	}
-	// The parser's message could quote a registry token.
-	if file, err := hcl1.ParseBytes(source); err != nil || !r.walk(file, nil) {
+	if !r.decode(source) {
 		return fmt.Errorf("the dev_overrides in %s cannot be read", path)
 	}
 	return nil
+}
+
+// decode passes on none of the library's messages, since they could quote a registry token.
+func (r *cliConfig) decode(source []byte) (ok bool) {
+	// The library panics on some malformed escapes, both while it scans and when a value is read.
+	defer func() { _ = recover() }()
+	file, err := hcl1.ParseBytes(source)
+	return err == nil && r.walk(file, nil)
 }
 
 // walk follows the keys, since HCL 1 nests or flattens them depending on the syntax used.

@@ -41,3 +41,17 @@ func FuzzCLIConfig(f *testing.F) {
 		}
 	})
 }
+
+// The HCL 1 library panics on each of these, in two cases with the text in its message.
+func TestACLIConfigThatTheLibraryPanicsOnIsAnErrorThatQuotesNothing(t *testing.T) {
+	for name, source := range map[string]string{
+		"JSON that ends inside an escape": `{"secret\66`,
+		"a bad escape in a key":           `"secret\400" = 1`,
+		"a bad escape in a value":         `unknown = "secret\400"`,
+	} {
+		const want = "the dev_overrides in rc cannot be read"
+		if err := new(cliConfig).parse("rc", []byte(source)); err == nil || err.Error() != want {
+			t.Errorf("%s: got %v, want %s", name, err, want)
+		}
+	}
+}
