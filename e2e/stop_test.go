@@ -29,11 +29,11 @@ func TestWritesInTheDaemonAreInterruptedAndSavedWhenItMustStop(t *testing.T) {
 		"under share all":  {"--share=all", func(_ lab, d *rig.Daemon) rig.Result { return d.TryStop("--force") }},
 		"at drain-timeout": {"--drain-timeout=1s", func(_ lab, d *rig.Daemon) rig.Result { return d.TryStop() }},
 		"at a second signal": {"--share=reads", func(l lab, d *rig.Daemon) rig.Result {
-			stop := d.Command("stop")
-			l.Await("the daemon is stopping", func() bool { return d.Status().Stopping })
-			d.Signal(syscall.SIGTERM)
-			d.Signal(syscall.SIGINT)
-			return stop.Wait()
+			return d.StopWhile(func() {
+				l.Await("the daemon is stopping", func() bool { return d.Status().Stopping })
+				d.Signal(syscall.SIGTERM)
+				d.Signal(syscall.SIGINT)
+			})
 		}},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -64,8 +64,12 @@ func SharesPids(peer Peer) bool {
 // Running reports whether the process has not exited yet.
 func (id ID) Running() bool {
 	stat, err := statOf(id.Pid)
-	return err == nil && stat.Starttime == id.Started && stat.State != "Z"
+	return err == nil && stat.Starttime == id.Started && !Exited(stat)
 }
+
+// Exited reports whether all threads of a process have ended. Its state is only that of the main
+// thread, which is a zombie while another thread still closes the process's files, or calls exec.
+func Exited(stat procfs.ProcStat) bool { return stat.State == "Z" && stat.NumThreads <= 1 }
 
 func statOf(pid int) (procfs.ProcStat, error) {
 	proc, err := procfs.NewProc(pid)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/tfpool/tfpool/e2e/internal/tools"
 	"github.com/tfpool/tfpool/internal/app/control"
+	"github.com/tfpool/tfpool/internal/caller"
 	"github.com/tfpool/tfpool/internal/rundir"
 	"github.com/tfpool/tfpool/proxy"
 )
@@ -56,7 +57,7 @@ func (l *Lab) ServeIn(dir string, flags ...string) *Daemon {
 	const script = `eval "$("$0" env --dir "$1")" && printf TF_REATTACH_PROVIDERS=%s "$TF_REATTACH_PROVIDERS"`
 	d.Reattach = l.Start(exec.Command("sh", "-c", script, l.Programs.Tfpool(), dir)).Succeed().Stdout
 	l.Cleanup(func() {
-		if d.Running() {
+		if d.Running() && Alive(d.Pid()) { // the Job learns of an exit a moment after it
 			d.Force()
 		} else if result := d.Wait(); result.Code > 0 { // such as the race detector's
 			l.Errorf("%v", result)
@@ -134,8 +135,16 @@ func (d *Daemon) Force() {
 // TryStop is Stop, whatever the exit code of "tfpool stop".
 func (d *Daemon) TryStop(flags ...string) Result {
 	d.lab.Helper()
+	return d.StopWhile(func() {}, flags...)
+}
+
+// StopWhile is TryStop, and calls meanwhile once "tfpool stop" has been started.
+func (d *Daemon) StopWhile(meanwhile func(), flags ...string) Result {
+	d.lab.Helper()
 	processes := append(d.Children(), d.Pid())
-	result := d.Command(append([]string{"stop"}, flags...)...).Wait()
+	stop := d.Command(append([]string{"stop"}, flags...)...)
+	meanwhile()
+	result := stop.Wait()
 	for _, pid := range processes {
 		if Alive(pid) {
 			d.lab.Errorf("process %d outlived stop", pid)
@@ -163,5 +172,5 @@ func Alive(pid int) bool {
 		return false
 	}
 	stat, err := proc.Stat()
-	return err == nil && stat.State != "Z"
+	return err == nil && !caller.Exited(stat)
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
 
+	"github.com/tfpool/tfpool/internal/caller"
 	"github.com/tfpool/tfpool/internal/cli"
 )
 
@@ -53,7 +54,7 @@ func descendantCLIs() (clis []int) {
 	all, _ := procfs.AllProcs()
 	children := map[int][]procfs.ProcStat{}
 	for _, proc := range all {
-		if stat, err := proc.Stat(); err == nil && stat.State != "Z" {
+		if stat, err := proc.Stat(); err == nil && !caller.Exited(stat) {
 			children[stat.PPID] = append(children[stat.PPID], stat)
 		}
 	}
