@@ -6,17 +6,27 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
+	"syscall"
 	"testing"
+	"time"
 )
 
+// maxCPU is far above what any attempt needs, even on a slow machine with the race detector. It is
+// there for work that grows faster than the input, and a busy machine does not add to it.
+const maxCPU = time.Minute
+
 // BothSides checks that a size of limit is accepted, and that one more is not. Neither attempt may
-// allocate over maxAllocated bytes in all, which bounds its work as well as its memory.
+// allocate over maxAllocated bytes in all, or take over maxCPU.
 func BothSides(t *testing.T, what string, limit int, maxAllocated uint64, accepts func(size int) bool) {
 	t.Helper()
 	for _, size := range []int{limit, limit + 1} {
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
+		began := cpuTime(t)
 		accepted := accepts(size)
+		if took := cpuTime(t) - began; took > maxCPU {
+			t.Errorf("%s of %d: it took %s of CPU, want at most %s", what, size, took, maxCPU)
+		}
 		runtime.ReadMemStats(&after)
 		if accepted != (size == limit) {
 			t.Errorf("%s of %d: accepted: %t", what, size, accepted)
@@ -25,6 +35,13 @@ func BothSides(t *testing.T, what string, limit int, maxAllocated uint64, accept
 			t.Errorf("%s of %d: %d bytes were allocated, want at most %d", what, size, allocated, maxAllocated)
 		}
 	}
+}
+
+func cpuTime(t *testing.T) time.Duration {
+	t.Helper()
+	var usage syscall.Rusage
+	check(t, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
 
 // Sparse writes text to a file, and fills it up to size with zeros that take no room on disk.
