@@ -27,6 +27,7 @@ import (
 	"github.com/tfpool/tfpool/internal/replies"
 	"github.com/tfpool/tfpool/internal/rundir"
 	"github.com/tfpool/tfpool/internal/sharing"
+	"github.com/tfpool/tfpool/internal/trim"
 	"github.com/tfpool/tfpool/pool"
 )
 
@@ -102,8 +103,12 @@ func newProxy(config Config, own *outbox) (*Proxy, error) {
 		source = &assumedSource{advertisedPid: config.AdvertisedPid}
 	}
 	log, disk := cmp.Or(config.Logger, slog.New(slog.DiscardHandler)), config.openCache()
+	maxReply := replies.MaxBytes
+	if own != nil {
+		maxReply = trim.LargeSchema // it has one run, which keeps the trimmed schema and needs the whole one only once
+	}
 	p := &Proxy{
-		config: config, log: log, own: own, anchor: anchor, hasher: key.NewHasher(), cache: disk, replies: replies.New(replies.MaxBytes, disk),
+		config: config, log: log, own: own, anchor: anchor, hasher: key.NewHasher(), cache: disk, replies: replies.New(replies.MaxBytes, maxReply, disk),
 		register: newRegister(source), stats: newStatistics(own.notify), catalog: catalog.New[*provider](catalog.NewHasher(disk), config.IdleTimeout),
 		guests: map[*Guest]struct{}{}, notes: newNotes(disk),
 		pool: pool.New[*backend](pool.Options{

@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"cmp"
+	"runtime/debug"
 	"sync"
 	"sync/atomic"
 
@@ -53,6 +54,20 @@ func (s *schemas) serve(c *call, blank *blankRoute) outcome {
 		return outcome{reply: reply.Copy()}
 	}
 
+	o := s.fetchTrimmed(c, blank)
+	if c.failed(o) {
+		return o
+	}
+	if p := s.use.provider.proxy; p.own != nil && c.method.Kind == protocol.Schema && s.large.Load() {
+		// The whole schema is garbage now. A run allocates so little that Go might never collect it.
+		p.spawn(debug.FreeOSMemory)
+	}
+	s.served[request] = o.reply
+	return outcome{reply: o.reply.Copy()}
+}
+
+// fetchTrimmed returns the schema as the run is to get it.
+func (s *schemas) fetchTrimmed(c *call, blank *blankRoute) outcome {
 	o := c.sendWithRetry(func(c *call) outcome { return s.fetch(c, blank) })
 	if c.failed(o) {
 		return o
@@ -69,8 +84,7 @@ func (s *schemas) serve(c *call, blank *blankRoute) outcome {
 		s.declared.Store(&trimmed.Declared)
 		s.counted.Do(func() { s.count(c, sentWhole) })
 	}
-	s.served[request] = reply
-	return outcome{reply: reply.Copy()}
+	return outcome{reply: reply}
 }
 
 // fetch returns the whole schema, from memory if it can.

@@ -40,8 +40,8 @@ type Stats struct {
 
 // Store is safe for concurrent use.
 type Store struct {
-	maxBytes int
-	disk     *cache.Cache
+	maxBytes, maxReply int
+	disk               *cache.Cache
 
 	mu      sync.Mutex
 	entries *simplelru.LRU[cache.Key, entry]
@@ -66,9 +66,10 @@ type body struct {
 	users   int
 }
 
-// New returns a Store with nothing in memory. The cache may be nil.
-func New(maxBytes int, disk *cache.Cache) *Store {
-	s := &Store{maxBytes: maxBytes, disk: disk, bodies: map[digest]*body{}, flights: map[cache.Key]chan struct{}{}}
+// New returns a Store with nothing in memory. A reply of more than maxReply bytes is
+// kept on disk only. The cache may be nil.
+func New(maxBytes, maxReply int, disk *cache.Cache) *Store {
+	s := &Store{maxBytes: maxBytes, maxReply: min(maxReply, maxBytes-entryOverhead), disk: disk, bodies: map[digest]*body{}, flights: map[cache.Key]chan struct{}{}}
 	s.entries, _ = simplelru.NewLRU(math.MaxInt32, s.evictedLocked) // only a size below one is an error
 	return s
 }
@@ -154,7 +155,7 @@ func (s *Store) land(key cache.Key, flight chan struct{}) {
 
 // put adds one to a count, and keeps the reply if it fits. It reports whether the reply is new and up to date.
 func (s *Store) put(era int, key cache.Key, reply *Reply, count *int) bool {
-	fits := reply != nil && len(reply.Message)+entryOverhead <= s.maxBytes
+	fits := reply != nil && len(reply.Message) <= s.maxReply
 	var sum digest
 	if fits {
 		sum = digestOf(reply.Message)

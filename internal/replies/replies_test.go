@@ -21,7 +21,7 @@ func keep(t *testing.T, s *Store, key cache.Key, message []byte) {
 }
 
 func TestTheLeastRecentlyUsedReplyGoesAtTheLimit(t *testing.T) {
-	s := New(3*(1000+entryOverhead), nil)
+	s := New(3*(1000+entryOverhead), MaxBytes, nil)
 	for i, key := range []cache.Key{"a", "b", "c", "d"} {
 		keep(t, s, key, fmt.Appendf(nil, "%01000d", i))
 		s.Get("a")
@@ -35,7 +35,7 @@ func TestTheLeastRecentlyUsedReplyGoesAtTheLimit(t *testing.T) {
 }
 
 func TestEqualRepliesAreStoredOnceInAnyFieldOrder(t *testing.T) {
-	s := New(1<<20, nil)
+	s := New(1<<20, MaxBytes, nil)
 	one, other := protocol.AppendBytes(nil, 2, make([]byte, 1000)), protocol.AppendBytes(nil, 2, []byte("x"))
 	keep(t, s, "a", append(one[:len(one):len(one)], other...))
 	keep(t, s, "b", append(other[:len(other):len(other)], one...))
@@ -47,7 +47,7 @@ func TestEqualRepliesAreStoredOnceInAnyFieldOrder(t *testing.T) {
 func TestOneFlightForEachKeyButFailuresDoNotQueue(t *testing.T) {
 	for reply, wantFetches := range map[*Reply]int32{{Message: []byte("x")}: 1, nil: 10} {
 		synctest.Test(t, func(t *testing.T) {
-			s, start := New(1<<20, nil), time.Now()
+			s, start := New(1<<20, MaxBytes, nil), time.Now()
 			var fetches atomic.Int32
 			var callers sync.WaitGroup
 			for range 10 {
@@ -68,11 +68,12 @@ func TestOneFlightForEachKeyButFailuresDoNotQueue(t *testing.T) {
 }
 
 func TestAReplyTooLargeForMemoryIsRememberedOnDisk(t *testing.T) {
-	s := New(1000, cache.Open(t.TempDir()))
-	key := cache.PublicKey(nil)
-	s.Fill(t.Context(), key, func() *Reply { return &Reply{Message: make([]byte, 4000), Lasting: true} })
-	if reply, _ := s.Get(key); len(reply.Message) != 4000 || s.Stats().Bytes != 0 {
-		t.Errorf("a reply of %d bytes, with %d in memory", len(reply.Message), s.Stats().Bytes)
+	for _, s := range []*Store{New(1000, MaxBytes, cache.Open(t.TempDir())), New(MaxBytes, 3999, cache.Open(t.TempDir()))} {
+		key := cache.PublicKey(nil)
+		s.Fill(t.Context(), key, func() *Reply { return &Reply{Message: make([]byte, 4000), Lasting: true} })
+		if reply, _ := s.Get(key); len(reply.Message) != 4000 || s.Stats().Bytes != 0 {
+			t.Errorf("a reply of %d bytes, with %d in memory", len(reply.Message), s.Stats().Bytes)
+		}
 	}
 }
 
@@ -86,7 +87,7 @@ func TestAFullStoreLeavesRoomInADaemonOf150MiB(t *testing.T) {
 		return int(stats.HeapAlloc)
 	}
 	for _, size := range []int{8, 1 << 20} {
-		before, s := heap(), New(MaxBytes, nil)
+		before, s := heap(), New(MaxBytes, MaxBytes, nil)
 		for i := range 3 * MaxBytes / 2 / (size + entryOverhead) {
 			message := make([]byte, size)
 			binary.BigEndian.PutUint64(message, uint64(i))
@@ -101,7 +102,7 @@ func TestAFullStoreLeavesRoomInADaemonOf150MiB(t *testing.T) {
 
 func TestTheLargestReplyThatIsKept(t *testing.T) {
 	limittest.BothSides(t, "a reply", 1<<20, 4<<20, func(size int) bool {
-		s := New(1<<20, nil)
+		s := New(1<<20, MaxBytes, nil)
 		keep(t, s, "a", make([]byte, size-entryOverhead))
 		_, kept := s.Get("a")
 		return kept
