@@ -2,11 +2,7 @@ package catalog
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"encoding/hex"
-	"errors"
 	"fmt"
-	"io"
 	"math"
 	"time"
 
@@ -22,7 +18,6 @@ const (
 	stampTick = 20 * time.Millisecond
 	// worthStoring is the size from which a digest is quicker to look up on disk than to compute.
 	worthStoring = 256 << 10
-	chunkSize    = 1 << 20
 )
 
 // Hasher reads each unchanged file once.
@@ -41,7 +36,7 @@ func NewHasher(disk *cache.Cache) *Hasher {
 // Forget drops the digests that are in memory.
 func (h *Hasher) Forget() { h.known.Purge() }
 
-// digest is a file's SHA-256, and how long it took to compute.
+// digest is a file's SHA-256, and how long it takes one core to compute.
 type digest struct {
 	sum  string
 	took time.Duration
@@ -66,7 +61,7 @@ func (h *Hasher) digestOf(path string, stamp safefile.Stamp) (sum string, spared
 		stored, _ := h.disk.Get(key)
 		if _, unreadable := fmt.Sscan(string(stored), &found.sum, &found.took); unreadable == nil {
 			spared = found.took
-		} else if found, err = hashFile(path, stamp); err != nil {
+		} else if found, err = h.hashFile(path, stamp); err != nil {
 			return nil, err
 		} else if store {
 			h.disk.Put(key, fmt.Appendf(nil, "%s %d", found.sum, found.took))
@@ -77,43 +72,20 @@ func (h *Hasher) digestOf(path string, stamp safefile.Stamp) (sum string, spared
 	if known, ok := h.known.Get(stamp); ok || err != nil || found.sum != "" {
 		return cmp.Or(found.sum, known.sum), spared, err
 	}
-	found, err = hashFile(path, stamp) // it was forgotten in between
+	found, err = h.hashFile(path, stamp) // it was forgotten in between
 	return found.sum, 0, err
 }
 
-func hashFile(path string, stamp safefile.Stamp) (digest, error) {
+func (h *Hasher) hashFile(path string, stamp safefile.Stamp) (digest, error) {
 	time.Sleep(min(stampTick, stampTick-time.Since(time.Unix(0, stamp.Changed)))) // so that any later write changes the stamp
-	began := time.Now()
 	file, _, err := safefile.Open(path, math.MaxInt64)
 	if err != nil {
 		return digest{}, err
 	}
 	defer func() { _ = file.Close() }()
-
-	// One goroutine reads while this one hashes, which saves a fifth of the time on a large provider.
-	size := min(chunkSize, stamp.Size+1)
-	empty, full := make(chan []byte, 2), make(chan []byte, 2)
-	empty <- make([]byte, size)
-	empty <- make([]byte, size)
-	go func() {
-		defer close(full)
-		for err == nil {
-			var n int
-			chunk := <-empty
-			n, err = file.Read(chunk[:size])
-			full <- chunk[:n]
-		}
-	}()
-	sum := sha256.New()
-	for chunk := range full {
-		sum.Write(chunk)
-		empty <- chunk
-	}
-	if !errors.Is(err, io.EOF) {
-		return digest{}, err
-	}
-	if info, err := file.Stat(); err != nil || safefile.StampOf(info) != stamp {
+	found, err := sections{file, stamp.Size, sectionSize}.digest(h.disk)
+	if info, statErr := file.Stat(); statErr != nil || safefile.StampOf(info) != stamp {
 		return digest{}, errChanging
 	}
-	return digest{hex.EncodeToString(sum.Sum(nil)), time.Since(began)}, nil
+	return found, err
 }
