@@ -103,12 +103,12 @@ func newProxy(config Config, own *outbox) (*Proxy, error) {
 		source = &assumedSource{advertisedPid: config.AdvertisedPid}
 	}
 	log, disk := cmp.Or(config.Logger, slog.New(slog.DiscardHandler)), config.openCache()
-	maxReply := replies.MaxBytes
+	maxLasting := replies.MaxBytes
 	if own != nil {
-		maxReply = trim.LargeSchema // it has one run, which keeps the trimmed schema and needs the whole one only once
+		maxLasting = trim.LargeSchema // its run keeps the trimmed schema and needs the whole one only once
 	}
 	p := &Proxy{
-		config: config, log: log, own: own, anchor: anchor, hasher: key.NewHasher(), cache: disk, replies: replies.New(replies.MaxBytes, maxReply, disk),
+		config: config, log: log, own: own, anchor: anchor, hasher: key.NewHasher(), cache: disk, replies: replies.New(replies.MaxBytes, maxLasting, disk),
 		register: newRegister(source), stats: newStatistics(own.notify), catalog: catalog.New[*provider](catalog.NewHasher(disk), config.IdleTimeout),
 		guests: map[*Guest]struct{}{}, notes: newNotes(disk),
 		pool: pool.New[*backend](pool.Options{

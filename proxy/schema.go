@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"cmp"
+	"runtime"
 	"runtime/debug"
 	"sync"
 	"sync/atomic"
@@ -59,11 +60,16 @@ func (s *schemas) serve(c *call, blank *blankRoute) outcome {
 		return o
 	}
 	if p := s.use.provider.proxy; p.own != nil && c.method.Kind == protocol.Schema && s.large.Load() {
-		// The whole schema is garbage now. A run allocates so little that Go might never collect it.
-		p.spawn(debug.FreeOSMemory)
+		p.spawn(returnMemory)
 	}
 	s.served[request] = o.reply
 	return outcome{reply: o.reply.Copy()}
+}
+
+// returnMemory frees a whole schema that has been trimmed. A run allocates so little that Go might never collect it.
+func returnMemory() {
+	runtime.GC() // gRPC's buffer pools empty over two collections
+	debug.FreeOSMemory()
 }
 
 // fetchTrimmed returns the schema as the run is to get it.

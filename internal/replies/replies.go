@@ -40,8 +40,8 @@ type Stats struct {
 
 // Store is safe for concurrent use.
 type Store struct {
-	maxBytes, maxReply int
-	disk               *cache.Cache
+	maxBytes, maxLasting int
+	disk                 *cache.Cache
 
 	mu      sync.Mutex
 	entries *simplelru.LRU[cache.Key, entry]
@@ -66,10 +66,10 @@ type body struct {
 	users   int
 }
 
-// New returns a Store with nothing in memory. A reply of more than maxReply bytes is
+// New returns a Store with nothing in memory. A Lasting reply of more than maxLasting bytes is
 // kept on disk only. The cache may be nil.
-func New(maxBytes, maxReply int, disk *cache.Cache) *Store {
-	s := &Store{maxBytes: maxBytes, maxReply: min(maxReply, maxBytes-entryOverhead), disk: disk, bodies: map[digest]*body{}, flights: map[cache.Key]chan struct{}{}}
+func New(maxBytes, maxLasting int, disk *cache.Cache) *Store {
+	s := &Store{maxBytes: maxBytes, maxLasting: maxLasting, disk: disk, bodies: map[digest]*body{}, flights: map[cache.Key]chan struct{}{}}
 	s.entries, _ = simplelru.NewLRU(math.MaxInt32, s.evictedLocked) // only a size below one is an error
 	return s
 }
@@ -110,9 +110,9 @@ func encode(reply *Reply) []byte {
 func decode(stored []byte) (Reply, bool) {
 	switch {
 	case len(stored) > 0 && stored[0] == isMessage:
-		return Reply{Message: stored[1:]}, true
+		return Reply{Message: stored[1:], Lasting: true}, true
 	case len(stored) > 0 && stored[0] == isUnimplemented:
-		return Reply{Err: status.Error(codes.Unimplemented, string(stored[1:]))}, true
+		return Reply{Err: status.Error(codes.Unimplemented, string(stored[1:])), Lasting: true}, true
 	}
 	return Reply{}, false
 }
@@ -155,7 +155,7 @@ func (s *Store) land(key cache.Key, flight chan struct{}) {
 
 // put adds one to a count, and keeps the reply if it fits. It reports whether the reply is new and up to date.
 func (s *Store) put(era int, key cache.Key, reply *Reply, count *int) bool {
-	fits := reply != nil && len(reply.Message) <= s.maxReply
+	fits := reply != nil && len(reply.Message)+entryOverhead <= s.maxBytes && (!reply.Lasting || len(reply.Message) <= s.maxLasting)
 	var sum digest
 	if fits {
 		sum = digestOf(reply.Message)

@@ -77,6 +77,14 @@ func TestAReplyTooLargeForMemoryIsRememberedOnDisk(t *testing.T) {
 	}
 }
 
+func TestALargeReplyThatMayNotGoToDiskStaysInMemory(t *testing.T) {
+	s := New(MaxBytes, 3999, cache.Open(t.TempDir()))
+	keep(t, s, "key", make([]byte, 4000))
+	if reply, _ := s.Get("key"); len(reply.Message) != 4000 {
+		t.Errorf("a reply of %d bytes", len(reply.Message))
+	}
+}
+
 // A daemon that runs for months fills its Store, mostly with validations.
 func TestAFullStoreLeavesRoomInADaemonOf150MiB(t *testing.T) {
 	const allowed = (150 - 60) << 20 / 2 // less the program and the calls in flight; the heap doubles between collections

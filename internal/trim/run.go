@@ -6,6 +6,7 @@ import (
 	"io"
 	"sync"
 	"sync/atomic"
+	"weak"
 
 	"github.com/tfpool/tfpool/internal/caller"
 	"github.com/tfpool/tfpool/internal/cli"
@@ -64,9 +65,11 @@ type Trimmer struct {
 	choose sync.Once
 	types  *Types
 	err    error
-	// last saves trimming the same reply twice, which takes milliseconds for a large one.
+	// last saves trimming the same reply twice, which takes milliseconds for a large one. It
+	// does not keep the reply in memory.
 	last struct {
-		reply   []byte
+		first   weak.Pointer[byte]
+		size    int
 		trimmed Trimmed
 		err     error
 	}
@@ -100,8 +103,11 @@ func (t *Trimmer) Trim(method *protocol.Method, reply []byte, beginPull func() (
 	if t.err != nil {
 		return Trimmed{}, t.err
 	}
-	if last := &t.last; len(reply) == 0 || len(reply) != len(last.reply) || &reply[0] != &last.reply[0] {
-		last.reply = reply
+	if len(reply) == 0 {
+		return Schema(method, reply, t.types)
+	}
+	if last, first := &t.last, weak.Make(&reply[0]); first != last.first || len(reply) != last.size {
+		last.first, last.size = first, len(reply)
 		last.trimmed, last.err = Schema(method, reply, t.types)
 	}
 	return t.last.trimmed, t.last.err

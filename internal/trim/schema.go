@@ -26,10 +26,16 @@ type Trimmed struct {
 func Schema(method *protocol.Method, reply []byte, used *Types) (trimmed Trimmed, err error) {
 	sections := method.TypeSections()
 	has, prefixes := map[Declaration]bool{}, map[string]bool{}
+	for _, declared := range used.Declared {
+		has[declared] = false
+	}
 	err = protocol.WalkFields(reply, func(f protocol.Field) {
 		if block, keyed := sections[f.Number]; keyed {
-			name := typeNameIn(f)
-			has[Declaration{Block: block, Type: name}], prefixes[prefixOf(name)] = true, true
+			found := Declaration{Block: block, Type: typeNameIn(f)}
+			prefixes[prefixOf(found.Type)] = true
+			if _, declared := has[found]; declared { // a large provider has thousands of others
+				has[found] = true
+			}
 		}
 	})
 	if err != nil {
