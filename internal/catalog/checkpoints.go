@@ -17,7 +17,8 @@ import (
 )
 
 const (
-	// sectionSize is the distance between two checkpoints.
+	// sectionSize is the distance between two checkpoints. It is a multiple of SHA-256's block of
+	// 64 bytes, since the state within a block holds bytes of the file.
 	sectionSize = 16 << 20
 	// chunkSize is what one read takes. It is small enough to stay in the processor's cache until it is hashed.
 	chunkSize = 64 << 10
@@ -59,7 +60,8 @@ type sections struct {
 // hashed is the result for one section.
 type hashed struct {
 	from, to checkpoint
-	took     time.Duration
+	// pace is the time that the whole file would take at this section's speed.
+	pace time.Duration
 }
 
 // digest returns the file's SHA-256. It uses the checkpoints on disk, and corrects them.
@@ -72,7 +74,7 @@ func (s sections) digest(disk *cache.Cache) (digest, error) {
 		stored, _ = disk.Get(key)
 		s.hashAtOnce(results, stored)
 	}
-	var took time.Duration
+	var took time.Duration // goes by the fastest section, since those hashed at once can slow each other
 	var checkpoints []byte
 	state := checkpoint(beginning)
 	for i, result := range results {
@@ -83,7 +85,10 @@ func (s sections) digest(disk *cache.Cache) (digest, error) {
 			}
 		}
 		checkpoints = append(checkpoints, state...)
-		state, took = result.to, took+result.took
+		state, took = result.to, min(cmp.Or(took, result.pace), result.pace)
+	}
+	if n, _ := s.file.ReadAt(make([]byte, 1), s.size); n > 0 { // the CLI hashes to the end, whatever the stated size
+		return digest{}, errChanging
 	}
 	if len(results) > 1 && !bytes.Equal(checkpoints, stored) {
 		disk.Put(key, checkpoints)
@@ -136,5 +141,5 @@ func (s sections) hash(i int, from checkpoint) (hashed, error) {
 		return hashed{}, cmp.Or(err, errChanging)
 	}
 	to, err := sum.MarshalBinary()
-	return hashed{from, to, time.Since(began)}, err
+	return hashed{from, to, time.Duration(float64(time.Since(began)) * float64(s.size) / float64(length))}, err
 }

@@ -94,8 +94,9 @@ func (r *slowReader) ReadAt(data []byte, offset int64) (int, error) {
 	}
 	defer r.now.Add(-1)
 	time.Sleep(time.Second)
-	r.bytes.Add(int64(len(data)))
-	return r.ReaderAt.ReadAt(data, offset)
+	n, err := r.ReaderAt.ReadAt(data, offset)
+	r.bytes.Add(int64(n))
+	return n, err
 }
 
 func TestWithCheckpointsSectionsAreReadAtOnceAndOnlyOnce(t *testing.T) {
@@ -105,18 +106,21 @@ func TestWithCheckpointsSectionsAreReadAtOnceAndOnlyOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		file := &slowReader{ReaderAt: bytes.NewReader(data)}
 		_, err := sections{file, int64(len(data)), testSection}.digest(disk)
-		if read, most := file.bytes.Load(), file.most.Load(); err != nil || most != 2 || read != int64(len(data)+namingBytes) {
+		if read, most := file.bytes.Load(), file.most.Load(); err != nil || most != 2 || read != int64(namingBytes+len(data)) {
 			t.Errorf("%d bytes of %d were read, by %d at once: %v", read, len(data), most, err)
 		}
 	})
 }
 
-func TestAFileThatShrinksGetsNoDigest(t *testing.T) {
-	data, disk := randomBytes(3*testSection), cache.Open(t.TempDir())
-	wantSHA256(t, "the whole file", data, disk)
+func TestAFileOfAnotherSizeThanStatedGetsNoDigest(t *testing.T) {
+	const stated = 3 * testSection
+	data, disk := randomBytes(stated+1), cache.Open(t.TempDir())
+	wantSHA256(t, "the stated size", data[:stated], disk)
 	for _, disk := range []*cache.Cache{nil, disk} {
-		if _, err := (sections{bytes.NewReader(data[:len(data)-1]), int64(len(data)), testSection}).digest(disk); !errors.Is(err, errChanging) {
-			t.Errorf("got %v", err)
+		for _, size := range []int{stated - 1, stated + 1} {
+			if _, err := (sections{bytes.NewReader(data[:size]), stated, testSection}).digest(disk); !errors.Is(err, errChanging) {
+				t.Errorf("%d bytes: got %v", size, err)
+			}
 		}
 	}
 }
