@@ -95,7 +95,8 @@ func TestAChangedPackageIsRefusedWhateverTheCacheRemembers(t *testing.T) {
 	w := l.installed(tools.Terraform, reporting("", "")).Shimmed(l.OnDemand()).With("TFPOOL_SHARE=none")
 	program := ownCopy(w)
 	w.Must("plan")
-	l.Start(exec.Command("sh", "-ec", `cp -p "$0" "$1"; printf x | dd of="$0" bs=1 seek=9 conv=notrunc; touch -r "$1" "$0"`, program, l.Home+"/was")).Succeed()
+	// The change is far enough into the file that the checkpoints of the original are used.
+	l.Start(exec.Command("sh", "-ec", `cp -p "$0" "$1"; printf changed | dd of="$0" bs=1 seek=1000000 conv=notrunc; touch -r "$1" "$0"`, program, l.Home+"/was")).Succeed()
 	w.Go("plan").Fail("matches none of the lock file's hashes")
 }
 
@@ -119,9 +120,9 @@ func TestNoSecretIsInTheCache(t *testing.T) {
 			public++
 		}
 	}
-	// For each provider, its protocol and the times of four steps. For AWS, also the schema, the identity
-	// schemas and the validation. The test provider's keys hold PASSWORD.
-	same(t, "entries that other users and machines can use", public, 2*5+3)
+	// For each provider, its protocol, its checkpoints and the times of four steps. For AWS, also the schema,
+	// the identity schemas and the validation. The test provider's keys hold PASSWORD.
+	same(t, "entries that other users and machines can use", public, 2*6+3)
 }
 
 func TestARunDoesNotNeedACopyOfItsPackage(t *testing.T) {
@@ -203,4 +204,20 @@ provider "test" {
 	l.Check(os.Chmod(program, 0o750))
 	gate.open()
 	contains(t, job.Succeed().Text(), "2 added")
+}
+
+func TestAnOwnProxyDoesNotKeepTheWholeSchema(t *testing.T) {
+	l := newLab(t, tools.AWS6)
+	l.Race = false // the race detector's own memory is never given back
+	l.Tfpool("warm", tools.AWS6.Mirror()).Succeed()
+	files := offlineAWS(tools.AWS6, rig.DummyKeys)
+	files["wait.tf"] = `resource "terraform_data" "wait" {
+  provisioner "local-exec" { command = "touch applying; sleep 300" }
+}`
+	w := l.NewWorkspace(l.Tool(tools.Terraform), files).Shimmed(l.OnDemand()).With("TFPOOL_SHARE=none")
+	w.Must("init")
+	w.Go("apply", "-auto-approve", "-target=terraform_data.wait")
+	l.Await("the apply has begun", func() bool { _, err := os.Stat(w.Path("applying")); return err == nil })
+	// It has about 6 MiB of its own, and the schema has 7.
+	l.Await("the own proxy is under 10 MiB", func() bool { return rig.OwnMemory(l.OwnProxies()[0]) < 10<<20 })
 }

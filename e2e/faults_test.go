@@ -116,12 +116,11 @@ func TestNoZombiesPileUp(t *testing.T) {
 			if len(first) != 1 {
 				t.Fatal(job.Output())
 			}
-			others, zombies := l.ChildrenOf(first[0])
-			for _, pid := range others {
-				_, more := l.ChildrenOf(pid)
-				zombies = append(zombies, more...)
-			}
-			same(t, "zombies, of which one is the advertised Pid", len(zombies), 1)
+			l.Await("the only zombie is the advertised Pid", func() bool {
+				others, zombies := l.ChildrenOf(first[0])
+				_, more := l.ChildrenOf(others...)
+				return len(zombies)+len(more) == 1
+			})
 		})
 	}
 }

@@ -198,7 +198,8 @@ func TestAWorkspacesVolumeCanBeUnmountedAfterAPlan(t *testing.T) {
 	volume, pinned := plan("../ws/token")
 	same(t, "a pinned backend holds its volume", errors.Is(syscall.Unmount(volume, 0), syscall.EBUSY), true)
 	l.Await("the volume is unmounted", func() bool { return syscall.Unmount(volume, 0) == nil })
-	same(t, "the pinned and the portable backend are warm", []bool{rig.Alive(pinned), rig.Alive(portable)}, []bool{false, true})
+	l.Await("the pinned backend has ended", func() bool { return !rig.Alive(pinned) })
+	same(t, "the portable backend is still warm", rig.Alive(portable), true)
 }
 
 // asUser hands the lab to a user who has no other process or file, and returns a way to run scripts

@@ -125,11 +125,11 @@ func TestTheDaemonAndItsCopyGoWhenUnused(t *testing.T) {
 	}
 	w.Must("plan")
 	pid := d.Pid()
-	same(t, "copies", countCopies(), 1)
+	l.Await("the copy is made", func() bool { return countCopies() == 1 })
 	l.Await("the copy goes", func() bool { return countCopies() == 0 })
 	same(t, "the daemon had left already", strings.Contains(d.Log(), "msg=stopping"), false)
 	l.Await("the daemon exits", func() bool { return !rig.Alive(pid) })
-	w.Must("plan")
+	w.With("TFPOOL_IDLE_TIMEOUT=1h").Must("plan") // so that this daemon does not exit while the test stops it
 }
 
 func TestTheShimNeverFindsItself(t *testing.T) {

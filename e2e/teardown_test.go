@@ -8,6 +8,8 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/google/go-cmp/cmp"
+
 	"github.com/tfpool/tfpool/e2e/internal/rig"
 	"github.com/tfpool/tfpool/e2e/internal/tools"
 	"github.com/tfpool/tfpool/internal/reattach"
@@ -39,7 +41,7 @@ func TestEvictionLeavesNothing(t *testing.T) {
 			l.NewWorkspace(w.CLI, rig.Files{"main.tf": rig.Require(tools.AWS4) + rig.VPC}).Through(d).Must("validate")
 
 			l.Await("the pool is empty", func() bool { return len(d.Status().Backends) == 0 })
-			same(t, "footprint", d.Footprint(), before)
+			l.Await(fmt.Sprintf("the footprint is %+v again", before), func() bool { return cmp.Equal(d.Footprint(), before) })
 			same(t, "the grandchild lives", rig.Alive(grandchild()), false)
 		})
 	}

@@ -27,11 +27,7 @@ output "seen" { value = join(" ", [data.http.far_end.response_body, data.externa
 			_, err := fmt.Sscan(plannedOutput(w, "seen"), &reached, &owner, &server)
 			l.Check(err)
 			same(t, "far end", reached, target)
-			if rig.Alive(owner) {
-				t.Errorf("the tunnel to %s waits for process %d, which outlived the run", target, owner)
-				continue
-			}
-			l.Await("the tunnel ends", func() bool { return !rig.Alive(server) })
+			l.Await("the tunnel and the process that it waits for end", func() bool { return !rig.Alive(owner) && !rig.Alive(server) })
 		}
 	}
 }

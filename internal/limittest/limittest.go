@@ -11,14 +11,12 @@ import (
 	"time"
 )
 
-// maxCPU is far above what any attempt needs, even on a slow machine with the race detector. It is
-// there for work that grows faster than the input, and a busy machine does not add to it.
-const maxCPU = time.Minute
-
 // BothSides checks that a size of limit is accepted, and that one more is not. Neither attempt may
-// allocate over maxAllocated bytes in all, or take over maxCPU.
+// allocate over maxAllocated bytes in all, or take more CPU time than 10 s and 100 ns for each unit of size.
+// That leaves room for a slow machine with the race detector, and a busy one does not add to CPU time.
 func BothSides(t *testing.T, what string, limit int, maxAllocated uint64, accepts func(size int) bool) {
 	t.Helper()
+	maxCPU := 10*time.Second + time.Duration(limit)*100*time.Nanosecond
 	for _, size := range []int{limit, limit + 1} {
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)

@@ -7,6 +7,8 @@ import (
 	"slices"
 
 	"github.com/prometheus/procfs"
+
+	"github.com/tfpool/tfpool/internal/caller"
 )
 
 // Footprint is all that a daemon holds.
@@ -45,7 +47,7 @@ func (l *Lab) ChildrenOf(parents ...int) (live, zombies []int) {
 	for _, proc := range all {
 		switch stat, err := proc.Stat(); {
 		case err != nil || !slices.Contains(parents, stat.PPID):
-		case stat.State == "Z":
+		case caller.Exited(stat):
 			zombies = append(zombies, stat.PID)
 		default:
 			live = append(live, stat.PID)
