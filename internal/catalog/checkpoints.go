@@ -43,13 +43,18 @@ type resumable interface {
 	encoding.BinaryUnmarshaler
 }
 
+func newSHA256() resumable {
+	sum, _ := sha256.New().(resumable) // its documentation promises this
+	return sum
+}
+
 func resume(from checkpoint) (resumable, error) {
-	sum := sha256.New().(resumable)
+	sum := newSHA256()
 	return sum, sum.UnmarshalBinary(from)
 }
 
 // beginning is the state before the first byte. All checkpoints have its length.
-var beginning, _ = sha256.New().(resumable).MarshalBinary() // SHA-256's never fails
+var beginning, _ = newSHA256().MarshalBinary() // SHA-256's never fails
 
 // sections is a file, cut into parts of one length. The last may be shorter.
 type sections struct {
