@@ -62,6 +62,7 @@ type backend[P Process] struct {
 	owners    int
 	leases    []*Lease[P]
 	reused    bool
+	holds     bool   // it is a Holder that has said so, and has had no call since
 	overdue   bool   // it has been starting for so long that no further request waits for it
 	retired   string // why it gets no new leases, or ""
 }
@@ -91,7 +92,7 @@ func (b *backend[P]) busy() bool {
 }
 
 func (b *backend[P]) keepsState() bool {
-	return slices.ContainsFunc(b.leases, func(l *Lease[P]) bool { return l.kept > 0 })
+	return b.holds || slices.ContainsFunc(b.leases, func(l *Lease[P]) bool { return l.kept > 0 })
 }
 
 // exited checks the process directly, since the backend's goroutine may not have reported

@@ -30,9 +30,11 @@ type process struct {
 	done    chan struct{}
 	exit    func()
 	memory  atomic.Int64
+	holds   atomic.Bool
 	closed  atomic.Bool // Close has begun
 }
 
+func (p *process) Holds() bool   { return p.holds.Load() }
 func (p *process) Memory() int64 { return p.memory.Load() }
 
 func (p *process) Pid() int {

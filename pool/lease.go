@@ -5,8 +5,8 @@ import (
 	"time"
 )
 
-// Lease is an owner's hold on a backend. When the pool needs room, it may take back (end)
-// a leased backend that has no call in flight and no state marked by Keep.
+// Lease is an owner's hold on a backend. When a pool that is not Elastic needs a slot, it may take
+// back (end) a leased backend that has no call in flight and no state marked by Keep.
 type Lease[P Process] struct {
 	pool    *Pool[P]
 	backend *backend[P]
@@ -64,7 +64,7 @@ func (l *Lease[P]) Begin() bool {
 func (l *Lease[P]) End() {
 	l.letGo(func() {
 		l.calls--
-		l.backend.quietSince = time.Now()
+		l.backend.quietSince, l.backend.holds = time.Now(), false
 	})
 }
 

@@ -84,18 +84,47 @@ func (p *Pool[P]) memoryEstimateLocked(g *program) int64 {
 // estimate yet and MaxLaunches of its backends are still growing. Without this, a burst of
 // requests could overshoot MaxMemory.
 func (p *Pool[P]) mustWaitForEstimateLocked(w *waiter[P], g *program, clock *alarm) bool {
+	if p.options.FreeMemory != nil || g.measured {
+		return false
+	}
 	growing := 0
 	for _, b := range p.backends {
-		if w.Placeholder && b.placeholder && b.firstOwner == w.Owner {
-			// The owner starts no process until it has all its placeholders, so
-			// waiting would not produce an estimate.
-			return false
-		}
-		if b.program == g && !b.settled && !g.measured && !clock.due(b.born, slowLaunchAfter) {
+		if b.program == g && !b.settled && !clock.due(b.born, slowLaunchAfter) {
 			growing++
 		}
 	}
-	return growing >= p.options.MaxLaunches
+	return growing >= p.options.MaxLaunches && !p.underWayLocked(w)
+}
+
+// mustWaitForMemoryLocked is for a request that does not fit into MaxMemory. Behind is set if an earlier one waits.
+func (p *Pool[P]) mustWaitForMemoryLocked(w *waiter[P], wanted load, behind bool, clock *alarm) bool {
+	switch {
+	case p.underWayLocked(w), p.options.FreeMemory != nil && clock.due(w.since, p.options.QueueTimeout):
+		return false
+	case behind:
+		return true
+	case wanted.slots == 1 && p.stalledLocked(clock):
+		return false
+	case p.options.FreeMemory == nil:
+		return true
+	}
+	growth := p.memoryOfLocked((*backend[P]).stays)
+	for _, b := range p.backends {
+		growth -= b.memory
+	}
+	return wanted.memory+growth > p.options.FreeMemory()
+}
+
+// underWayLocked reports whether some backend cannot come free before w is served: its holder is
+// w's own process or an ancestor of it, or it has itself started that process.
+func (p *Pool[P]) underWayLocked(w *waiter[P]) bool {
+	awaits := func(holder *Owner) bool {
+		return holder.Pid == w.Owner.Pid || slices.Contains(w.Owner.Ancestors, holder.Pid)
+	}
+	return p.findLocked(func(b *backend[P]) bool {
+		return b.starter != nil && awaits(b.starter.Owner) || slices.ContainsFunc(b.leases, func(l *Lease[P]) bool { return awaits(l.owner) }) ||
+			b.launched && slices.Contains(w.Owner.Ancestors, b.process.Pid())
+	}) != nil
 }
 
 // load is the slots and memory that a set of backends needs.
@@ -106,19 +135,18 @@ type load struct {
 
 func (l load) plus(memory int64) load { return load{l.slots + 1, l.memory + memory} }
 
-// fitsLocked reports whether more, added to the backends for which include returns true,
-// stays within MaxBackends and MaxMemory.
-func (p *Pool[P]) fitsLocked(more load, include func(*backend[P]) bool) bool {
+// memoryOfLocked returns what the backends for which include returns true will use once they have settled.
+func (p *Pool[P]) memoryOfLocked(include func(*backend[P]) bool) (memory int64) {
 	for _, b := range p.backends {
 		switch {
 		case !include(b):
 		case b.settled:
-			more = more.plus(b.memory)
+			memory += b.memory
 		default:
-			more = more.plus(max(b.memory, p.memoryEstimateLocked(b.program)))
+			memory += max(b.memory, p.memoryEstimateLocked(b.program))
 		}
 	}
-	return more.slots <= p.options.MaxBackends && more.memory <= p.options.MaxMemory
+	return memory
 }
 
 // shedMemoryLocked acts when backends have grown past MaxMemory. It ends idle backends

@@ -34,6 +34,7 @@ type model struct {
 	*world
 	limit, maxLaunches int
 	maxMemory          int64
+	elastic            bool
 	owners             []*pool.Owner
 	waiting            []*attempt
 	holdings           []*holding
@@ -45,7 +46,9 @@ func TestPoolModel(t *testing.T) {
 			m := &model{limit: rapid.IntRange(1, 4).Draw(t, "limit")}
 			m.maxMemory = rapid.SampledFrom([]int64{0, size / 2, 3 * size, 8 * size}).Draw(t, "max memory")
 			m.maxLaunches = rapid.SampledFrom([]int{0, 0, 1, 2}).Draw(t, "max launches")
+			m.elastic = rapid.IntRange(0, 3).Draw(t, "elastic") == 0
 			m.world = newWorld(pool.Options{
+				Elastic:     m.elastic,
 				MaxBackends: m.limit, IdleTimeout: time.Minute, MaxMemory: m.maxMemory, MaxBackendMemory: 2 * size,
 				MaxLaunches: m.maxLaunches,
 			})
@@ -133,7 +136,7 @@ func (m *model) check(t *rapid.T) {
 	m.collect()
 	snapshot := m.Snapshot()
 	live, peak := m.count(0)
-	if peak > m.limit+snapshot.Counts.OverCap {
+	if !m.elastic && peak > m.limit+snapshot.Counts.OverCap {
 		t.Fatalf("%d processes under a cap of %d", peak, m.limit)
 	}
 	for _, h := range m.holdings {
@@ -141,7 +144,7 @@ func (m *model) check(t *rapid.T) {
 		if *p.key.Load() != h.Key {
 			t.Fatalf("a lease for %q is on a backend for %q", h.Key, *p.key.Load())
 		}
-		if (h.calls > 0 || h.kept > 0) && p.closed.Load() && !exited(p) {
+		if (h.calls > 0 || h.kept > 0 || m.elastic) && p.closed.Load() && !exited(p) {
 			t.Fatalf("a backend was ended with %d calls and %d states", h.calls, h.kept)
 		}
 		if h.Exclusive && slices.ContainsFunc(m.holdings, func(o *holding) bool { return o.lease.Process() == p && o.Owner != h.Owner }) {
@@ -175,7 +178,7 @@ func (m *model) hasRoom(snapshot pool.Snapshot[*process]) bool {
 			slots, memory = slots+1, memory+max(b.Memory, reserve)
 		}
 	}
-	return slots <= m.limit && (m.maxMemory == 0 || memory <= m.maxMemory)
+	return (m.elastic || slots <= m.limit) && (m.maxMemory == 0 || memory <= m.maxMemory)
 }
 
 // mayBeHeldBack reports the two reasons to wait while there is room: the program has

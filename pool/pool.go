@@ -28,6 +28,8 @@ var (
 	ErrSlowStart = fmt.Errorf("%w that is still starting", ErrQueueTimeout)
 	// ErrNoOwner is returned by Acquire for a Request whose Owner is nil.
 	ErrNoOwner = errors.New("the request has no Owner: set Request.Owner, one for each caller")
+	// ErrNoRoom is returned by Acquire for an Optional request that would have to wait.
+	ErrNoRoom = errors.New("the pool has no room to spare")
 )
 
 const rememberedKeys = 1024
@@ -44,10 +46,17 @@ type Process interface {
 	Close(reason string)
 }
 
+// Holder is a Process that may hold things which others depend on, such as a port or a file lock.
+// While it does, it is not taken back. The pool asks under its lock, so the answer must be quick.
+type Holder interface{ Holds() bool }
+
 // Options are a pool's limits. A zero limit means none.
 type Options struct {
 	// MaxBackends counts processes that are starting or ending, too.
 	MaxBackends int
+	// Elastic makes MaxBackends a limit on what is kept, and not on what is in use. Idle backends
+	// still end to make room, but no request waits for a slot, and no lease is taken back.
+	Elastic bool
 	// MaxIdle limits how many backends are kept that nobody holds.
 	MaxIdle int
 	// MaxUnprovenMemory limits the bytes held by idle backends that have served fewer than three
@@ -55,11 +64,15 @@ type Options struct {
 	MaxUnprovenMemory int64
 	// MaxLaunches limits how many calls of Request.Start run at once.
 	MaxLaunches int
-	// MaxMemory limits the bytes used by all backends together. A backend that uses more than
+	// MaxMemory limits the bytes used by all backends together. Only an owner that holds no backend
+	// waits for it, since the others free theirs by finishing. A backend that uses more than
 	// MaxBackendMemory is retired.
 	MaxMemory, MaxBackendMemory int64
-	IdleTimeout                 time.Duration
-	QueueTimeout                time.Duration
+	// FreeMemory, if set, returns the bytes that the machine can spare. Past MaxMemory, a request
+	// then waits only if those are too few, and after QueueTimeout it goes ahead instead of failing.
+	FreeMemory   func() int64
+	IdleTimeout  time.Duration
+	QueueTimeout time.Duration
 	// Logger may be nil.
 	Logger *slog.Logger
 }
@@ -84,6 +97,11 @@ type Request[P Process] struct {
 	Exclusive bool
 	// Patient exempts the request from Options.QueueTimeout.
 	Patient bool
+	// Optional asks only for room that nobody waits for. With none, Acquire returns ErrNoRoom.
+	Optional bool
+	// Waits, if set, is called once if the request finds no room. No lease is taken back until
+	// it has returned, so it may call Pool.Resize instead.
+	Waits func()
 	// Placeholder reserves room for a process that someone else runs. The backend takes a slot
 	// and memory like any other, but is left out of Counts and of Snapshot.Backends.
 	Placeholder bool
@@ -133,7 +151,9 @@ type Pool[P Process] struct {
 	programs map[string]*program
 	// starvationRetiredAt is when preventStarvationLocked last retired a backend.
 	starvationRetiredAt time.Time
-	counts              Counts
+	// notifying counts the calls of Request.Waits that are due or under way.
+	notifying int
+	counts    Counts
 }
 
 // New returns an empty pool.
@@ -163,12 +183,22 @@ type waiter[P Process] struct {
 	since   time.Time
 	started *backend[P] // the backend being started for this waiter, which gets it first
 
+	// lacks is what the scheduler last found it to be waiting for. The first time, blocked is closed.
+	lacks      Shortage
+	blocked    chan struct{}
+	wasBlocked bool
+
 	answered chan struct{}
 	lease    *Lease[P]
 	err      error
 }
 
-func (w *waiter[P]) queuedAt() time.Time { return cmp.Or(w.Owner.Since, w.since) }
+func (w *waiter[P]) queuedAt() time.Time {
+	if w.Optional {
+		return w.since
+	}
+	return cmp.Or(w.Owner.Since, w.since)
+}
 
 // Acquire waits for a backend. The lease is returned as if Begin had been called once, so
 // that the pool cannot take the backend back before its first use. The caller must
@@ -180,12 +210,25 @@ func (p *Pool[P]) Acquire(ctx context.Context, request Request[P]) (*Lease[P], e
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
-	w := &waiter[P]{Request: request, since: time.Now(), answered: make(chan struct{})}
+	w := &waiter[P]{Request: request, since: time.Now(), blocked: make(chan struct{}), answered: make(chan struct{})}
+	cancel := func() { p.change(func() { p.answerLocked(w, nil, context.Cause(ctx)) }) }
 	p.enqueue(w)
+	select {
+	case <-w.blocked:
+	case <-w.answered:
+	case <-ctx.Done():
+		cancel()
+	}
+	select {
+	case <-w.blocked: // the scheduler has counted this call, even if the wait is over by now
+		w.Waits()
+		p.change(func() { p.notifying-- })
+	default:
+	}
 	select {
 	case <-w.answered:
 	case <-ctx.Done():
-		p.change(func() { p.answerLocked(w, nil, context.Cause(ctx)) })
+		cancel()
 		if w.lease != nil { // a lease was granted just before the cancellation
 			w.lease.End()
 			w.lease.Release()
@@ -227,6 +270,23 @@ func (p *Pool[P]) answerLocked(w *waiter[P], lease *Lease[P], err error) {
 	}
 	w.lease, w.err = lease, err
 	close(w.answered)
+}
+
+// Resize changes MaxBackends to what limit returns, which must be at least 1. Limit gets the present
+// limit, and the number of backends that exist or are asked for. If the pool is then too large, it
+// ends idle backends and takes quiet ones back. Resize returns the most that can exist until the next call.
+func (p *Pool[P]) Resize(limit func(present, wanted int) int) (most int) {
+	p.change(func() {
+		wanted := len(p.backends)
+		for _, w := range p.waiters {
+			if w.started == nil {
+				wanted++
+			}
+		}
+		p.options.MaxBackends = limit(p.options.MaxBackends, wanted)
+		most = max(p.options.MaxBackends, len(p.backends))
+	})
+	return most
 }
 
 // Retire stops lending the backends of a group. Each ends when its leases do.

@@ -8,9 +8,9 @@ import (
 // How long a leased backend must go without a call before it is taken back. With no delay,
 // the gap between two calls would cost a restart. The delay is 100 ms if all its holders
 // are blocked on queued requests, since they will not release it soon. Otherwise it is
-// 30 s for an exclusive holder, which has more to lose, and 2 s for the rest.
+// 10 s for an exclusive holder, which has more to lose, and 2 s for the rest.
 const (
-	takeBackExclusiveAfter = 30 * time.Second
+	takeBackExclusiveAfter = 10 * time.Second
 	takeBackAfter          = 2 * time.Second
 	takeBackBlockedAfter   = 100 * time.Millisecond
 )
@@ -35,19 +35,67 @@ func (p *Pool[P]) stayingLocked() (count int) {
 	return count
 }
 
-// makeRoomLocked ends backends until wanted will fit once they have exited. It reports
-// whether it could end enough.
-func (p *Pool[P]) makeRoomLocked(wanted load, clock *alarm) bool {
-	for !p.fitsLocked(wanted, (*backend[P]).stays) {
-		reason := reasonMemory
-		if p.stayingLocked()+wanted.slots > p.options.MaxBackends {
-			reason = reasonRoom
+// Shortage is what a request waits for.
+type Shortage string
+
+const (
+	// ShortOfSlots means that MaxBackends are in use.
+	ShortOfSlots Shortage = "slots"
+	// ShortOfMemory means that another backend would not fit into MaxMemory, nor into FreeMemory.
+	ShortOfMemory Shortage = "memory"
+)
+
+// makeRoomLocked ends backends so that wanted, which includes w's, will fit once they have exited.
+// It returns what w still lacks, or "". Lacking holds what earlier waiters lack: w must not pass them.
+func (p *Pool[P]) makeRoomLocked(w *waiter[P], wanted load, lacking map[Shortage]bool, clock *alarm) Shortage {
+	if lacking[ShortOfSlots] {
+		return ShortOfSlots
+	}
+	for p.stayingLocked()+wanted.slots > p.options.MaxBackends {
+		if p.evictLocked(reasonRoom) {
+			continue
 		}
-		if !p.evictLocked(reason) && !p.takeBackLocked(clock) {
-			return false
+		if p.options.Elastic {
+			break
+		}
+		if w.Optional || w.Waits != nil && !w.wasBlocked || !p.takeBackLocked(clock) {
+			return ShortOfSlots
 		}
 	}
-	return true
+	for p.memoryOfLocked((*backend[P]).stays)+wanted.memory > p.options.MaxMemory {
+		if !p.evictLocked(reasonMemory) {
+			if p.mustWaitForMemoryLocked(w, wanted, lacking[ShortOfMemory], clock) {
+				return ShortOfMemory
+			}
+			break
+		}
+	}
+	return ""
+}
+
+// roomIsFreeLocked reports whether wanted can start now, or must let backends that are ending go first.
+func (p *Pool[P]) roomIsFreeLocked(wanted load) bool {
+	slotsFit := p.options.Elastic || len(p.backends)+wanted.slots <= p.options.MaxBackends
+	memoryFits := p.options.FreeMemory != nil || p.memoryOfLocked((*backend[P]).exists)+wanted.memory <= p.options.MaxMemory
+	return slotsFit && (memoryFits || p.stayingLocked() == len(p.backends))
+}
+
+// holdBackLocked leaves w in the queue for lack of room, unless it does not want to wait.
+func (p *Pool[P]) holdBackLocked(w *waiter[P], lacks Shortage, first bool, clock *alarm) {
+	if w.Optional {
+		p.answerLocked(w, nil, ErrNoRoom)
+		return
+	}
+	w.lacks = lacks
+	w.Patient = w.Patient || lacks == ShortOfMemory && p.options.FreeMemory != nil
+	if w.Waits != nil && !w.wasBlocked {
+		w.wasBlocked = true
+		p.notifying++
+		close(w.blocked)
+	}
+	if first {
+		p.preventStarvationLocked(w, clock)
+	}
 }
 
 // preventStarvationLocked retires a backend that has been leased again since w arrived.
@@ -81,7 +129,10 @@ func (p *Pool[P]) evictLocked(reason string) bool {
 // takeBackLocked ends the leased backend that has gone longest without a call, among those
 // past their delay. It reports whether there was one.
 func (p *Pool[P]) takeBackLocked(clock *alarm) bool {
-	var victim *backend[P]
+	if p.options.Elastic || p.notifying > 0 {
+		return false
+	}
+	var quiet []*backend[P]
 	for _, b := range p.backends {
 		if b.state != Leased || b.busy() || b.keepsState() {
 			continue
@@ -93,14 +144,20 @@ func (p *Pool[P]) takeBackLocked(clock *alarm) bool {
 				delay = takeBackExclusiveAfter
 			}
 		}
-		if clock.due(b.quietSince, delay) && (victim == nil || b.quietSince.Before(victim.quietSince)) {
-			victim = b
+		if clock.due(b.quietSince, delay) {
+			quiet = append(quiet, b)
 		}
 	}
-	if victim != nil {
-		p.endLocked(victim, reasonTakenBack)
+	slices.SortStableFunc(quiet, func(a, b *backend[P]) int { return a.quietSince.Compare(b.quietSince) })
+	for _, b := range quiet {
+		if holder, ok := Process(b.process).(Holder); ok && holder.Holds() {
+			b.holds = true
+			continue
+		}
+		p.endLocked(b, reasonTakenBack)
+		return true
 	}
-	return victim != nil
+	return false
 }
 
 func (p *Pool[P]) ownerBlockedLocked(owner *Owner) bool {
@@ -135,7 +192,7 @@ func (p *Pool[P]) blockerOfLocked(b *backend[P], clock *alarm) func(*waiter[P]) 
 	var holders []func(*waiter[P]) bool
 	holderHasNoPid := false
 	for _, l := range b.leases {
-		if atWork && l.calls > 0 || !atWork && l.kept > 0 {
+		if atWork && l.calls > 0 || !atWork && (l.kept > 0 || b.holds) {
 			holders, holderHasNoPid = append(holders, p.awaitedByLocked(l.owner)), holderHasNoPid || l.owner.Pid == 0
 		}
 	}
@@ -155,9 +212,12 @@ func (p *Pool[P]) blockerOfLocked(b *backend[P], clock *alarm) func(*waiter[P]) 
 	}
 }
 
-// breakDeadlockLocked starts one backend beyond the limits if no slot can come free until
+// breakDeadlockLocked starts one backend beyond MaxBackends if no slot can come free until
 // some queued request is served.
 func (p *Pool[P]) breakDeadlockLocked(clock *alarm) {
+	if p.notifying > 0 {
+		return
+	}
 	first := len(p.waiters)
 	for _, b := range p.backends {
 		blocks := p.blockerOfLocked(b, clock)

@@ -137,12 +137,13 @@ func (p *Pool[P]) lendWarmLocked(clock *alarm) {
 	}
 }
 
-// admitLocked finds a slot for each waiter that needs one, in queue order.
+// admitLocked finds room for each waiter that needs a backend, in queue order.
 func (p *Pool[P]) admitLocked(clock *alarm) {
 	var promised []*waiter[P] // will start once an ending backend exits, or their turn to launch comes
 	var wanted load
-	full := false
-	for _, w := range p.waiters {
+	lacking := map[Shortage]bool{}
+	for _, w := range slices.Clone(p.waiters) {
+		w.lacks = ""
 		joinsStart := p.findLocked(func(b *backend[P]) bool { return b.suits(w) }) != nil
 		if w.started != nil || joinsStart || slices.ContainsFunc(promised, w.sharesWith) {
 			continue
@@ -153,29 +154,30 @@ func (p *Pool[P]) admitLocked(clock *alarm) {
 			continue
 		}
 		program := p.programLocked(w.Program)
-		if full || program.inBackoff(clock) || p.mustWaitForEstimateLocked(w, program, clock) {
+		if program.inBackoff(clock) {
 			continue
 		}
 		with := wanted.plus(p.memoryEstimateLocked(program))
-		next := len(promised) == 0 && len(p.backends) < p.options.MaxBackends && p.mayLaunchLocked(clock)
-		switch {
-		case next && p.fitsLocked(with, (*backend[P]).exists):
-		case p.makeRoomLocked(with, clock):
-			promised, wanted = append(promised, w), with
+		if lacks := p.makeRoomLocked(w, with, lacking, clock); lacks != "" {
+			p.holdBackLocked(w, lacks, !lacking[lacks], clock)
+			lacking[lacks] = true
 			continue
-		case !next || !p.stalledLocked(clock):
-			full = true
-			p.preventStarvationLocked(w, clock)
+		}
+		if p.mustWaitForEstimateLocked(w, program, clock) {
+			continue
+		}
+		if !p.roomIsFreeLocked(with) || !w.Placeholder && (len(promised) > 0 || !p.mayLaunchLocked(clock)) {
+			promised, wanted = append(promised, w), with
 			continue
 		}
 		p.startLocked(w)
 		clock.due(clock.now, w.MaxAge) // only sets the timer
 	}
-	if full && len(promised) == 0 {
+	if lacking[ShortOfSlots] && len(promised) == 0 {
 		p.breakDeadlockLocked(clock)
 	}
 	for p.stayingLocked() > p.options.MaxBackends {
-		if !p.evictLocked(reasonRoom) {
+		if !p.evictLocked(reasonRoom) && !p.takeBackLocked(clock) {
 			break
 		}
 	}

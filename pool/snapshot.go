@@ -12,6 +12,8 @@ type Snapshot[P Process] struct {
 	// Waiters are in the order of the queue.
 	Waiters []Waiter
 	Counts  Counts
+	// Held counts the backends that each owner holds, placeholders included.
+	Held map[*Owner]int
 }
 
 // Waiter is a request that has no backend yet.
@@ -21,6 +23,8 @@ type Waiter struct {
 	Waited  time.Duration
 	// Starting is set if a backend for it is being started.
 	Starting bool
+	// Lacks is set if it waits for room.
+	Lacks Shortage
 }
 
 // Backend is one backend in a Snapshot.
@@ -58,21 +62,24 @@ func (c *Counts) countEnd(reason string) {
 func (p *Pool[P]) Snapshot() Snapshot[P] {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	snapshot := Snapshot[P]{Counts: p.counts}
+	snapshot := Snapshot[P]{Counts: p.counts, Held: map[*Owner]int{}}
 	snapshot.Counts.Ended = map[string]int{}
 	maps.Copy(snapshot.Counts.Ended, p.counts.Ended)
 	for _, w := range p.waiters {
 		starting := w.started != nil || p.findLocked(func(b *backend[P]) bool { return b.suits(w) }) != nil
-		snapshot.Waiters = append(snapshot.Waiters, Waiter{Owner: w.Owner, Program: w.Program, Waited: time.Since(w.since), Starting: starting})
+		snapshot.Waiters = append(snapshot.Waiters, Waiter{Owner: w.Owner, Program: w.Program, Waited: time.Since(w.since), Starting: starting, Lacks: w.lacks})
 	}
 	for _, b := range p.backends {
-		if !b.launched || b.placeholder {
-			continue
-		}
 		owners, calls := map[*Owner]bool{}, 0
 		for _, lease := range b.leases {
 			owners[lease.owner] = true
 			calls += lease.calls
+		}
+		for owner := range owners {
+			snapshot.Held[owner]++
+		}
+		if !b.launched || b.placeholder {
+			continue
 		}
 		snapshot.Backends = append(snapshot.Backends, Backend[P]{
 			Process: b.process, Key: b.key, State: b.state, Exclusive: b.exclusiveTo != nil,
