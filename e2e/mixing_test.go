@@ -12,6 +12,7 @@ import (
 	"github.com/tfpool/tfpool/e2e/internal/rig"
 	"github.com/tfpool/tfpool/e2e/internal/tools"
 	"github.com/tfpool/tfpool/internal/reattach"
+	"github.com/tfpool/tfpool/proxy"
 )
 
 var regions = []string{"us-west-1", "eu-west-1"}
@@ -234,4 +235,44 @@ func TestABackendWhoseFilesChangedAfterConfigureIsLentToNobodyElse(t *testing.T)
 
 	l.Write(creds, "alice")
 	same(t, "the next run's credentials", observe(w).CachedFile, "alice")
+}
+
+// The second resource's path is not known before the plan walk, so its session has to move to the caller's directory.
+func TestAnotherProvidersCredentialsMayChangeDuringARun(t *testing.T) {
+	t.Parallel()
+	for _, cli := range clis {
+		t.Run(cli.String(), func(t *testing.T) {
+			l := newLab(t, tools.Null)
+			gate := l.newGate()
+			w := l.NewWorkspace(l.Tool(cli), rig.Files{"run.sh": "true", "main.tf": strings.Replace(rig.Require(tools.Null), "  }\n", "    test = { source = \"tfpool/test\", version = \"6.0.0\" }\n  }\n", 1) +
+				reporting("", gate.script()) + `
+resource "null_resource" "early" {}
+resource "null_resource" "late" { triggers = { script = data.test_process.p.report == "" ? "" : "${path.module}/run.sh" } }`})
+			w.Must("init")
+			files := []string{"AWS_WEB_IDENTITY_TOKEN_FILE", "AWS_SHARED_CREDENTIALS_FILE", "KUBECONFIG"}
+			for _, name := range files {
+				l.Write(l.Home+"/"+name, "old")
+				w = w.With(name + "=" + l.Home + "/" + name)
+			}
+			d := l.OnDemand()
+			plan := w.Shimmed(d).Go("plan")
+			gate.await(1)
+			l.Await("null is configured", func() bool {
+				return slices.ContainsFunc(d.Status().Backends, func(b proxy.BackendStatus) bool { return b.Provider == "hashicorp/null" && b.Reason != "" })
+			})
+			for _, name := range files {
+				l.Write(l.Home+"/"+name, "new")
+			}
+			gate.open()
+			contains(t, plan.Succeed().Stdout, "2 to add")
+		})
+	}
+}
+
+func TestAPathThatValidationShowsCostsNoSecondLogin(t *testing.T) {
+	l := newLab(t)
+	logins := l.Home + "/logins"
+	p := l.pairThroughShim(tools.Terraform, portableTest, reporting(`script = "note `+logins+` login"`, `file = "${path.module}/input"`))
+	p.put(rig.Files{"input": "x"})
+	p.countingLogins(logins, "plan")
 }

@@ -235,7 +235,7 @@ func TestTwoHundredAliasesFinishUnderACapOfEightInAnOwnProxy(t *testing.T) {
 	}
 	job.Succeed()
 	same(t, "labels", w.Output("labels"), want)
-	same(t, "most processes at once", most, 6)
+	same(t, "most processes at once", most, 8)
 }
 
 func TestARunThatTheDaemonCannotServeUsesItsOwnProxy(t *testing.T) {
@@ -266,4 +266,14 @@ func TestAConsoleExporterDoesNotEndAnOwnProxy(t *testing.T) {
 	gate.await(1)
 	gate.open()
 	job.Succeed()
+}
+
+func TestAnOwnProxysCrashIsInTheLog(t *testing.T) {
+	l := newLab(t)
+	d, gate := l.OnDemand(), l.newGate()
+	job := l.installed(tools.Terraform, slowCreate(gate)).Shimmed(d).With("TFPOOL_SHARE=none").Go("apply", "-auto-approve")
+	gate.await(1)
+	l.Check(syscall.Kill(l.OwnProxies()[0], syscall.SIGABRT))
+	job.Fail()
+	contains(t, d.Log(), "goroutine ", "own.Serve")
 }

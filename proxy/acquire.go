@@ -56,7 +56,7 @@ func (a *acquisition) acquire(request pool.Request[*backend]) (*lease, outcome) 
 	if a.config != nil {
 		request.Prepare = a.configure
 	}
-	on, err := u.run.proxy.pool.Acquire(a.call.ctx, request)
+	on, err := u.run.proxy.awaitRoom(a.call.ctx, request, u.run.explainWait)
 	a.endWait()
 	a.span.SetAttributes(backendKeyKey.String(request.Key))
 	if err == nil {
@@ -107,7 +107,7 @@ func (a *acquisition) start(ctx context.Context) (_ *backend, err error) {
 		return nil, startFailed(pr, err)
 	}
 	spec := a.in.Spec(file.Path)
-	spec.FreezeTimeout = pr.proxy.config.FreezeTimeout
+	spec.FreezeTimeout = pr.proxy.config.freezeTimeout(a.mode)
 	if r.log != nil {
 		spec.Logger = providerlog.NewLogger(r.caller.Env, r.log.Until(ctx))
 	} else {
@@ -158,6 +158,7 @@ func (a *acquisition) configure(ctx context.Context, b *backend) (shareable bool
 		}
 	}
 	b.mode.Store(&a.mode)
+	a.call.session.configured.configuring.Store(b)
 	if auditor := pr.proxy.auditor; auditor != nil {
 		defer auditor.Configuring(pr.source, a.in)()
 	}

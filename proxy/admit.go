@@ -74,7 +74,7 @@ func (p *Proxy) AdmitReferred(ctx context.Context, pid int, prospect *workspace.
 	err = p.untilExit(pid, func(id caller.ID, started *caller.Caller) (release func(), err error) {
 		referrals = slices.DeleteFunc(referrals, func(r sharing.Referral) bool {
 			facts := p.factsAbout(cmp.Or(r.Profile, p.profileFor(r.Source)))
-			facts.BeforeStart, facts.Wrapper = true, prospect.Wrapper
+			facts.BeforeStart, facts.Unservable = true, sharing.WhyUnservable(prospect, r.Candidate)
 			return p.leftToCLI(r.Source, pid, sharing.Decide(facts))
 		})
 		admission, release, err = p.serveRun(ctx, id, started, prospect, referrals)

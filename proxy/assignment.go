@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"math"
 	"slices"
+	"strings"
 	"sync/atomic"
 
 	"golang.org/x/sync/semaphore"
@@ -37,6 +38,11 @@ func (u *use) configurationOf(c *call) *configuration {
 
 func (config *configuration) block() []byte { return config.method.Config(config.request) }
 
+// capabilities returns the request without its block: the CLI's version, and what it can do in this walk.
+func (config *configuration) capabilities() string {
+	return strings.Replace(string(config.request), string(protocol.AppendBytes(nil, config.method.ConfigField(), config.block())), "", 1)
+}
+
 func (config *configuration) hasUnknowns() bool {
 	return slices.ContainsFunc(config.strings, func(s protocol.String) bool { return s.IsUnknown })
 }
@@ -51,6 +57,7 @@ type assignment struct {
 	writes *semaphore.Weighted
 	// abandoned is set when the CLI has given up on a write, which may still be going on.
 	abandoned atomic.Bool
+	released  atomic.Bool
 }
 
 const allWrites = math.MaxInt64
@@ -62,6 +69,7 @@ func (u *use) assign(c *call, config *configuration, width key.Width, from *assi
 	if err != nil {
 		return nil, outcome{err: err}
 	}
+	source := u.provider.source
 	request := pool.Request[*backend]{
 		Adopts:  u.blankKey(to.in, u.decide(c, to.in, true).Mode),
 		Patient: from != nil, // a run that is under way is not failed for the pool's sake
@@ -73,10 +81,10 @@ func (u *use) assign(c *call, config *configuration, width key.Width, from *assi
 		request.Key, request.Exclusive, request.Adopts = u.hasher.Of([]byte(rand.Text())), true, u.blankKey(to.in, sharing.Private)
 	}
 	if from != nil {
-		if name := cmp.Or(from.in.IdentityDiffersFrom(to.in), from.in.IdentityChanged()); name != "" {
+		if name := cmp.Or(from.in.IdentityDiffersFrom(source, to.in), from.in.IdentityChanged(source)); name != "" {
 			return nil, outcome{err: identityChanged(name)}
 		}
-		from.release()
+		c.session.configured.leave(from)
 	}
 	var failure outcome
 	if to.lease, failure = (&acquisition{use: u, call: c, in: to.in, mode: to.Mode, config: config, retires: retireIfItHasSideEffects}).acquire(request); to.lease == nil {
@@ -84,7 +92,7 @@ func (u *use) assign(c *call, config *configuration, width key.Width, from *assi
 	}
 	u.noteAssignment(c, to, request.Key)
 	if from != nil {
-		if name := from.in.IdentityChanged(); name != "" { // a new backend has read the files only now
+		if name := from.in.IdentityChanged(source); name != "" { // a new backend has read the files only now
 			to.lease.End()
 			to.release()
 			return nil, outcome{err: identityChanged(name)}
@@ -115,7 +123,7 @@ func (u *use) planAssignment(c *call, config *configuration, width key.Width, fr
 // release gives the backend up. A private one then ends, as soon as its calls have.
 func (a *assignment) release() {
 	switch {
-	case a.Mode == sharing.Private:
+	case a.released.Swap(true), a.Mode == sharing.Private:
 	case a.lease.Process().borrowed:
 		retire(a.lease, borrowedProgram)
 	case a.in.ChangedInPlace():

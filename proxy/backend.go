@@ -21,8 +21,9 @@ import (
 // backend is one provider process in the pool.
 type backend struct {
 	*process.Process
-	// guest is set, and nothing else is, if the backend only holds room for a run's own proxy.
-	guest *Guest
+	// guest is set if the backend only holds room for a run's own proxy. Its first place stands for all its memory.
+	guest      *Guest
+	firstPlace bool
 	// borrowed is set if it runs a workspace's own file, which init may want to rewrite.
 	borrowed bool
 	provider *provider
@@ -40,6 +41,8 @@ type backend struct {
 	reason         atomic.Pointer[sharing.Reason]
 	key            atomic.Pointer[explainedKey]
 	retiredBecause atomic.Pointer[string]
+	// endedFor is the pool's reason for ending it, once the pool has begun to.
+	endedFor atomic.Pointer[string]
 	// cost is how long its start and its Configure took, in nanoseconds.
 	cost atomic.Int64
 }
@@ -73,10 +76,26 @@ func (b *backend) Done() <-chan struct{} {
 }
 
 func (b *backend) Memory() int64 {
-	if b.guest != nil {
-		return b.guest.memoryForEachSlot()
+	switch {
+	case b.firstPlace:
+		return b.guest.status().Memory
+	case b.guest != nil:
+		return 0
 	}
 	return b.Process.Memory()
+}
+
+func (b *backend) Holds() bool { return b.guest == nil && b.Process.Holds() }
+
+// died reports whether the process has exited without the pool having ended it.
+func (b *backend) died() bool {
+	select {
+	case <-b.Done():
+		reason := b.endedFor.Load()
+		return reason == nil || *reason == "exited"
+	default:
+		return false
+	}
 }
 
 // Close begins a trace of its own, since the run that started the backend is long over.
@@ -84,6 +103,7 @@ func (b *backend) Close(reason string) {
 	if b.guest != nil {
 		return
 	}
+	b.endedFor.Store(&reason)
 	pr := b.provider
 	detail := reason
 	if why := b.retiredBecause.Load(); why != nil {

@@ -44,7 +44,10 @@ func (r *blankRoute) send(c *call) outcome {
 	case kind == protocol.ValidateProvider:
 		in = r.files.Read(key.Portable, arguments)
 	default:
-		in = r.files.ReadForCall(key.Portable, c.typeName, arguments)
+		// A session that starts on a pinned backend is spared a move there, and so a second Configure.
+		if in = r.files.ReadForCall(key.Portable, c.typeName, arguments); in.Width == key.Pinned {
+			r.use.needsDirectory.Store(true)
+		}
 	}
 	if err := r.use.checkDescriptor(in); err != nil && kind == protocol.ValidateProvider {
 		return outcome{err: err}

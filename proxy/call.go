@@ -125,8 +125,14 @@ func (c *call) sendOn(on *lease, mode sharing.Mode) outcome {
 }
 
 // failed reports an error of any sort, diagnostics included.
-func (c *call) failed(o outcome) bool {
-	return o.err != nil || o.reply != nil && c.method.FirstError(o.reply.Bytes()) != nil
+func (c *call) failed(o outcome) bool { return o.err != nil || c.firstError(o) != nil }
+
+// firstError returns the first error among a reply's diagnostics, or nil.
+func (c *call) firstError(o outcome) (first *protocol.Diagnostic) {
+	if o.reply != nil {
+		o.reply.Peek(func(reply []byte) { first = c.method.FirstError(reply) })
+	}
+	return first
 }
 
 // deliver passes an outcome on to the CLI, and frees it.
@@ -145,7 +151,7 @@ func (c *call) report(err error) error {
 	case errors.Is(err, pool.ErrSlowStart):
 		err = startTimedOut(c.session.dialled)
 	case errors.Is(err, pool.ErrQueueTimeout):
-		err = queueTimedOut(c.session.dialled.proxy.config)
+		err = queueTimedOut(c.session.dialled.proxy.limits)
 	case errors.Is(err, pool.ErrClosed):
 		err = errStopping
 	}

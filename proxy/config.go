@@ -5,15 +5,18 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"runtime"
 	"slices"
 	"time"
 
-	"github.com/KimMachineGun/automemlimit/memlimit"
 	"go.opentelemetry.io/otel/metric"
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/tfpool/tfpool/internal/cache"
+	"github.com/tfpool/tfpool/internal/process"
 	"github.com/tfpool/tfpool/internal/rundir"
+	"github.com/tfpool/tfpool/internal/sharing"
+	"github.com/tfpool/tfpool/pool"
 )
 
 // Share says which runs may use one backend at the same time.
@@ -41,15 +44,19 @@ const (
 // Config holds a Proxy's settings. The zero value is usable.
 type Config struct {
 	// Dir holds the sockets. The default is per user.
-	Dir         string
-	Share       Share
+	Dir   string
+	Share Share
+	// MaxBackends, if set, is a limit under which sessions take turns. Otherwise idle backends
+	// end past DefaultMaxBackends, and no session waits.
 	MaxBackends int
-	// MaxMemory is for all backends, in bytes. The default is half of the cgroup's limit, or of the machine's.
+	// MaxMemory, if set, is the bytes for all backends, past which new runs wait. Otherwise idle backends end past
+	// half of the cgroup's limit, or of the machine's memory, and a new run waits only if memory is really short.
 	MaxMemory        int64
 	MaxBackendMemory int64
 	IdleTimeout      time.Duration
 	QueueTimeout     time.Duration
-	// FreezeTimeout ends a backend that has neither answered nor run for so long.
+	// FreezeTimeout ends a backend that has neither answered nor run for so long. The default
+	// applies only to shared backends, whose reads can be repeated.
 	FreezeTimeout time.Duration
 	// PackageDir holds the copies of packages that Admit finds. The default is
 	// Dir, or a temp directory if Dir is in memory or forbids programs.
@@ -81,11 +88,8 @@ func (c *Config) openCache() *cache.Cache {
 func (c *Config) complete() error {
 	c.Dir = cmp.Or(c.Dir, rundir.Default())
 	c.Share = cmp.Or(c.Share, DefaultShare)
-	c.MaxBackends = cmp.Or(c.MaxBackends, DefaultMaxBackends)
 	c.IdleTimeout = cmp.Or(c.IdleTimeout, DefaultIdleTimeout)
 	c.QueueTimeout = cmp.Or(c.QueueTimeout, DefaultQueueTimeout)
-	c.FreezeTimeout = cmp.Or(c.FreezeTimeout, DefaultFreezeTimeout)
-	c.MaxMemory = cmp.Or(c.MaxMemory, availableMemory()/2)
 	c.MaxBackendMemory = cmp.Or(c.MaxBackendMemory, DefaultMaxBackendMemory)
 	if !slices.Contains([]Share{ShareReads, ShareAll, ShareNone}, c.Share) {
 		return fmt.Errorf("share is %q: use reads, all or none", c.Share)
@@ -96,11 +100,28 @@ func (c *Config) complete() error {
 	return nil
 }
 
-// availableMemory returns 0 if it cannot tell.
-func availableMemory() int64 {
-	available, _ := memlimit.FromSystem()
-	if limit, err := memlimit.FromCgroup(); err == nil && limit > 0 {
-		available = min(available, limit)
+// maxUnprovenMemory is about four backends of the largest providers, and all that there is room for of small ones.
+const maxUnprovenMemory = 512 << 20
+
+// limits returns the pool's options. A limit that is not set only decides what is kept.
+func (c *Config) limits() pool.Options {
+	options := pool.Options{
+		MaxBackends: cmp.Or(c.MaxBackends, DefaultMaxBackends), Elastic: c.MaxBackends == 0, MaxMemory: c.MaxMemory, MaxBackendMemory: c.MaxBackendMemory,
+		IdleTimeout: c.IdleTimeout, QueueTimeout: c.QueueTimeout, Logger: c.Logger,
+		MaxLaunches: 2 * runtime.GOMAXPROCS(0), MaxIdle: process.RoomForIdle(), MaxUnprovenMemory: maxUnprovenMemory,
 	}
-	return int64(available)
+	if c.MaxMemory == 0 {
+		total := process.TotalMemory()
+		margin := min(total/8, 512<<20) // for the CLIs, and for backends that grow
+		options.MaxMemory, options.FreeMemory = total/2, func() int64 { return process.FreeMemory(total) - margin }
+	}
+	return options
+}
+
+// freezeTimeout returns 0 for a backend that is never taken for frozen. The plain CLI waits for ever too.
+func (c *Config) freezeTimeout(mode sharing.Mode) time.Duration {
+	if mode == sharing.Private {
+		return c.FreezeTimeout
+	}
+	return cmp.Or(c.FreezeTimeout, DefaultFreezeTimeout)
 }

@@ -2,7 +2,9 @@ package proxy
 
 import (
 	"errors"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"google.golang.org/grpc/codes"
@@ -16,23 +18,27 @@ import (
 
 // configuredRoute sends a session's Configure, and the calls after it, to the session's backend.
 type configuredRoute struct {
-	use       *use
-	connected time.Time
+	use *use
 
 	// choosing is held while the session chooses its backend, which may mean a long wait.
 	choosing lock
-	// refused, guarded by choosing, is set once a new backend has refused the replayed Configure.
+	// refused, guarded by choosing, is set once the session can get no other backend.
 	refused error
+	// configuring is the last backend that was sent the session's Configure.
+	configuring atomic.Pointer[backend]
 
-	mu       sync.Mutex
-	current  *assignment // nil until Configure
-	calls    int
-	lastCall time.Time // when the last call ended
-	closed   bool
+	mu      sync.Mutex
+	current *assignment // nil until Configure
+	// former are the backends that the session has moved from, and that hold a port or a lock for it.
+	former []*assignment
+	calls  int
+	// lastCall is when the last call began, and quietSince when it ended.
+	lastCall, quietSince time.Time
+	closed               bool
 }
 
 func newConfiguredRoute(u *use) *configuredRoute {
-	return &configuredRoute{use: u, connected: time.Now(), choosing: newLock()}
+	return &configuredRoute{use: u, choosing: newLock()}
 }
 
 // configure answers with what the session's backend said to its one Configure.
@@ -46,7 +52,12 @@ func (r *configuredRoute) configure(c *call) outcome {
 		old.release()
 		r.setAssignment(nil)
 	}
-	to, failure := r.use.assign(c, r.use.configurationOf(c), key.Portable, nil)
+	config, width := r.use.configurationOf(c), key.Portable
+	if r.use.needsDirectory.Load() {
+		width = key.Pinned
+	}
+	r.use.run.walks.add(r, config)
+	to, failure := r.assign(c, config, width, nil)
 	if refused, ok := errors.AsType[configureRefused](failure.err); ok {
 		return outcome{reply: refused.reply.Copy(), doubt: failure.doubt}
 	} else if to == nil {
@@ -61,6 +72,18 @@ func (r *configuredRoute) configure(c *call) outcome {
 	return outcome{reply: to.lease.Process().configured.Load().Copy()}
 }
 
+// assign gets the session a backend. If an earlier backend of the run is in the way, it ends that one and tries again.
+func (r *configuredRoute) assign(c *call, config *configuration, width key.Width, from *assignment) (*assignment, outcome) {
+	to, failure := r.use.assign(c, config, width, from)
+	refused, ok := errors.AsType[configureRefused](failure.err)
+	if ok && (conflicts(refused.first) && r.releaseFormer() || r.use.run.walks.makeWay(r, refused.first, config)) {
+		if to, _ = r.use.assign(c, config, width, from); to != nil {
+			return to, outcome{}
+		}
+	}
+	return to, failure
+}
+
 // send makes a call on the session's backend. The session moves first if that one does not suit.
 func (r *configuredRoute) send(c *call) outcome {
 	defer r.countCall()()
@@ -71,6 +94,10 @@ func (r *configuredRoute) send(c *call) outcome {
 	defer at.lease.End()
 	o := c.sendOn(at.lease, at.Mode)
 	kind := c.method.Kind
+	if kind == protocol.Read && o.reply != nil && o.doubt == "" && r.use.run.walks.makeWayForRead(r, c.firstError(o)) {
+		o.free()
+		o = c.sendOn(at.lease, at.Mode)
+	}
 	openedNothing := o.lostBackend() || status.Code(o.err) == codes.Unimplemented || kind == protocol.OpenEphemeral && o.err == nil && c.failed(o)
 	if kind.OpensState() && openedNothing || kind == protocol.CloseEphemeral && o.err == nil {
 		at.lease.Drop()
@@ -120,13 +147,17 @@ func (r *configuredRoute) move(c *call, from *assignment, width key.Width) (*ass
 	if from.lease.Kept() {
 		return nil, outcome{err: stateLost(r.use.provider)}
 	}
+	// The plain CLI would fail too. A new process would go on without the old one's locks and tunnels.
+	if b := from.lease.Process(); from.Mode == sharing.Private && b.died() {
+		return nil, outcome{err: exitedEarlier(b)}
+	}
 	// A provider's locks work only within one process, so a session never writes in two at once.
 	if err := from.writes.Acquire(c.ctx, allWrites); err != nil {
 		return nil, outcome{err: errInterrupted}
 	}
 	from.writes.Release(allWrites)
 
-	to, failure := r.use.assign(c, from.config, width, from)
+	to, failure := r.assign(c, from.config, width, from)
 	if refused, ok := errors.AsType[configureRefused](failure.err); ok && failure.doubt == "" {
 		r.refused = replayFailed(refused.first)
 		failure.err = r.refused
@@ -165,12 +196,11 @@ func (r *configuredRoute) afterWrite(c *call, at *assignment, o outcome) outcome
 func (r *configuredRoute) countCall() (end func()) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.calls++
+	r.calls, r.lastCall = r.calls+1, time.Now()
 	return func() {
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		r.calls--
-		r.lastCall = time.Now()
+		r.calls, r.quietSince = r.calls-1, time.Now()
 	}
 }
 
@@ -194,13 +224,71 @@ func (r *configuredRoute) setAssignment(to *assignment) {
 	r.current = to
 	closed := r.closed
 	r.mu.Unlock()
-	switch {
-	case to == nil:
-	case closed:
+	if to != nil && closed {
 		to.release()
-	default:
-		r.use.noteConfigured(r)
 	}
+}
+
+// leave gives up the backend that the session moves from, unless the run may still need what that holds.
+func (r *configuredRoute) leave(from *assignment) {
+	holds := from.lease.Process().Holds()
+	r.mu.Lock()
+	if holds = holds && !r.closed && !from.released.Load(); holds && !slices.Contains(r.former, from) {
+		r.former = append(r.former, from)
+	}
+	r.mu.Unlock()
+	if !holds {
+		from.release()
+	}
+}
+
+// releaseFormer reports whether there was a backend to release.
+func (r *configuredRoute) releaseFormer() bool {
+	r.mu.Lock()
+	former := r.former
+	r.former = nil
+	r.mu.Unlock()
+	for _, at := range former {
+		at.release()
+	}
+	return len(former) > 0
+}
+
+// activity is what a session has been doing.
+type activity struct {
+	// at is nil if the session holds no backend.
+	at                   *assignment
+	busy                 bool
+	lastCall, quietSince time.Time
+}
+
+func (r *configuredRoute) activity() activity {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	found := activity{at: r.current, busy: r.calls > 0, lastCall: r.lastCall, quietSince: r.quietSince}
+	if found.at != nil && found.at.released.Load() {
+		found.at = nil
+	}
+	return found
+}
+
+// end gives up the session's backends, as the CLI would at the end of its walk. It reports false if the
+// session is at work. A call that comes later after all gets a new backend, unless the old one held something.
+func (r *configuredRoute) end() bool {
+	if !r.choosing.tryAcquire() {
+		return false
+	}
+	defer r.choosing.release()
+	now := r.activity()
+	if now.at == nil || now.busy || now.at.lease.Kept() {
+		return false
+	}
+	if now.at.lease.Process().Holds() {
+		r.refused = endedEarly(r.use.provider)
+	}
+	now.at.release()
+	r.releaseFormer()
+	return true
 }
 
 func (r *configuredRoute) isClosed() bool {
@@ -218,4 +306,5 @@ func (r *configuredRoute) close() {
 		last.killIfAbandoned()
 		last.release()
 	}
+	r.releaseFormer()
 }

@@ -100,7 +100,7 @@ func replaced(pr *provider) error {
 func crashed(b *backend) error {
 	end := "The process ended with " + b.ExitStatus()
 	if b.Frozen() {
-		end = fmt.Sprintf("The process was frozen for %s, so tfpool ended it (%s)", b.provider.proxy.config.FreezeTimeout, b.ExitStatus())
+		end = fmt.Sprintf("The process was frozen for %s, so tfpool ended it (%s)", b.provider.proxy.config.freezeTimeout(*b.mode.Load()), b.ExitStatus())
 	}
 	return &protocol.Diagnostic{
 		Summary: fmt.Sprintf("Provider %s exited during a call", b.provider.source),
@@ -113,6 +113,22 @@ func stateLost(pr *provider) error {
 	return &protocol.Diagnostic{
 		Summary: fmt.Sprintf("Provider %s exited while it held state for this run", pr.source),
 		Detail:  "An ephemeral resource or a state store was open, which a new process cannot take over. Run the command again.",
+	}
+}
+
+func exitedEarlier(b *backend) error {
+	return &protocol.Diagnostic{
+		Summary: fmt.Sprintf("Provider %s has exited", b.provider.source),
+		Detail: strings.TrimSpace(fmt.Sprintf("The process ended with %s between two calls, and this one was not sent. "+
+			"Run the command again.\n\n%s", b.ExitStatus(), b.Panic())),
+	}
+}
+
+func endedEarly(pr *provider) error {
+	return &protocol.Diagnostic{
+		Summary: fmt.Sprintf("Provider %s was ended while the run still needed it", pr.source),
+		Detail: fmt.Sprintf("It held a port or a lock that another of the run's providers asked for. The call was not sent. "+
+			"Give each its own port or lock, or set unpooled = true in the settings of provider %q.", pr.source),
 	}
 }
 
@@ -140,7 +156,7 @@ func replayFailed(first *protocol.Diagnostic) error {
 	}
 }
 
-func queueTimedOut(config Config) error {
+func queueTimedOut(config pool.Options) error {
 	return &protocol.Diagnostic{
 		Summary: "tfpool had no backend free in time",
 		Detail: fmt.Sprintf("The call waited %s for room among %d backends in %s, and was not sent. Raise max-backends, max-memory or "+
@@ -171,7 +187,7 @@ func namesDescriptor(name string) error {
 	}
 }
 
-func roomTimedOut(config Config) error {
+func roomTimedOut(config pool.Options) error {
 	return fmt.Errorf("%w: tfpool had no backend free in time, and the CLI was not started. It waited %s for room among %d backends in %s. "+
 		"Raise max-backends, max-memory or queue-timeout, or start fewer runs at once",
 		pool.ErrQueueTimeout, config.QueueTimeout, config.MaxBackends, humanize.IBytes(uint64(config.MaxMemory)))

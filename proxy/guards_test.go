@@ -51,10 +51,9 @@ func TestStateThatIsLostWithItsProcessFailsTheNextCall(t *testing.T) {
 }
 
 func TestAConfigureThatIsRefusedWhenReplayedFailsTheCallsAndCostsOneStart(t *testing.T) {
-	s := serve(t, 6, proxy.Config{})
+	s := serve(t, 6, proxy.Config{AssumeOwnContext: true, AdvertisedPid: os.Getpid()}) // so that the session starts on a shared backend
 	s.dial().call("GetProviderSchema", nil, "reply-bin", string(protocol.AppendBytes(nil, 6, protocol.AppendVarint(nil, 2, 1))))
 	c := s.configured(nil)
-	s.kill(c.introduce("ReadResource", nil))
 	refusal := protocol.ByVersion(6).Method("/tfplugin6.Provider/ConfigureProvider").Failure(&protocol.Diagnostic{Summary: "Login refused"})
 	for range 2 {
 		says(t, c.call("ApplyResourceChange", nil, "reply-bin", string(refusal)), "Login refused", "The call was not sent")

@@ -12,7 +12,6 @@ import (
 
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/metric"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/tfpool/tfpool/internal/caller"
 	"github.com/tfpool/tfpool/internal/process"
@@ -25,19 +24,19 @@ type Guest struct {
 	proxy   *Proxy
 	owner   *pool.Owner
 	command string
+	explain func(why string)
 	end     func()
 
 	mu     sync.Mutex
-	slots  int
 	leases []*lease
 	last   Status
 }
 
 // Host begins to count a run that has its own proxy. Close the Guest when that proxy has ended.
 func (p *Proxy) Host(pid int, command string) *Guest {
-	g := &Guest{proxy: p, owner: &pool.Owner{Pid: pid, Since: time.Now()}, command: command, end: func() {}}
+	g := &Guest{proxy: p, owner: &pool.Owner{Pid: pid, Since: time.Now()}, command: command, end: func() {}, explain: func(string) {}}
 	if id, from, err := caller.OfPid(pid); err == nil {
-		g.owner.Ancestors = from.Ancestors
+		g.owner.Ancestors, g.explain = from.Ancestors, p.explainWaitOnce(pid, from.Env)
 		if end, err := p.register.admit(&admitted{id: id}); err == nil {
 			g.end = end
 		}
@@ -48,41 +47,66 @@ func (p *Proxy) Host(pid int, command string) *Guest {
 	return g
 }
 
-// Reserve waits for room, and returns how many backends the Guest may have at once. That is
-// what it wants, but no more than three quarters of MaxBackends, so that other runs go on.
-// If it waits for longer than QueueTimeout, the error wraps pool.ErrQueueTimeout.
+// Reserve waits for room for one backend, and takes as much more as is wanted and free. It returns how many backends
+// the Guest has room for. If it waits for longer than QueueTimeout, the error wraps pool.ErrQueueTimeout.
 func (g *Guest) Reserve(ctx context.Context, sources []string, wanted int) (int, error) {
 	p, began := g.proxy, time.Now()
-	limit := p.config.MaxBackends
-	slots := min(wanted, max(limit*3/4, min(limit, len(sources))))
-	g.mu.Lock()
-	g.slots = slots
-	g.mu.Unlock()
-
-	// All are asked for together, so that they have one place in the queue.
-	group, ctx := errgroup.WithContext(ctx)
-	for range slots {
-		group.Go(func() error {
-			on, err := p.pool.Acquire(ctx, pool.Request[*backend]{
-				Key: rand.Text(), Owner: g.owner, Exclusive: true, Placeholder: true, Program: strings.Join(sources, " ") + " of a guest",
-				Start:   func(context.Context) (*backend, error) { return &backend{guest: g}, nil },
-				Prepare: func(context.Context, *backend) (bool, error) { return false, nil },
-			})
-			if err == nil {
-				on.Keep() // the room does not come free until the run has ended
-				g.mu.Lock()
-				defer g.mu.Unlock()
-				g.leases = append(g.leases, on)
-			}
-			return err
-		})
-	}
-	err := group.Wait()
+	err := g.take(ctx, strings.Join(sources, " ")+" of a guest", true)
 	p.meters.waits.Record(context.Background(), time.Since(began).Seconds())
 	if errors.Is(err, pool.ErrQueueTimeout) {
-		err = roomTimedOut(p.config)
+		return 0, roomTimedOut(p.limits)
+	} else if err != nil {
+		return 0, err
 	}
-	return slots, err
+	return g.Resize(ctx, wanted), nil
+}
+
+// Resize gives room back, or takes more if nobody waits for it. It returns how many backends the Guest has room for.
+func (g *Guest) Resize(ctx context.Context, wanted int) int {
+	for g.places() < wanted {
+		if g.take(ctx, "", false) != nil {
+			break
+		}
+	}
+	g.mu.Lock()
+	kept := min(wanted, len(g.leases))
+	spare := slices.Clone(g.leases[kept:])
+	g.leases = g.leases[:kept]
+	g.mu.Unlock()
+	for _, on := range spare {
+		on.End()
+		on.Release()
+	}
+	return kept
+}
+
+// Crowded reports whether a run that has no backend at all waits for max-backends.
+func (g *Guest) Crowded() bool {
+	snapshot := g.proxy.pool.Snapshot()
+	return slices.ContainsFunc(snapshot.Waiters, func(w pool.Waiter) bool { return w.Lacks == pool.ShortOfSlots && snapshot.Held[w.Owner] == 0 })
+}
+
+func (g *Guest) places() int {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return len(g.leases)
+}
+
+// take gets room for one more backend. Only the first is worth waiting for.
+func (g *Guest) take(ctx context.Context, program string, waits bool) error {
+	place := &backend{guest: g, firstPlace: g.places() == 0}
+	on, err := g.proxy.awaitRoom(ctx, pool.Request[*backend]{
+		Key: rand.Text(), Owner: g.owner, Exclusive: true, Placeholder: true, Optional: !waits, Program: program,
+		Start:   func(context.Context) (*backend, error) { return place, nil },
+		Prepare: func(context.Context, *backend) (bool, error) { return false, nil },
+	}, g.explain)
+	if err == nil {
+		on.Keep() // only the Guest can tell when the room is free
+		g.mu.Lock()
+		defer g.mu.Unlock()
+		g.leases = append(g.leases, on)
+	}
+	return err
 }
 
 // Receive takes the result of Report.
@@ -112,13 +136,10 @@ func (g *Guest) Receive(encoded []byte) error {
 
 // Close gives the room back.
 func (g *Guest) Close() {
+	g.Resize(context.Background(), 0)
 	g.mu.Lock()
-	leases, last := g.leases, g.last
+	last := g.last
 	g.mu.Unlock()
-	for _, on := range leases {
-		on.End()
-		on.Release()
-	}
 	p := g.proxy
 	p.mu.Lock()
 	delete(p.guests, g)
@@ -140,14 +161,7 @@ func (g *Guest) status() Status {
 	return status
 }
 
-func (g *Guest) memoryForEachSlot() int64 {
-	memory := g.status().Memory
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	return memory / int64(g.slots)
-}
-
-// addGuests adds what the runs' own proxies hold to a status. Commands are those of the connected runs.
+// addGuests adds what the runs' own proxies hold to a status. It adds their commands to those of the connected runs.
 func (p *Proxy) addGuests(status *Status, commands map[int]string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -161,11 +175,7 @@ func (p *Proxy) addGuests(status *Status, commands map[int]string) {
 		if _, connected := commands[g.owner.Pid]; !connected {
 			status.Runs++
 		}
-		for i, call := range status.Waiting {
-			if call.Pid == g.owner.Pid {
-				status.Waiting[i].Command = g.command
-			}
-		}
+		commands[g.owner.Pid] = g.command
 	}
 }
 

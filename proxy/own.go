@@ -26,6 +26,19 @@ func NewOwn(config Config, changed func(), timings bool) (*Proxy, error) {
 	return newProxy(config, &outbox{changed: changed, timings: timings, writes: map[write]struct{}{}})
 }
 
+// TakeTurns lets a proxy from NewOwn find more room. It calls ask when a session has none, and takes
+// no backend from another session until that has returned. Call it before the proxy serves anything.
+func (p *Proxy) TakeTurns(ask func()) { p.own.ask = ask }
+
+// Resize is the pool's, for a proxy from NewOwn.
+func (p *Proxy) Resize(limit func(present, wanted int) int) int { return p.pool.Resize(limit) }
+
+func (o *outbox) askForRoom() {
+	if o != nil && o.ask != nil {
+		o.ask()
+	}
+}
+
 func (p *Proxy) defaultReferral() sharing.Reason {
 	if p.own != nil {
 		return sharing.NoDaemon
@@ -70,6 +83,7 @@ const maxTimings = 10000
 type outbox struct {
 	changed func()
 	timings bool
+	ask     func()
 
 	mu     sync.Mutex
 	writes map[write]struct{}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tfpool/tfpool/internal/caller"
 	"github.com/tfpool/tfpool/internal/key"
+	"github.com/tfpool/tfpool/internal/process"
 	"github.com/tfpool/tfpool/internal/providerlog"
 	"github.com/tfpool/tfpool/internal/reattach"
 	"github.com/tfpool/tfpool/internal/sharing"
@@ -50,8 +51,8 @@ func (p *Proxy) sort(id caller.ID, started *caller.Caller, prospect *workspace.P
 	for _, candidate := range prospect.Providers {
 		profile := p.profileFor(candidate.Source)
 		facts := p.factsAbout(profile)
-		facts.BeforeStart, facts.Wrapper, facts.MayWrite, facts.WantsLog = true, prospect.Wrapper, prospect.MayWrite, providerlog.Wanted(started.Env)
-		facts.NamesDescriptor = prospect.NamesDescriptor
+		facts.BeforeStart, facts.Unservable, facts.MayWrite, facts.WantsLog = true, sharing.WhyUnservable(prospect, candidate), prospect.MayWrite, providerlog.Wanted(started.Env)
+		facts.NamesDescriptor, facts.UnderWrite = prospect.NamesDescriptor, prospect.UnderWrite
 		facts.MayPrompt = sharing.MayUseHelper(profile, candidate.Settings) && caller.HasTerminal(id.Pid)
 		facts.Context = key.NewReader(from, profile).Read(key.Portable, nil)
 		switch decision := sharing.Decide(facts); {
@@ -81,9 +82,18 @@ func (p *Proxy) serveRun(ctx context.Context, id caller.ID, started *caller.Call
 		}
 	}
 	inherits := p.dir != nil && strings.Contains(started.Env.Get(reattach.Variable), p.dir.Path)
-	end, err := p.register.admit(&admitted{id: id, checked: prospect.Location, served: len(wanted) > 0 || inherits})
+	entering := &admitted{id: id, checked: prospect.Location, served: len(wanted) > 0 || inherits, configurations: map[string]int{}}
+	for _, referral := range wanted {
+		entering.configurations[referral.Address] = referral.Configurations
+	}
+	end, err := p.register.admit(entering)
 	if err != nil {
 		return Admission{}, nil, err
+	}
+	// Idle backends may have a third.
+	if p.dir != nil && len(wanted) > 0 && p.register.descriptors() > process.MaxDescriptors()/2 {
+		end()
+		return Admission{}, nil, errors.New("the runs under way may need all of the daemon's open files: raise ulimit -Hn")
 	}
 	found, problems := make([]*provider, len(wanted)), make([]error, len(wanted))
 	var lookups sync.WaitGroup // each package may have to be hashed

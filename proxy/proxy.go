@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
-	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -21,7 +20,6 @@ import (
 	"github.com/tfpool/tfpool/internal/caller"
 	"github.com/tfpool/tfpool/internal/catalog"
 	"github.com/tfpool/tfpool/internal/key"
-	"github.com/tfpool/tfpool/internal/process"
 	"github.com/tfpool/tfpool/internal/profile"
 	"github.com/tfpool/tfpool/internal/reattach"
 	"github.com/tfpool/tfpool/internal/replies"
@@ -31,12 +29,10 @@ import (
 	"github.com/tfpool/tfpool/pool"
 )
 
-// maxUnprovenMemory is about four backends of the largest providers, and all that there is room for of small ones.
-const maxUnprovenMemory = 512 << 20
-
 // Proxy is safe for concurrent use.
 type Proxy struct {
 	config Config
+	limits pool.Options
 	log    *slog.Logger
 	// Exactly one of dir and own is set. A run's own proxy has no directory that could be removed under it.
 	dir *rundir.Dir
@@ -93,9 +89,11 @@ func New(config Config) (*Proxy, error) {
 	return p, nil
 }
 
-func newProxy(config Config, own *outbox) (*Proxy, error) {
-	anchor, err := reattach.NewAnchor()
-	if err != nil {
+func newProxy(config Config, own *outbox) (_ *Proxy, err error) {
+	var anchor *reattach.Anchor
+	if own != nil {
+		anchor = reattach.NewThreadAnchor()
+	} else if anchor, err = reattach.NewAnchor(); err != nil {
 		return nil, err
 	}
 	var source contextSource = kernelSource{}
@@ -111,12 +109,9 @@ func newProxy(config Config, own *outbox) (*Proxy, error) {
 		config: config, log: log, own: own, anchor: anchor, hasher: key.NewHasher(), cache: disk, replies: replies.New(replies.MaxBytes, maxLasting, disk),
 		register: newRegister(source), stats: newStatistics(own.notify), catalog: catalog.New[*provider](catalog.NewHasher(disk), config.IdleTimeout),
 		guests: map[*Guest]struct{}{}, notes: newNotes(disk),
-		pool: pool.New[*backend](pool.Options{
-			MaxBackends: config.MaxBackends, IdleTimeout: config.IdleTimeout, QueueTimeout: config.QueueTimeout, Logger: log,
-			MaxMemory: config.MaxMemory, MaxBackendMemory: config.MaxBackendMemory, MaxLaunches: 2 * runtime.GOMAXPROCS(0),
-			MaxIdle: process.RoomForIdle(), MaxUnprovenMemory: maxUnprovenMemory,
-		}),
+		limits: config.limits(),
 	}
+	p.pool = pool.New[*backend](p.limits)
 	p.life, p.end = context.WithCancel(context.Background())
 	p.tracer = cmp.Or(config.TracerProvider, trace.TracerProvider(noop.NewTracerProvider())).Tracer(scope)
 	if err := p.startMeters(); err != nil {

@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -32,6 +33,17 @@ type admitted struct {
 	checked workspace.Location
 	// served is false if the run has all its backends elsewhere.
 	served bool
+	// configurations counts those of each provider that is served, by full address. 0 means that only the CLI can tell.
+	configurations map[string]int
+}
+
+// descriptors estimates the open files that serving the run takes.
+func (a *admitted) descriptors() (count int) {
+	const eachConfiguration, ifUnknown = 12, 32
+	for _, configurations := range a.configurations {
+		count += eachConfiguration * cmp.Or(configurations, ifUnknown)
+	}
+	return count
 }
 
 func newRegister(source contextSource) *register {
@@ -60,7 +72,9 @@ func (g *register) join(fresh *run, begin func()) (*run, error) {
 		}
 		r, g.runs[fresh.id] = fresh, fresh
 		for a := range g.admissions {
-			r.checked = r.checked || a.id == r.id && a.checked == r.location
+			if a.id == r.id && a.checked == r.location {
+				r.checked, r.configurations = true, a.configurations
+			}
 		}
 		begin()
 	}
@@ -94,6 +108,16 @@ func (g *register) admit(a *admitted) (end func(), err error) {
 		delete(g.admissions, a)
 		g.noteEndLocked()
 	}, nil
+}
+
+// descriptors returns how many open files the admitted runs may take.
+func (g *register) descriptors() (count int) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for a := range g.admissions {
+		count += a.descriptors()
+	}
+	return count
 }
 
 // refuseNew refuses new work, and returns a channel that is closed when none is left.

@@ -26,6 +26,10 @@ type run struct {
 	span  trace.Span
 	// checked is set if Admit has checked the workspace that the run turned out to use.
 	checked bool
+	// configurations holds what Admit has counted, by full address.
+	configurations map[string]int
+	walks          *walks
+	explainWait    func(why string)
 
 	sessions int // guarded by the register's mutex
 
@@ -53,6 +57,7 @@ func (p *Proxy) joinRun(who caller.Peer) (*run, error) {
 		return nil, err
 	}
 	fresh.owner = &pool.Owner{Pid: id.Pid, Ancestors: fresh.caller.Ancestors, Since: time.Now()}
+	fresh.walks, fresh.explainWait = newWalks(fresh.ctx, fresh.command, p.spawn), p.explainWaitOnce(id.Pid, fresh.caller.Env)
 	r, err := p.register.join(fresh, fresh.startSpan)
 	if r != fresh {
 		fresh.close()

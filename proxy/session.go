@@ -87,9 +87,7 @@ func (s *session) route(c *call) (err error) {
 	if step, counts := workOfCall[kind]; counts {
 		s.use.tally.asked(step)
 	}
-	if kind == protocol.ValidateProvider || kind == protocol.Configure {
-		s.use.endEarlierWalks(c, s.configured)
-	}
+	s.run.walks.see(c, s.configured)
 	switch {
 	case kind == protocol.Schema || kind == protocol.IdentitySchemas:
 		return c.deliver(s.use.schemas.serve(c, s.blank))

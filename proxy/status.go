@@ -30,6 +30,8 @@ type Status struct {
 	Account Account `json:"account"`
 	// OwnMemory is that of this process and of the runs' own proxies. Memory is the backends'.
 	OwnMemory int64 `json:"own_memory_bytes"`
+	// Holders are the runs that hold backends, the largest first.
+	Holders []Holder `json:"holders"`
 }
 
 // ProviderStatus is one served program.
@@ -70,6 +72,8 @@ type WaitingCall struct {
 	Seconds  float64 `json:"seconds"`
 	// Starting is set if its backend is on the way, and not if it waits for room.
 	Starting bool `json:"starting"`
+	// For is "max-backends", "max-memory" or "free memory" if it waits for room.
+	For string `json:"for"`
 }
 
 // SessionStatus counts how sessions got their configured backends.
@@ -130,7 +134,7 @@ func (p *Proxy) Status() Status {
 	snapshot := p.pool.Snapshot()
 	counts := snapshot.Counts
 	status := Status{
-		Dir: p.dirPath(), Share: p.config.Share, MaxBackends: p.config.MaxBackends, MaxMemory: p.config.MaxMemory,
+		Dir: p.dirPath(), Share: p.config.Share, MaxBackends: p.limits.MaxBackends, MaxMemory: p.limits.MaxMemory,
 		Providers: []ProviderStatus{}, Backends: []BackendStatus{}, Waiting: []WaitingCall{},
 		Pool:    PoolStatus{Started: counts.Started, Hits: counts.Hits, OverCap: counts.OverCap, Ended: counts.Ended},
 		Replies: ReplyStatus(p.replies.Stats()),
@@ -150,13 +154,14 @@ func (p *Proxy) Status() Status {
 	for _, r := range runs {
 		commands[r.id.Pid] = r.command.Name
 	}
-	for _, w := range snapshot.Waiters {
-		source, _, _ := strings.Cut(w.Program, " ")
-		status.Waiting = append(status.Waiting, WaitingCall{Pid: w.Owner.Pid, Command: commands[w.Owner.Pid], Provider: source, Seconds: w.Waited.Seconds(), Starting: w.Starting})
-	}
 	status.Runs, status.IdleSeconds = len(runs), idle.Seconds()
 	status.OwnMemory = process.MemoryOf(os.Getpid())
 	p.addGuests(&status, commands)
+	status.Holders = holdersOf(snapshot.Held, commands)
+	for _, w := range snapshot.Waiters {
+		source, _, _ := strings.Cut(w.Program, " ")
+		status.Waiting = append(status.Waiting, WaitingCall{Pid: w.Owner.Pid, Command: commands[w.Owner.Pid], Provider: source, Seconds: w.Waited.Seconds(), Starting: w.Starting, For: p.nameOf(w.Lacks)})
+	}
 	return status
 }
 

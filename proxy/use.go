@@ -3,7 +3,7 @@ package proxy
 import (
 	"errors"
 	"fmt"
-	"sync"
+	"sync/atomic"
 
 	"github.com/tfpool/tfpool/internal/catalog"
 	"github.com/tfpool/tfpool/internal/key"
@@ -21,10 +21,10 @@ type use struct {
 	replyKeys key.Replies
 	schemas   *schemas
 	tally     *tally
-
-	mu sync.Mutex
-	// configured lists the sessions whose graph walk is not known to be over.
-	configured []*configuredRoute
+	// configurations is the most sessions that one graph walk can configure, or 0 if that is not known.
+	configurations int
+	// needsDirectory is set once a validation has shown that a portable backend would not do.
+	needsDirectory atomic.Bool
 }
 
 func newUse(r *run, dialled *provider) (_ *use, err error) {
@@ -49,7 +49,7 @@ func newUse(r *run, dialled *provider) (_ *use, err error) {
 		return nil, startFailed(pr, err)
 	}
 	u := &use{run: r, provider: pr, build: build, hasher: r.proxy.hasher.Within(string(pr.source), build.ID)}
-	u.replyKeys.Package = build.ID
+	u.configurations, u.replyKeys.Package = r.configurationsOf(addresses), build.ID
 	if versions := pr.profile.ReplyVersions; versions != "" && pr.profile.Portable {
 		u.replyKeys.Listed, _ = workspace.Meets(pr.version, versions)
 	}
@@ -58,6 +58,28 @@ func newUse(r *run, dialled *provider) (_ *use, err error) {
 	defer r.mu.Unlock()
 	r.tallies = append(r.tallies, u.tally)
 	return u, nil
+}
+
+// configurationsOf adds up the configurations under the addresses of one provider. It returns 0 if any is not known.
+func (r *run) configurationsOf(addresses []string) (total int) {
+	for _, address := range addresses {
+		count, admitted := r.configurations[address]
+		if !admitted {
+			chosen, err := r.selection()
+			if err != nil {
+				return 0
+			}
+			if !chosen.MayUse(address) { // a provider that is named to Add has an entry for both registries
+				continue
+			}
+			count = chosen.Configurations(address)
+		}
+		if count == 0 {
+			return 0
+		}
+		total += count
+	}
+	return total
 }
 
 // entriesFor returns the addresses under which the run was sent to a provider, and one of their entries.

@@ -93,3 +93,10 @@ func (r *results) headline(measured *row) {
 		r.headlines = append(r.headlines, measured)
 	}
 }
+
+// noWorse sets the target that a row takes no more time and no more CPU than the plain CLI.
+func (r *results) noWorse(measured *row) {
+	if measured.againstPlain() {
+		r.atLeast(measured.label()+": times faster, and times less CPU", min(measured.speedup(), measured.cpuGain()), 1)
+	}
+}

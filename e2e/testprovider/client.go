@@ -35,7 +35,7 @@ func logIn(ctx context.Context, endpoint, namedCredentials string) (*client, err
 		return nil, err
 	}
 	c.token, err = c.cloud.Token()
-	return c, err
+	return c, errors.Join(err, c.cloud.RecordLogin())
 }
 
 // findLogin tries the file that the provider block names, then TEST_LOGIN, then

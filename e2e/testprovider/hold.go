@@ -34,13 +34,33 @@ func listen(address string) error {
 	return err
 }
 
-func lock(name string) error {
+func lock(name string, flags int) error {
 	file, err := os.OpenFile(name, os.O_RDWR|os.O_CREATE, 0o644)
 	if err != nil {
 		return err
 	}
 	keepOpen(file)
-	return syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
+	return syscall.Flock(int(file.Fd()), syscall.LOCK_EX|flags)
+}
+
+func checkLocked(name string) error {
+	file, err := os.Open(name)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = file.Close() }()
+	if syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB) == nil {
+		return errors.New("nobody holds it")
+	}
+	return nil
+}
+
+func dial(address string) error {
+	conn, err := net.Dial("tcp", address)
+	if err != nil {
+		return err
+	}
+	return conn.Close()
 }
 
 // startChild starts a program that ends when this process does, since its input closes.

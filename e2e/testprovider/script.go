@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
@@ -36,9 +37,13 @@ var leaked sync.Map
 //	leak           keep a megabyte for ever
 //	note FILE TEXT append a line to FILE
 //	sign FILE TEXT the same, with the pid before the text
+//	finally FILE TEXT  the same as note, when the script ends in any way
 //	census FILE    append the number of this provider's live processes
 //	listen ADDRESS hold a port until the process ends
 //	lock FILE      the same for a file lock
+//	queue FILE     the same, but wait for the lock
+//	dial ADDRESS   fail unless something listens there
+//	locked FILE    fail unless something holds its lock
 //	session DIR    take one of a device's two sessions, until Serve returns
 //	child          start a program, and leave it running
 //	log TEXT       write to the provider's log
@@ -51,6 +56,8 @@ func perform(ctx context.Context, script types.String, diagnostics *diag.Diagnos
 		if verb == "deaf" {
 			ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), scriptTimeout)
 			defer cancel()
+		} else if verb == "finally" {
+			defer func() { _ = step(ctx, "note", argument) }()
 		} else if err := step(ctx, verb, argument); err != nil {
 			diagnostics.AddError("Step "+verb+" failed", err.Error())
 			return
@@ -91,7 +98,13 @@ func step(ctx context.Context, verb, argument string) error {
 	case "listen":
 		return listen(argument)
 	case "lock":
-		return lock(argument)
+		return lock(argument, syscall.LOCK_NB)
+	case "queue":
+		return lock(argument, 0)
+	case "dial":
+		return dial(argument)
+	case "locked":
+		return checkLocked(argument)
 	case "session":
 		return openSession(argument)
 	case "child":

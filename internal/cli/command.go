@@ -183,3 +183,8 @@ func (c Command) is(k kind) bool {
 func (c Command) ChecksConstraints() bool {
 	return slices.Contains([]string{"plan", "destroy", "refresh", "import", "console", "query"}, c.Name) || c.Name == "apply" && len(c.Operands) == 0
 }
+
+// WalksOnce reports whether the command is known to configure providers in one graph walk only.
+func (c Command) WalksOnce() bool {
+	return c.Name == "plan" && c.Flag("destroy") == "" || c.Name == "apply" && len(c.Operands) > 0
+}

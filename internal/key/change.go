@@ -4,19 +4,27 @@ import (
 	"os"
 	"slices"
 
+	"github.com/tfpool/tfpool/internal/reattach"
 	"github.com/tfpool/tfpool/internal/safefile"
 )
 
-// IdentityChanged returns the name of an identity file that has appeared, gone or got
-// other contents since the context was read, or "". A token that rotates does not count.
-func (c *Context) IdentityChanged() string {
-	return firstDifference(c.files(), c.again().files(), file.sameIdentity)
+// IdentityChanged returns the name of one of a provider's identity files that has appeared, gone or
+// got other contents since the context was read, or "". A token that rotates does not count.
+func (c *Context) IdentityChanged(source reattach.Source) string {
+	return firstDifference(c.identityFiles(source), c.again().identityFiles(source), file.sameIdentity)
+}
+
+// identityFiles leaves out what a key holds only because some other program's variable names it.
+func (c *Context) identityFiles(source reattach.Source) []file {
+	return slices.DeleteFunc(c.files(), func(f file) bool {
+		return f.variable != "" && !c.reader.profile.Identifies(source, f.variable, c.Helper)
+	})
 }
 
 // IdentityDiffersFrom returns the name of an identity file that a later context saw
 // with other contents, or "". A token that rotates does not count.
-func (c *Context) IdentityDiffersFrom(later *Context) string {
-	for _, f := range c.files() {
+func (c *Context) IdentityDiffersFrom(source reattach.Source, later *Context) string {
+	for _, f := range c.identityFiles(source) {
 		if !f.sameIdentity(find(later.files(), f.name)) {
 			return f.name
 		}

@@ -160,6 +160,7 @@ func (c *Context) addVariable(entry string) {
 	if value == "" || namesOutput(variable, value) {
 		return
 	}
+	before := len(c.inherited)
 	c.inherited = c.addNamed(c.inherited, value, environ.Matches(r.profile.RotatingVariables, variable))
 	// Lists such as KUBECONFIG. The directories on PATH are no identity.
 	if list := filepath.SplitList(value); len(list) > 1 && variable != "PATH" {
@@ -168,6 +169,9 @@ func (c *Context) addVariable(entry string) {
 				c.inherited = c.addIdentity(c.inherited, name, false)
 			}
 		}
+	}
+	for i := before; i < len(c.inherited); i++ {
+		c.inherited[i].variable = variable
 	}
 }
 

@@ -41,6 +41,8 @@ type file struct {
 	signs    signs
 	// rotates marks a token that is rewritten for the same identity.
 	rotates bool
+	// variable is the one that names the file, if one does.
+	variable string
 }
 
 func (f file) regular() bool { return f.kind == smallFile || f.kind == largeFile }

@@ -175,8 +175,8 @@ func TestATokenThatRotatesIsNoChangeOfIdentity(t *testing.T) {
 	home := t.TempDir()
 	c := run{env: []string{"AWS_WEB_IDENTITY_TOKEN_FILE=<home>/t"}, files: files{"~/t": "1"}}.context(t, home)
 	check(t, os.WriteFile(home+"/t", []byte("2"), 0o644))
-	if c.IdentityChanged() != "" || !c.ChangedInPlace() {
-		t.Errorf("changed: %q, in place: %t", c.IdentityChanged(), c.ChangedInPlace())
+	if c.IdentityChanged("acme/widgets") != "" || !c.ChangedInPlace() {
+		t.Errorf("changed: %q, in place: %t", c.IdentityChanged("acme/widgets"), c.ChangedInPlace())
 	}
 }
 
@@ -212,7 +212,7 @@ func TestChangesAfterTheReading(t *testing.T) {
 	c := run{config: `["~/a", "~/new"]`, files: files{"~/a": "1"}}.context(t, home)
 	expect := func(changed string, touched bool) {
 		t.Helper()
-		if got := strings.TrimPrefix(c.IdentityChanged(), home); got != changed || c.RewrittenInPlace() != touched {
+		if got := strings.TrimPrefix(c.IdentityChanged("acme/widgets"), home); got != changed || c.RewrittenInPlace() != touched {
 			t.Errorf("changed: %q, touched: %t", got, c.RewrittenInPlace())
 		}
 	}

@@ -21,9 +21,33 @@ func (p *Process) SideEffect() string {
 	return p.portOrLock()
 }
 
-// HoldsPortOrLock reports whether the process listens on a port or holds a file lock,
-// either of which could block a second process.
-func (p *Process) HoldsPortOrLock() bool { return p.portOrLock() != "" }
+// Holds reports whether others may depend on the process staying alive: it listens on a
+// port, holds a file lock, or has a running child, such as a tunnel.
+func (p *Process) Holds() bool {
+	select {
+	case <-p.Done(): // its pid may be another's by now
+		return false
+	default:
+		return p.portOrLock() != "" || len(childrenOf(p.Pid())) > 0
+	}
+}
+
+// OpenFiles returns the paths of the process's open files, and for each whether it holds a lock on it.
+func (p *Process) OpenFiles() map[string]bool {
+	dir, files := fmt.Sprintf("/proc/%d/", p.Pid()), map[string]bool{}
+	entries, _ := os.ReadDir(dir + "fd")
+	for _, entry := range entries {
+		if target, _ := os.Readlink(dir + "fd/" + entry.Name()); filepath.IsAbs(target) {
+			files[target] = files[target] || isLocked(dir, entry.Name())
+		}
+	}
+	return files
+}
+
+func isLocked(procDir, descriptor string) bool {
+	info, _ := os.ReadFile(procDir + "fdinfo/" + descriptor)
+	return strings.Contains(string(info), "\nlock:")
+}
 
 func (p *Process) portOrLock() string {
 	p.effects.Lock()
@@ -37,10 +61,8 @@ func (p *Process) portOrLock() string {
 			inode = strings.TrimSuffix(inode, "]")
 			sockets[inode], tables[tableOf(dir+"fd/"+entry.Name())] = true, true
 			unchecked = unchecked || !p.checkedSockets[inode]
-		} else if filepath.IsAbs(target) {
-			if info, _ := os.ReadFile(dir + "fdinfo/" + entry.Name()); strings.Contains(string(info), "\nlock:") {
-				return "it holds a file lock"
-			}
+		} else if filepath.IsAbs(target) && isLocked(dir, entry.Name()) {
+			return "it holds a file lock"
 		}
 	}
 	// The kernel's tables are slow to read on a busy host, so only a new socket is looked up.

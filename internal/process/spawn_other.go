@@ -17,8 +17,11 @@ func cpuTicksOf(int) uint              { return 0 }
 // SideEffect finds none.
 func (*Process) SideEffect() string { return "" }
 
-// HoldsPortOrLock reports false.
-func (*Process) HoldsPortOrLock() bool { return false }
+// Holds reports false.
+func (*Process) Holds() bool { return false }
+
+// OpenFiles finds none.
+func (*Process) OpenFiles() map[string]bool { return nil }
 
 // MemoryOf returns 0.
 func MemoryOf(int) int64 { return 0 }

@@ -22,6 +22,9 @@ func (m *Method) Config(request []byte) []byte {
 	return get(request, m.rpc.Input(), "config").Bytes
 }
 
+// ConfigField returns the number of the field that Config reads.
+func (m *Method) ConfigField() protoreflect.FieldNumber { return number(m.rpc.Input(), "config") }
+
 // Strings visits the strings that users put into a request: those in its
 // values and states, and an import's id.
 func (m *Method) Strings(request []byte, visit func(String)) error {

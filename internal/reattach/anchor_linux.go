@@ -3,6 +3,7 @@ package reattach
 import (
 	"errors"
 	"fmt"
+	"runtime"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -13,6 +14,8 @@ import (
 // is a zombie: signals to it succeed, and have no effect.
 type Anchor struct {
 	Pid int
+	// release is set if the anchor is a thread, and ends it.
+	release chan struct{}
 }
 
 // NewAnchor forks a child that exits at once.
@@ -24,6 +27,26 @@ func NewAnchor() (*Anchor, error) {
 	anchor := &Anchor{Pid: int(pid)}
 	anchor.wait(unix.WNOWAIT)
 	return anchor, nil
+}
+
+// NewThreadAnchor returns an anchor that is a thread of this process. Use it only in a process
+// that serves one run, since an old CLI that kills it kills the process.
+//
+// A CLI built with Go 1.23 or later opens a pidfd each time it polls the Pid, once a second for each
+// session, and closes them only in a garbage collection. At a prompt that comes every two minutes, so
+// the CLI can run out of descriptors. No pidfd can be had for a thread.
+func NewThreadAnchor() *Anchor {
+	anchor, found := &Anchor{release: make(chan struct{})}, make(chan int)
+	for anchor.Pid == 0 || anchor.Pid == unix.Getpid() { // the main thread's id is the process's
+		go func() {
+			runtime.LockOSThread()
+			defer runtime.UnlockOSThread()
+			found <- unix.Gettid()
+			<-anchor.release
+		}()
+		anchor.Pid = <-found
+	}
+	return anchor
 }
 
 // forkAndExit clones with no exit signal, so that an ordinary wait(-1) in this process
@@ -39,8 +62,14 @@ func forkAndExit() (uintptr, syscall.Errno) {
 	return pid, errno
 }
 
-// Close reaps the child, after which its pid can no longer be signalled.
-func (a *Anchor) Close() { a.wait(0) }
+// Close gives the pid up.
+func (a *Anchor) Close() {
+	if a.release != nil {
+		close(a.release)
+	} else {
+		a.wait(0)
+	}
+}
 
 func (a *Anchor) wait(options int) {
 	for {

@@ -17,3 +17,6 @@ func (*Anchor) Close() {}
 
 // Alive reports false.
 func Alive(int) bool { return false }
+
+// NewThreadAnchor returns an anchor with no pid.
+func NewThreadAnchor() *Anchor { return &Anchor{} }

@@ -23,3 +23,20 @@ func MayUseHelper(p *profile.Profile, names []string) bool {
 		return environ.Matches(p.HelperSettings, name) || len(p.HelperSigns) > 0 && (key.SoundsLikePath(name) || name == "credentials")
 	})
 }
+
+// WhyUnservable says why no proxy can give a run the plain CLI's result for a provider, or returns "".
+func WhyUnservable(p *workspace.Prospect, c workspace.Candidate) Reason {
+	switch {
+	case p.Wrapper:
+		return Wrapper
+	case p.RunsInitByPath:
+		return RunsInit
+	case c.StoresState:
+		return StoresState
+	case p.Command == "test" && c.Configurations != 1:
+		return TestAliases
+	case p.LacksDescriptors:
+		return FewFiles
+	}
+	return ""
+}

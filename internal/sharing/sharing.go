@@ -34,8 +34,12 @@ const (
 
 // The reasons for leaving a provider to the CLI.
 const (
-	Unpooled Reason = "the provider's profile says unpooled"
-	Wrapper  Reason = "the program behind the shim is a wrapper, which may run init: put the real CLI there, or set trust-wrapper"
+	Unpooled    Reason = "the provider's profile says unpooled"
+	Wrapper     Reason = "the program behind the shim is a wrapper, which may run init: put the real CLI there, or set trust-wrapper"
+	StoresState Reason = "the state is in this provider's state store, which records how the provider was supplied"
+	RunsInit    Reason = "a provisioner may run init by a path, and would then install nothing: call the CLI by its name alone"
+	TestAliases Reason = "under test, only the CLI knows when one of several configurations of a provider is done with"
+	FewFiles    Reason = "the limit on open files may be too low for this many provider configurations: raise ulimit -Hn to 65536"
 )
 
 // The reasons for a private backend.
@@ -44,6 +48,7 @@ const (
 	WantsLog        Reason = "the run wants the provider's log"
 	ProfilePrivate  Reason = "the provider's profile says private"
 	MayWrite        Reason = "the command may write"
+	UnderWrite      Reason = "a command that may write has started this one, and must not depend on the daemon"
 	NotVouched      Reason = "nobody vouches for the provider"
 	NotPortable     Reason = "the provider's schema may depend on the working directory"
 	NamesDescriptor Reason = "the run names one of its own open files"
@@ -80,8 +85,10 @@ type Facts struct {
 	MayWrite, WantsLog  bool
 	// BeforeStart is set while a provider can still be left to the CLI.
 	BeforeStart bool
-	// Wrapper is set if the program about to start is not known to be the CLI.
-	Wrapper bool
+	// Unservable is the result of WhyUnservable.
+	Unservable Reason
+	// UnderWrite is set if a command that may write has started this one.
+	UnderWrite bool
 	// NamesDescriptor and MayPrompt are set if a provider may need the caller's open files or its terminal.
 	NamesDescriptor, MayPrompt bool
 	// OwnProxy is set in a run's own proxy, which shares nothing. It says why the provider was sent there.
@@ -105,8 +112,8 @@ func Decide(f Facts) Decision {
 	switch {
 	case f.BeforeStart && f.Profile.Unpooled:
 		return Decision{LeftToCLI, Unpooled}
-	case f.BeforeStart && f.Wrapper:
-		return Decision{LeftToCLI, Wrapper}
+	case f.BeforeStart && f.Unservable != "":
+		return Decision{LeftToCLI, f.Unservable}
 
 	case f.ShareNone:
 		return Decision{Private, ShareNone}
@@ -119,6 +126,8 @@ func Decide(f Facts) Decision {
 		return Decision{Private, MayWrite}
 	case !f.Profile.Vouched && !f.ShareAll:
 		return Decision{Private, NotVouched}
+	case f.UnderWrite && !f.ShareAll:
+		return Decision{Private, UnderWrite}
 	case f.Doubt != "":
 		return Decision{Private, f.Doubt}
 

@@ -38,7 +38,7 @@ func TestWhoShares(t *testing.T) {
 		"a second attempt":          {Facts{Profile: &aws, Doubt: BadNews}, Decision{Private, BadNews}},
 		"external":                  {Facts{Profile: &external, BeforeStart: true}, Decision{LeftToCLI, Unpooled}},
 		"external, once dialled":    {Facts{Profile: &external, ShareAll: true}, Decision{Private, ProfilePrivate}},
-		"a wrapper":                 {Facts{Profile: &aws, BeforeStart: true, Wrapper: true}, Decision{LeftToCLI, Wrapper}},
+		"a wrapper":                 {Facts{Profile: &aws, BeforeStart: true, Unservable: Wrapper}, Decision{LeftToCLI, Wrapper}},
 	} {
 		if got := Decide(test.facts); got != test.want {
 			t.Errorf("%s: %v", name, got)

@@ -47,7 +47,9 @@ type StateRecord struct {
 		Type   string
 		Config json.RawMessage
 	}
-	StateStore *struct{} `json:"state_store"`
+	StateStore *struct {
+		Provider struct{ Source string }
+	} `json:"state_store"`
 }
 
 // StateRecord returns what init has recorded.

@@ -6,7 +6,9 @@ import (
 	"errors"
 	"maps"
 	"path/filepath"
+	"regexp"
 	"slices"
+	"sync"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/hashicorp/hcl/v2"
@@ -35,15 +37,20 @@ type facts struct {
 type mentions struct {
 	// RunsCommands is set if there may be a local-exec provisioner.
 	RunsCommands bool
-	// CallsFunctions is set if a provider's function may be called, which takes a process of its own.
-	CallsFunctions bool
+	// RunsInitByPath is set if such a provisioner may run init without looking the CLI up on PATH.
+	RunsInitByPath bool
 	// NamesDescriptor is set if a path such as /dev/fd/3 may be used.
 	NamesDescriptor bool
 }
 
 func (m mentions) or(other mentions) mentions {
-	return mentions{m.RunsCommands || other.RunsCommands, m.CallsFunctions || other.CallsFunctions, m.NamesDescriptor || other.NamesDescriptor}
+	return mentions{m.RunsCommands || other.RunsCommands, m.RunsInitByPath || other.RunsInitByPath, m.NamesDescriptor || other.NamesDescriptor}
 }
+
+// initByPath matches "init" after the path of a CLI, or after a variable that may hold one.
+var initByPath = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(/(terraform|tofu)[0-9.]*|\}|\$\w+)[\\"']* +(-chdir\S* +)?init\b`)
+})
 
 type blockSettings struct {
 	localName string
@@ -74,8 +81,9 @@ func readFile(path string) (*facts, error) {
 	has := func(text string) bool { return bytes.Contains(source, []byte(text)) }
 	f := &facts{
 		required: map[string]requirement{}, blockVersions: map[providerBlock]string{},
-		mentions: mentions{RunsCommands: has("local-exec"), CallsFunctions: has("provider::"), NamesDescriptor: has("/dev/fd/")},
+		mentions: mentions{RunsCommands: has("local-exec"), NamesDescriptor: has("/dev/fd/")},
 	}
+	f.RunsInitByPath = f.RunsCommands && initByPath().Match(source)
 	if key.extension == ".json" || mayHaveBlocksOfInterest(source) {
 		if err := hclfile.ParseInParts(path, source, fileSchema, f.readBlocks); err != nil {
 			return nil, err

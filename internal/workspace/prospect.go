@@ -3,11 +3,14 @@ package workspace
 import (
 	"errors"
 	"fmt"
+	"os"
 	"slices"
+	"strings"
 
 	"github.com/tfpool/tfpool/internal/caller"
 	"github.com/tfpool/tfpool/internal/cli"
 	"github.com/tfpool/tfpool/internal/key"
+	"github.com/tfpool/tfpool/internal/process"
 )
 
 // Prospect is what a CLI that has not started yet is going to use. The shim works it out
@@ -22,6 +25,12 @@ type Prospect struct {
 	Wrapper bool
 	// RunsCommands is set if a provisioner might launch another CLI.
 	RunsCommands bool
+	// RunsInitByPath is set if that CLI might run init, and not be found on PATH.
+	RunsInitByPath bool
+	// UnderWrite is set if a command that may write has started this one.
+	UnderWrite bool
+	// LacksDescriptors is set if the limit on open files may be too low for a proxy.
+	LacksDescriptors bool
 	// NamesDescriptor is set if a provider might be told to read one of the caller's open files.
 	NamesDescriptor bool
 	// StateNeedsProviders is set if the state is in a place for which any command may start providers.
@@ -36,8 +45,10 @@ type Candidate struct {
 	Provider
 	// Doubt, if set, says why the CLI might not launch this program. It is then left to the CLI.
 	Doubt string
-	// Processes is how many the plain CLI would run at once.
-	Processes int
+	// Configurations is the most that one graph walk can have, or 0 if that is not known.
+	Configurations int
+	// StoresState is set if the state is in a state store of this provider's.
+	StoresState bool
 	// Settings are the names that its provider blocks set.
 	Settings []string
 }
@@ -86,13 +97,18 @@ func foresee(started *caller.Caller, program cli.Program, cmd cli.Command) (_ *P
 		required = &Requirements{}
 	}
 	p.RunsCommands, p.NamesDescriptor = required.RunsCommands, required.NamesDescriptor
+	p.RunsInitByPath, p.UnderWrite = required.RunsInitByPath && p.MayWrite, underWrite(started.Ancestors)
 	for _, chosen := range selections[0].Providers {
-		candidate := Candidate{Provider: chosen, Processes: required.processesOf(chosen.Address, cmd), Settings: slices.Concat(required.blocks[chosen.Address]...)}
+		candidate := Candidate{
+			Provider: chosen, Configurations: selections[0].Configurations(chosen.Address), Settings: slices.Concat(required.blocks[chosen.Address]...),
+			StoresState: recorded.StateStore != nil && recorded.StateStore.Provider.Source == chosen.Address,
+		}
 		if err := acceptedByAll(selections, chosen); err != nil {
 			candidate.Doubt = started.Env.Conceal(err.Error())
 		}
 		p.Providers = append(p.Providers, candidate)
 	}
+	p.LacksDescriptors = descriptorsFor(p.Providers, selections[0].tests.runs) > process.MaxDescriptors()
 	return p, nil
 }
 
@@ -109,24 +125,14 @@ func acceptedByAll(selections []*Selection, chosen Provider) error {
 	return nil
 }
 
-// processesOf estimates. Too few costs time, since sessions then take turns.
-func (r *Requirements) processesOf(address string, cmd cli.Command) (count int) {
-	const perForEach, forTests = 8, 2
-	hasDefault := false
-	for _, names := range r.blocks[address] {
-		hasDefault = hasDefault || !slices.Contains(names, "alias")
-		if count++; slices.Contains(names, "for_each") {
-			count += perForEach - 1
+func underWrite(ancestors []int) bool {
+	return slices.ContainsFunc(ancestors, func(pid int) bool {
+		line, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))
+		args := strings.Split(strings.TrimSuffix(string(line), "\x00"), "\x00")
+		if cli.FlavourOfName(args[0]) == cli.Other {
+			return false
 		}
-	}
-	if !hasDefault {
-		count++
-	}
-	if r.CallsFunctions {
-		count++
-	}
-	if cmd.Name == "test" { // test files have provider blocks of their own
-		count += forTests
-	}
-	return count
+		cmd := cli.ParseCommand(args[1:], nil)
+		return cmd.UsesProviders() && !cmd.OnlyReads()
+	})
 }

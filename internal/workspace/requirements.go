@@ -25,6 +25,8 @@ type Requirements struct {
 	flavour     cli.Flavour
 	// blocks holds the names that each provider block sets, by the provider's full address.
 	blocks map[string][][]string
+	// hasDefault holds the providers for which the root module has a block with no alias.
+	hasDefault map[string]bool
 	mentions
 }
 
@@ -34,7 +36,7 @@ func ReadRequirements(dir Dir, flavour cli.Flavour, tests bool) (*Requirements, 
 	if err != nil {
 		return nil, err
 	}
-	r := &Requirements{constraints: map[string][]string{}, blocks: map[string][][]string{}, flavour: flavour}
+	r := &Requirements{constraints: map[string][]string{}, blocks: map[string][][]string{}, hasDefault: map[string]bool{}, flavour: flavour}
 	called := map[string]bool{"": true}
 	// A module's key is longer than its caller's, so callers come first.
 	slices.SortFunc(installed, func(a, b Module) int { return len(a.Key) - len(b.Key) })
@@ -45,7 +47,7 @@ func ReadRequirements(dir Dir, flavour cli.Flavour, tests bool) (*Requirements, 
 		}
 		merged, err := readModule(dir, module.Dir, flavour)
 		if err == nil {
-			err = r.add(merged)
+			err = r.add(merged, module.Key == "")
 		}
 		if err != nil {
 			return nil, err
@@ -99,7 +101,7 @@ func readModule(dir Dir, moduleDir string, flavour cli.Flavour) (*facts, error) 
 	return merged, nil
 }
 
-func (r *Requirements) add(module *facts) (err error) {
+func (r *Requirements) add(module *facts, isRoot bool) (err error) {
 	addressOf := func(localName string) (string, error) {
 		written := cmp.Or(module.required[localName].source, localName)
 		source, err := reattach.ParseSource(written)
@@ -122,6 +124,7 @@ func (r *Requirements) add(module *facts) (err error) {
 	for _, block := range module.blocks {
 		address, _ := addressOf(block.localName)
 		r.blocks[address] = append(r.blocks[address], block.names)
+		r.hasDefault[address] = r.hasDefault[address] || isRoot && !slices.Contains(block.names, "alias")
 	}
 	r.mentions = r.or(module.mentions)
 	return err

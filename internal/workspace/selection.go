@@ -58,6 +58,7 @@ type Selection struct {
 	config          *cliConfig
 	requirements    *Requirements
 	requirementsErr error
+	tests           testFacts
 }
 
 // Select takes the caller as it started and as it stands after -chdir.
@@ -102,6 +103,9 @@ func Select(started, c *caller.Caller, flavour cli.Flavour, cmd cli.Command) (*S
 		}
 	}
 	s.requirements, s.requirementsErr = ReadRequirements(dir, flavour, cmd.Name == "test")
+	if cmd.Name == "test" {
+		s.tests = readTests(dir, cmd)
+	}
 	return s, nil
 }
 

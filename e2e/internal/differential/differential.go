@@ -1,9 +1,10 @@
 // Package differential runs a seeded sequence of commands, changes of login,
 // outside changes and expiries twice, plain and through the shim, and compares
-// the outputs, the states and the writes after each command.
+// the outputs, the states, the writes and the number of logins after each command.
 package differential
 
 import (
+	"errors"
 	"fmt"
 	"path/filepath"
 	"strings"
@@ -53,13 +54,15 @@ func (t Trial) String() string {
 
 // Tally says how much a trial has shown.
 type Tally struct {
-	Commands, Writes int
+	Commands, Writes    int
+	Logins, PlainLogins int
 	// Warm counts the commands that got an answer from an earlier command's process, and Stale those that got an older value.
 	Warm, Stale int
 }
 
 func (t Tally) String() string {
-	return fmt.Sprintf("%d commands and %d writes agree; %d commands had a warm process, and %d an older value that is allowed", t.Commands, t.Writes, t.Warm, t.Stale)
+	return fmt.Sprintf("%d commands and %d writes agree, with %d logins for plain's %d; %d commands had a warm process, and %d an older value that is allowed",
+		t.Commands, t.Writes, t.Logins, t.PlainLogins, t.Warm, t.Stale)
 }
 
 // comparison is a trial under way.
@@ -89,7 +92,7 @@ func (t Trial) Run(lab *rig.Lab) Tally {
 		lab.Write(settings, vouching)
 		pooled = pooled.With("TFPOOL_CONFIG=" + settings)
 	}
-	c.plain, c.pooled = newSide(plain), newSide(pooled)
+	c.plain, c.pooled = newSide(plain, t.CLI), newSide(pooled, t.CLI)
 	for dir := range directories {
 		c.values[dir] = "initial"
 		c.put(dir, rig.Files{namedFileName: logins[0]})
@@ -99,7 +102,7 @@ func (t Trial) Run(lab *rig.Lab) Tally {
 		c.done = append(c.done, s.String())
 		s.take(c)
 	}
-	if c.tally.Writes == 0 || t.Vouched && c.tally.Warm == 0 {
+	if c.tally.Writes == 0 || c.tally.Logins == 0 || t.Vouched && c.tally.Warm == 0 {
 		lab.Errorf("%v: nothing was written, or nothing shared, so this shows nothing: %v", t, c.tally)
 	}
 	return c.tally
@@ -134,6 +137,7 @@ func (c *comparison) compare(cmd command, dir int) {
 	if diff := cmp.Diff(want, got); diff != "" {
 		c.Fatalf("%v differs after:\n  %s\n(-plain +pooled):\n%s", c.trial, strings.Join(c.done, "\n  "), diff)
 	}
+	c.compareLogins()
 	if want.Code != 0 && cmd.input != decline {
 		c.Fatalf("%v: the plain CLI failed, which no step should cause:\n%s", c.trial, strings.Join(want.Output, "\n"))
 	}
@@ -141,6 +145,16 @@ func (c *comparison) compare(cmd command, dir int) {
 		c.history.forget(b)
 	}
 	c.count(len(want.Writes), answers, len(older) > 0)
+}
+
+func (c *comparison) compareLogins() {
+	plain, plainErr := c.plain.cloud.TakeLogins()
+	pooled, pooledErr := c.pooled.cloud.TakeLogins()
+	c.Check(errors.Join(plainErr, pooledErr))
+	if pooled > plain {
+		c.Fatalf("%v logged in %d times, and the plain CLI %d, after:\n  %s", c.trial, pooled, plain, strings.Join(c.done, "\n  "))
+	}
+	c.tally.PlainLogins, c.tally.Logins = c.tally.PlainLogins+plain, c.tally.Logins+pooled
 }
 
 func (c *comparison) count(writes int, answers []cloud.Answer, stale bool) {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/tfpool/tfpool/e2e/internal/rig"
+	"github.com/tfpool/tfpool/e2e/internal/tools"
 	"github.com/tfpool/tfpool/e2e/testprovider/cloud"
 )
 
@@ -15,10 +16,11 @@ type side struct {
 	*rig.Lab
 	cloud      cloud.Cloud
 	workspaces [directories]rig.Workspace
+	hasForEach bool
 }
 
-func newSide(like rig.Workspace) side {
-	s := side{Lab: like.Lab, cloud: cloud.Cloud(like.NewDir("cloud"))}
+func newSide(like rig.Workspace, cli tools.Tool) side {
+	s := side{hasForEach: cli.Package == tools.OpenTofu.Package, Lab: like.Lab, cloud: cloud.Cloud(like.NewDir("cloud"))}
 	for dir := range directories {
 		w := like
 		w.Dir = s.NewDir("ws")
@@ -47,7 +49,7 @@ var timings = regexp.MustCompile(`(?m) after \d+s|^.*Still .*$`)
 
 func (s side) run(c command, dir int, b block, value, loginVariable string) (outcome, []cloud.Answer) {
 	w := s.workspaces[dir].With("TEST_LOGIN=" + loginVariable)
-	w.Put(rig.Files{"main.tf": configuration(s.cloud, dir, b, value)})
+	w.Put(rig.Files{"main.tf": configuration(s.cloud, dir, b, value, s.hasForEach)})
 	cmd := w.Command(c.args...)
 	cmd.Stdin = strings.NewReader(c.input + "\n")
 	result := s.Start(cmd).Wait()

@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -21,6 +22,8 @@ const (
 	runsPerFault  = 3
 	freezeTimeout = 3 * time.Second
 	pause         = 300 * time.Millisecond
+	// plainWorkers run the plain CLI, which shows what the faults cost without tfpool.
+	plainWorkers = 3
 )
 
 type victim int
@@ -28,6 +31,7 @@ type victim int
 const (
 	aCLI victim = iota
 	aProvider
+	anOwnProxy
 	theDaemon
 )
 
@@ -44,6 +48,7 @@ var faults = []struct {
 	{"CLI interrupted twice", aCLI, 4, []syscall.Signal{syscall.SIGINT, syscall.SIGINT}},
 	{"provider killed", aProvider, 4, []syscall.Signal{syscall.SIGKILL}},
 	{"provider frozen", aProvider, 4, []syscall.Signal{syscall.SIGSTOP}},
+	{"own proxy killed", anOwnProxy, 2, []syscall.Signal{syscall.SIGKILL}},
 	{"daemon killed", theDaemon, 1, []syscall.Signal{syscall.SIGKILL}},
 	{"daemon frozen", theDaemon, 1, []syscall.Signal{syscall.SIGSTOP, syscall.SIGCONT}},
 	{"daemon forced to stop", theDaemon, 1, []syscall.Signal{syscall.SIGTERM, syscall.SIGTERM}},
@@ -62,7 +67,7 @@ func shuffledFaults(random *rand.Rand) (kinds []int) {
 // seed fixes the runs and the faults, though not the moments at which they meet.
 func Chaos(lab *rig.Lab, count int, seed uint64, out io.Writer) {
 	// A run starts another daemon if this one is killed. Its address changes then, so every run has the shim.
-	l := newLoad(lab, lab.OnDemand(), settingsFile(lab, fmt.Sprintf("freeze-timeout = %q", freezeTimeout)), seed)
+	l := newLoad(lab, lab.OnDemand(), settingsFile(lab, fmt.Sprintf("freeze-timeout = %q", freezeTimeout)), seed, plainWorkers)
 	random, made := rand.New(rand.NewPCG(seed, atOnce)), make([]int, len(faults))
 	var over atomic.Bool
 	var tasks sync.WaitGroup
@@ -82,10 +87,16 @@ func Chaos(lab *rig.Lab, count int, seed uint64, out io.Writer) {
 				switch faults[kind].victim {
 				case aProvider:
 					return l.hitProvider(target, faults[kind].signals[0])
+				case anOwnProxy:
+					return l.hitOwnProxy(l.workers[target%atOnce])
 				case theDaemon:
 					return l.hitDaemon(faults[kind].signals)
 				}
-				return l.workers[target%atOnce].hit(faults[kind].signals, &tasks)
+				victim := l.workers[target%atOnce]
+				if made[kind]%2 == 0 { // creates are a small part of the time, and have most to lose
+					victim = l.creatingWorker(target)
+				}
+				return victim != nil && victim.hit(faults[kind].signals, &tasks)
 			})
 			if made[kind]++; i*10%count == 0 {
 				_, _ = fmt.Fprintf(out, "%d%% ", i*100/count)
@@ -101,7 +112,8 @@ func Chaos(lab *rig.Lab, count int, seed uint64, out io.Writer) {
 	}
 	_, _ = fmt.Fprintf(out, "%d runs (%d writes): %d failed that were hit themselves, %d reads that lost the daemon, %d that lost two backends\n",
 		t.runs, t.writes, t.failed, t.lostDaemon, t.twiceUnlucky)
-	if t.failed == 0 || t.writes == 0 {
+	_, _ = fmt.Fprintf(out, "Creates that returned, through tfpool: %v\nWith the plain CLI: %v\n", t.pooled, t.plain)
+	if t.failed == 0 || t.writes == 0 || t.pooled.interrupted+t.plain.interrupted == 0 {
 		lab.Errorf("no fault told, or nothing was written, so this shows nothing")
 	}
 }
@@ -114,12 +126,47 @@ func (w *worker) hit(signals []syscall.Signal, tasks *sync.WaitGroup) bool {
 		return false
 	}
 	w.harm.own = w.harm.own || signals[0] != syscall.SIGSTOP // a pause is no excuse
+	if signals[0] == syscall.SIGKILL || signals[0] == syscall.SIGINT && (len(signals) > 1 || w.harm.interrupted) {
+		w.harm.cutOff = true
+	}
+	w.harm.interrupted = w.harm.interrupted || signals[0] == syscall.SIGINT
 	for _, signal := range signals[1:] {
 		tasks.Go(func() {
 			time.Sleep(pause)
 			job.TrySignal(signal)
 		})
 	}
+	return true
+}
+
+// creatingWorker returns a worker whose create is in flight, or nil.
+func (l *load) creatingWorker(from int) *worker {
+	journal := l.Read(l.journal)
+	for i := range atOnce {
+		w := l.workers[(from+i)%atOnce]
+		w.mu.Lock()
+		run := w.run
+		w.mu.Unlock()
+		if strings.Contains(journal, fmt.Sprintf("began %d\n", run)) && !strings.Contains(journal, fmt.Sprintf("returned %d\n", run)) {
+			return w
+		}
+	}
+	return nil
+}
+
+func (l *load) hitOwnProxy(w *worker) bool {
+	proxies := l.OwnProxies()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.job == nil {
+		return false
+	}
+	children, _ := l.ChildrenOf(w.job.Pid())
+	i := slices.IndexFunc(children, func(pid int) bool { return slices.Contains(proxies, pid) })
+	if i < 0 || syscall.Kill(children[i], syscall.SIGKILL) != nil {
+		return false
+	}
+	w.harm.own, w.harm.cutOff, l.killedProxies = true, true, true
 	return true
 }
 
@@ -149,7 +196,9 @@ func (l *load) hitProvider(target int, signal syscall.Signal) bool {
 		return false
 	}
 	for _, w := range l.workers {
-		w.harm.own = w.harm.own || dir == w.routes[0].Dir // only a private backend runs there
+		if dir == w.routes[0].Dir { // only a private backend runs there
+			w.harm.own, w.harm.cutOff = true, true
+		}
 		w.harm.others++
 	}
 	return true

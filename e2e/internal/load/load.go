@@ -3,6 +3,7 @@
 package load
 
 import (
+	"bytes"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -12,6 +13,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 
 	"github.com/google/go-cmp/cmp"
 
@@ -33,6 +35,7 @@ const configuration = `
 variable "key" {}
 variable "run" {}
 variable "journal" {}
+variable "plain" { default = false }
 provider "test" { label = var.key }
 data "test_process" "p" {
   script = "leak"
@@ -42,14 +45,14 @@ data "test_process" "p" {
       error_message = "` + wrongConfiguration + `"
     }
     postcondition {
-      condition     = !strcontains(self.report, "TFPOOL_DIR=") # no backend inherits it
+      condition     = var.plain || !strcontains(self.report, "TFPOOL_DIR=") # no backend inherits it
       error_message = "The CLI started the provider itself."
     }
   }
 }
 resource "test_thing" "a" {
   name   = "a"
-  script = "note ${var.journal} began ${var.run}\nsleep 200ms"
+  script = "finally ${var.journal} returned ${var.run}\nnote ${var.journal} began ${var.run}\nsleep 200ms"
   file   = var.journal
   value  = "wrote ${var.run}\n"
   lifecycle {
@@ -65,10 +68,11 @@ var socketName = regexp.MustCompile(`p-\w+\.sock$`)
 
 type load struct {
 	*rig.Lab
-	daemon  *rig.Daemon
-	journal string
-	workers []*worker
-	resting rig.Footprint
+	daemon        *rig.Daemon
+	journal       string
+	workers       []*worker
+	resting       rig.Footprint
+	killedProxies bool
 
 	begun, ended atomic.Int64
 	mu           sync.Mutex
@@ -80,9 +84,12 @@ type worker struct {
 	// routes are that directory through the shim and, if the daemon has a lasting address, straight to that.
 	routes []rig.Workspace
 	random *rand.Rand
+	// plain is set if the one route is the plain CLI's, as a control.
+	plain bool
 
 	mu  sync.Mutex
 	job *rig.Job
+	run int64
 	// harm is what the faults have done during the current run.
 	harm harm
 }
@@ -94,6 +101,10 @@ type harm struct {
 	others int
 	// daemon is set if the daemon was ended, which may fail a run that reads.
 	daemon bool
+	// cutOff is set if a reply could not reach the CLI, or the CLI did not live to save it. The plain CLI then loses objects too.
+	cutOff bool
+	// interrupted is set if the CLI got Ctrl-C.
+	interrupted bool
 }
 
 type outcome struct {
@@ -102,6 +113,9 @@ type outcome struct {
 	writes bool
 	// direct is set if the run had no shim.
 	direct bool
+	plain  bool
+	// recorded is set if the state holds the object.
+	recorded bool
 	// failure is the output of a run that failed.
 	failure string
 }
@@ -118,7 +132,7 @@ provider "tfpool/test" {
 	return file
 }
 
-func newLoad(lab *rig.Lab, daemon *rig.Daemon, settingsFile string, seed uint64) *load {
+func newLoad(lab *rig.Lab, daemon *rig.Daemon, settingsFile string, seed uint64, controls int) *load {
 	l := &load{Lab: lab, daemon: daemon, journal: filepath.Join(lab.Root, "journal")}
 	lab.Write(l.journal, "")
 	cli := lab.Tool(tools.Terraform157)
@@ -133,7 +147,11 @@ func newLoad(lab *rig.Lab, daemon *rig.Daemon, settingsFile string, seed uint64)
 			w.CLI = cli // the variables stay, so that both routes have the same keys
 			routes = append(routes, w.Through(daemon))
 		}
-		l.workers = append(l.workers, &worker{routes: routes, random: rand.New(rand.NewPCG(seed, i))})
+		plain := int(i) >= atOnce-controls
+		if plain { // a CLI that is killed leaves its providers' sockets
+			routes = []rig.Workspace{w.With("TFPOOL_DISABLE=1", "TF_VAR_plain=true", "TMPDIR="+lab.NewDir("tmp"))}
+		}
+		l.workers = append(l.workers, &worker{routes: routes, plain: plain, random: rand.New(rand.NewPCG(seed, i))})
 	}
 	l.resting = l.footprintAtRest()
 	return l
@@ -149,7 +167,8 @@ func (l *load) footprintAtRest() rig.Footprint {
 	l.daemon.Command("recycle").Succeed()
 	footprint := l.daemon.Footprint()
 	footprint.Files = slices.DeleteFunc(footprint.Files, func(name string) bool {
-		return strings.HasPrefix(filepath.Base(name), "terraform") || strings.HasSuffix(name, ".log.1") // a killed CLI's own, and the older log
+		// These are a killed CLI's own, those of a provider that was starting when its own proxy was killed, and the older log.
+		return strings.HasPrefix(filepath.Base(name), "terraform") || l.killedProxies && strings.HasPrefix(filepath.Base(name), "plugin") || strings.HasSuffix(name, ".log.1")
 	})
 	for i, name := range footprint.Files {
 		footprint.Files[i] = socketName.ReplaceAllString(name, "a provider's socket") // each daemon has new ones
@@ -178,7 +197,7 @@ func (l *load) work(more func(run int64) bool) {
 func (w *worker) once(run int64) outcome {
 	key := w.random.IntN([]int{hotKeys, keys}[w.random.IntN(2)])
 	via := w.routes[run%int64(len(w.routes))]
-	o := outcome{run: run, writes: w.random.IntN(10) == 0, direct: via.CLI != w.routes[0].CLI}
+	o := outcome{run: run, writes: w.random.IntN(10) == 0, plain: w.plain, direct: via.CLI != w.routes[0].CLI}
 	args := []string{"plan"}
 	if o.writes {
 		args = []string{"apply", "-auto-approve"}
@@ -187,11 +206,16 @@ func (w *worker) once(run int64) outcome {
 	cmd := via.Command(append(args, fmt.Sprint("-var=key=", key), fmt.Sprint("-var=run=", run))...)
 	w.mu.Lock()
 	job := via.Launch(cmd)
-	w.job, w.harm = job, harm{}
+	w.job, w.run, w.harm = job, run, harm{}
 	w.mu.Unlock()
 	if result := job.Wait(); result.Code != 0 {
 		o.failure = result.String()
 	}
+	if w.plain {
+		_ = syscall.Kill(-job.Pid(), syscall.SIGKILL) // the providers of a killed CLI would stay for ever
+	}
+	state, _ := os.ReadFile(via.Path("terraform.tfstate"))
+	o.recorded = bytes.Contains(state, []byte(`"type": "test_thing"`))
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	o.harm, w.job = w.harm, nil
@@ -199,7 +223,38 @@ func (w *worker) once(run int64) outcome {
 }
 
 // tally counts what became of the runs.
-type tally struct{ runs, direct, writes, failed, twiceUnlucky, lostDaemon int }
+type tally struct {
+	runs, direct, writes, failed, twiceUnlucky, lostDaemon int
+	pooled, plain                                          creates
+}
+
+// creates counts those that returned, by what happened to their runs.
+type creates struct{ unharmed, interrupted, cutOff, cutOffAndLost int }
+
+func (c creates) String() string {
+	return fmt.Sprintf("%d unharmed and %d after Ctrl-C are all in the state; of %d whose CLI, provider or proxy was ended, %d are not",
+		c.unharmed, c.interrupted, c.cutOff, c.cutOffAndLost)
+}
+
+// countCreate holds tfpool and the plain CLI to one rule: a create that has returned is in the state, unless the run was cut off.
+func (l *load) countCreate(t *tally, o outcome) {
+	counts := &t.pooled
+	if o.plain {
+		counts = &t.plain
+	}
+	switch {
+	case o.cutOff:
+		if counts.cutOff++; !o.recorded {
+			counts.cutOffAndLost++
+		}
+	case !o.recorded:
+		l.Errorf("the create of run %d returned, and is not in the state (plain is %t): %s", o.run, o.plain, o.failure)
+	case o.interrupted:
+		counts.interrupted++
+	default:
+		counts.unharmed++
+	}
+}
 
 // check holds the outcomes against the journal, and the daemon against how it began.
 func (l *load) check() (t tally) {
@@ -217,6 +272,9 @@ func (l *load) check() (t tally) {
 		}
 		if wrote {
 			t.writes++
+		}
+		if lines[fmt.Sprintf("returned %d\n", o.run)] > 0 {
+			l.countCreate(&t, o)
 		}
 		switch {
 		case strings.Contains(o.failure, wrongConfiguration):

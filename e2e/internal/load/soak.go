@@ -30,7 +30,7 @@ func Soak(lab *rig.Lab, runs int, maxMemory int64, out io.Writer) {
 	settings := settingsFile(lab, fmt.Sprintf("max-memory = %d\nmax-backends = 64", maxMemory))
 	daemon := lab.Serve("--config="+settings, "--provider="+rig.TestSource+"="+lab.TestProvider(protocol))
 	// The CLI's start is most of a run, and is cheaper with fewer collections. The daemon and the backends keep the default.
-	l := newLoad(lab.With("GOGC=400"), daemon, settings, 1)
+	l := newLoad(lab.With("GOGC=400"), daemon, settings, 1, 0)
 	var tenths [10]tenth
 	var peak int64
 	var sampler sync.WaitGroup

@@ -90,6 +90,11 @@ func (t Tool) Source() string {
 
 func (t Tool) String() string { return t.Package + "-" + t.Version }
 
+// Name returns a CLI's name and version, as people write them.
+func (t Tool) Name() string {
+	return map[string]string{"terraform": "Terraform", "opentofu": "OpenTofu"}[t.Package] + " " + t.Version
+}
+
 // Mirror returns the file system mirror that holds a provider.
 func (t Tool) Mirror() string { return filepath.Join(t.prefix(), "plugins") }
 

@@ -55,6 +55,15 @@ func (c Cloud) Token() (int, error) {
 // ExpireTokens ends all tokens that have been handed out.
 func (c Cloud) ExpireTokens() error { return c.addLine("expiries", "expired") }
 
+// RecordLogin notes that a provider has been configured.
+func (c Cloud) RecordLogin() error { return c.addLine("logins", "login") }
+
+// TakeLogins returns how many there have been since the last call.
+func (c Cloud) TakeLogins() (int, error) {
+	logins, err := c.lines("logins")
+	return len(logins), errors.Join(err, os.RemoveAll(c.file("logins")))
+}
+
 // RecordWrite notes who made a write.
 func (c Cloud) RecordWrite(o Object, value string) error {
 	return c.addLine("writes", fmt.Sprintf("%s set %s to %s", o.Login, o.Name, value))

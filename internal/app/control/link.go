@@ -13,7 +13,7 @@ import (
 
 // LinkRoute is where a run's own proxy connects. After the HTTP request, each side sends
 // lines of JSON. The proxy sends a Join and then Updates. The daemon sends a Room with
-// Waiting set every second, and a final Room when the wait for slots is over.
+// Waiting set every second, a final Room when the wait is over, and one for each Update that asks.
 const LinkRoute = "/v1/link"
 
 // Join is the first message from a run's own proxy. Backends is how many slots it asks
@@ -32,6 +32,10 @@ type Room struct {
 	Waiting bool
 	// Backends is how many the proxy may have at once, or 0 if the daemon sets no limit.
 	Backends int
+	// Resizes is set if Updates can change Backends. A daemon of an earlier release grants room only once.
+	Resizes bool
+	// Crowded asks the proxy to do with one backend less, since another run has none.
+	Crowded bool
 	// TimedOut is the error if the run has waited for queue-timeout.
 	TimedOut string
 	// Traces and Metrics say what the daemon exports.
@@ -41,10 +45,14 @@ type Room struct {
 // Update is what the proxy sends whenever something has happened.
 type Update struct {
 	// Report is the result of proxy.Report.
-	Report json.RawMessage
+	Report json.RawMessage `json:",omitempty"`
 	Telemetry
 	// Fallbacks are the reasons for which the proxy has left providers to the CLI.
 	Fallbacks []string
+	// Backends, if set, is how many the proxy wants room for from now on.
+	Backends int
+	// Asks for a Room in reply.
+	Asks bool
 }
 
 // Telemetry is a proxy's spans and log records.
@@ -82,6 +90,7 @@ type Attribute struct {
 // proxy's slots reserved until it closes.
 type Link struct {
 	conn    net.Conn
+	answers *json.Decoder
 	timeout time.Duration
 }
 
@@ -91,7 +100,7 @@ func (c Client) Link(join Join) (*Link, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &Link{conn, c.HeaderTimeout}
+	l := &Link{conn, json.NewDecoder(conn), c.HeaderTimeout}
 	_, err = conn.Write([]byte("POST " + LinkRoute + " HTTP/1.1\r\nHost: tfpool\r\nContent-Length: 0\r\n\r\n"))
 	if err = errors.Join(err, json.NewEncoder(conn).Encode(join)); err != nil {
 		l.Close()
@@ -103,11 +112,10 @@ func (c Client) Link(join Join) (*Link, error) {
 // AwaitRoom waits for the daemon to reserve slots. It fails if no heartbeat arrives within
 // the client's HeaderTimeout.
 func (l *Link) AwaitRoom() (room Room, err error) {
-	decoder := json.NewDecoder(l.conn)
 	room.Waiting = true
 	for room.Waiting && err == nil {
 		room = Room{}
-		err = errors.Join(l.conn.SetReadDeadline(time.Now().Add(l.timeout)), decoder.Decode(&room))
+		err = errors.Join(l.conn.SetReadDeadline(time.Now().Add(l.timeout)), l.answers.Decode(&room))
 	}
 	return room, err
 }

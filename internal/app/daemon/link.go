@@ -46,13 +46,19 @@ func (d *daemon) link(w http.ResponseWriter, r *http.Request) {
 	}()
 	for {
 		var update control.Update
-		if in.Decode(&update) != nil || guest.Receive(update.Report) != nil {
+		if in.Decode(&update) != nil || update.Report != nil && guest.Receive(update.Report) != nil {
 			break
 		}
 		telemetry.WriteLog(d.Log, update.Log)
 		d.exporters.Export(update.Spans)
 		for _, reason := range update.Fallbacks {
 			d.noteFallback(join.Pid, reason)
+		}
+		if update.Backends > 0 && join.Pid != 0 {
+			<-answered
+			if granted := guest.Resize(ctx, update.Backends); update.Asks {
+				_ = out.Encode(control.Room{Backends: granted, Crowded: guest.Crowded()})
+			}
 		}
 	}
 	cancel()
@@ -62,8 +68,8 @@ func (d *daemon) link(w http.ResponseWriter, r *http.Request) {
 func (d *daemon) giveRoom(ctx context.Context, guest *proxy.Guest, join control.Join, out *json.Encoder) {
 	granted := make(chan control.Room)
 	go func() {
-		room := control.Room{Traces: d.exporters.Traces != nil, Metrics: d.exporters.Metrics != nil}
-		if backends, err := guest.Reserve(ctx, join.Sources, join.Backends); err == nil {
+		room := control.Room{Traces: d.exporters.Traces != nil, Metrics: d.exporters.Metrics != nil, Resizes: true}
+		if backends, err := guest.Reserve(ctx, join.Sources, join.Backends); err == nil && d.config.Proxy.MaxBackends > 0 {
 			room.Backends = backends
 		} else if errors.Is(err, pool.ErrQueueTimeout) {
 			room.TimedOut = err.Error()

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 	"text/tabwriter"
@@ -32,6 +33,9 @@ func Status(status control.Status) string {
 		fmt.Fprintf(&out, "  %s %s, protocol %d\n", provider.Source, Printable(cmp.Or(provider.Version, "at "+provider.Path)), provider.Protocol)
 	}
 	out.WriteString(backendTable(status.Backends) + waitingTable(status.Waiting))
+	if slices.ContainsFunc(status.Waiting, func(c proxy.WaitingCall) bool { return c.For != "" }) {
+		out.WriteString(holderTable(status.Holders))
+	}
 
 	fmt.Fprintf(&out, "\nBackends:  %d of %d, in %s of %s; tfpool itself holds %s\n",
 		len(status.Backends), status.MaxBackends, size(status.Memory), size(status.MaxMemory), size(status.OwnMemory))
@@ -83,13 +87,18 @@ func backendTable(backends []proxy.BackendStatus) string {
 func waitingTable(calls []proxy.WaitingCall) string {
 	var rows []string
 	for _, c := range calls {
-		what := "room"
-		if c.Starting {
-			what = "a start"
-		}
+		what := cmp.Or(c.For, "a start")
 		rows = append(rows, fmt.Sprintf("%d\t%s\t%s\t%s\t%s", c.Pid, cmp.Or(c.Command, "-"), c.Provider, time.Duration(c.Seconds)*time.Second, what))
 	}
 	return table("WAITING PID\tCOMMAND\tPROVIDER\tSINCE\tFOR", rows)
+}
+
+func holderTable(holders []proxy.Holder) string {
+	var rows []string
+	for _, h := range holders {
+		rows = append(rows, fmt.Sprintf("%d\t%s\t%d", h.Pid, cmp.Or(h.Command, "-"), h.Backends))
+	}
+	return table("HOLDING PID\tCOMMAND\tBACKENDS", rows)
 }
 
 func table(header string, rows []string) string {

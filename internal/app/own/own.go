@@ -3,18 +3,19 @@
 package own
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"sync"
 	"syscall"
 
 	"github.com/tfpool/tfpool/internal/app/settings"
 	"github.com/tfpool/tfpool/internal/caller"
 	"github.com/tfpool/tfpool/internal/process"
+	"github.com/tfpool/tfpool/internal/rundir"
 	"github.com/tfpool/tfpool/internal/sharing"
 	"github.com/tfpool/tfpool/internal/workspace"
 	"github.com/tfpool/tfpool/proxy"
@@ -32,6 +33,8 @@ type Request struct {
 	// AskForRoom is false if the daemon has just failed to answer.
 	AskForRoom bool
 	Account    Account
+	// Links is a directory to remove when the CLI has exited, or "".
+	Links string
 }
 
 // Response answers a Request.
@@ -64,6 +67,7 @@ func Serve(config *settings.Settings) error {
 		return err
 	}
 
+	logCrashes(config)
 	var tasks sync.WaitGroup
 	run, runEnded := context.WithCancel(context.Background())
 	reaping, stopReaping := context.WithCancel(context.Background())
@@ -74,13 +78,14 @@ func Serve(config *settings.Settings) error {
 	tasks.Go(func() { process.ReapOrphans(reaping) })
 	tasks.Go(func() { id.AwaitExit(run); runEnded() })
 
+	defer func() { _ = os.RemoveAll(request.Links) }()
 	reporter := newReporter(config, request)
 	defer reporter.close()
 	p, response := start(run, config, request, reporter)
 	if err := json.NewEncoder(os.Stdout).Encode(response); p == nil {
 		return err
 	}
-	if len(response.Reattach) > len("{}") {
+	if len(response.Reattach) > len("{}") || request.Links != "" {
 		<-run.Done()
 	}
 	defer holdTeardownLock(request.Referrals)()
@@ -95,12 +100,15 @@ func start(run context.Context, config *settings.Settings, request Request, repo
 		return nil, Response{TimedOut: room.TimedOut}
 	}
 	options := config.Proxy
-	options.MaxBackends = cmp.Or(room.Backends, options.MaxBackends)
+	if reporter.takesTurns {
+		options.MaxBackends = room.Backends
+	}
 	options.Logger, options.TracerProvider, options.MeterProvider = reporter.instruments(room)
 	p, err := proxy.NewOwn(options, reporter.notify, room.Metrics)
 	if err != nil {
 		return nil, Response{Error: err.Error()}
 	}
+	p.TakeTurns(func() { reporter.askForMore(run) })
 	admission, err := p.AdmitReferred(run, request.Pid, request.Prospect, request.Referrals)
 	if err != nil {
 		p.Close()
@@ -109,4 +117,15 @@ func start(run context.Context, config *settings.Settings, request Request, repo
 	reporter.begin(p, admission.Fallbacks)
 	awaitTeardowns(request.Referrals)
 	return p, Response{Admission: admission}
+}
+
+// logCrashes sends a panic's trace to the log, since the proxy has no standard error.
+func logCrashes(config *settings.Settings) {
+	dir, err := rundir.Make(config.Proxy.Dir)
+	if err != nil {
+		return
+	}
+	if log, err := rundir.LogIn(dir).Open(); err == nil {
+		_, _ = debug.SetCrashOutput(log, debug.CrashOptions{}), log.Close()
+	}
 }

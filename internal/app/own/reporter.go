@@ -1,8 +1,10 @@
 package own
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
+	"math"
 	"os"
 	"time"
 
@@ -34,6 +36,11 @@ type reporter struct {
 	relay   telemetry.Relay
 	changed chan struct{}
 	account Account
+	// short gets a channel from each session that finds no room, and closes it when the daemon has been asked.
+	short chan chan struct{}
+	// limit is the run's own max-backends, and takesTurns is set while the daemon's applies too.
+	limit      int
+	takesTurns bool
 
 	link      *control.Link // nil while there is no daemon
 	exporters *telemetry.Telemetry
@@ -45,21 +52,22 @@ func newReporter(config *settings.Settings, request Request) *reporter {
 		client: control.Client{Dir: config.Proxy.Dir, HeaderTimeout: control.AliveTimeout}, asks: request.AskForRoom,
 		join: control.Join{Pid: request.Pid, Command: request.Prospect.Command},
 		log:  slog.New(slog.DiscardHandler), changed: make(chan struct{}, 1), stop: func() {}, account: request.Account,
+		short: make(chan chan struct{}), limit: cmp.Or(config.Proxy.MaxBackends, math.MaxInt32),
 	}
 	if dir, err := rundir.Make(config.Proxy.Dir); err == nil {
 		r.log = config.Logger(rundir.LogIn(dir))
 	}
 	for _, referral := range request.Referrals {
 		r.join.Sources = append(r.join.Sources, string(referral.Source))
-		r.join.Backends += referral.Processes
 	}
 	return r
 }
 
-// askForRoom is the only time that the run waits for the daemon. With none, it returns the zero Room.
+// askForRoom waits for room for the run's first backend. That is the only time that the run waits for another.
+// With none, it returns the zero Room.
 func (r *reporter) askForRoom(run context.Context) control.Room {
 	join := r.join
-	r.join.Backends = 0 // a later link only reports
+	join.Backends = 1 // a later link waits for none
 	if !r.asks {
 		return control.Room{}
 	}
@@ -73,8 +81,44 @@ func (r *reporter) askForRoom(run context.Context) control.Room {
 		link.Close()
 		return control.Room{}
 	}
-	r.link = link
+	r.link, r.takesTurns = link, room.Resizes && room.Backends > 0
 	return room
+}
+
+// askForMore returns when the proxy has all the room that the daemon can give it.
+func (r *reporter) askForMore(run context.Context) {
+	asked := make(chan struct{})
+	select {
+	case r.short <- asked:
+		<-asked
+	case <-run.Done():
+	}
+}
+
+// resize gives back the room that the proxy does not use, and asks for what it lacks.
+func (r *reporter) resize(p *proxy.Proxy) {
+	if !r.takesTurns {
+		return
+	}
+	var wanted int
+	inUse := p.Resize(func(present, needed int) int {
+		wanted = min(max(needed, 1), r.limit)
+		return min(present, wanted)
+	})
+	var room control.Room
+	if r.link != nil && r.link.Send(control.Update{Backends: max(wanted, inUse), Asks: true}) == nil {
+		room, _ = r.link.AwaitRoom()
+	}
+	p.Resize(func(present, _ int) int {
+		switch {
+		case room.Backends == 0: // the daemon is gone, and its limit with it
+			r.takesTurns = false
+			return r.limit
+		case room.Crowded:
+			return max(1, min(present, room.Backends-1))
+		}
+		return min(room.Backends, r.limit)
+	})
 }
 
 // instruments send everything through the daemon. With none, the run's own OTEL_* variables apply.
@@ -112,12 +156,18 @@ func (r *reporter) begin(p *proxy.Proxy, fallbacks []string) {
 	}
 	go func() {
 		defer close(done)
+		ticker := time.NewTicker(reportInterval)
+		defer ticker.Stop()
 		for {
 			select {
 			case <-stopping:
 				return
+			case asked := <-r.short:
+				r.resize(p)
+				close(asked)
 			case <-r.changed:
-			case <-time.After(reportInterval):
+			case <-ticker.C:
+				r.resize(p)
 			}
 			r.writeAccount(p, r.account.Update)
 			r.send(p, nil)
@@ -139,6 +189,9 @@ func (r *reporter) writeAccount(p *proxy.Proxy, write func(string) error) {
 // send looks for a daemon if it has none, since one that has started meanwhile must hear of writes too.
 func (r *reporter) send(p *proxy.Proxy, fallbacks []string) {
 	update := control.Update{Report: p.Report(), Telemetry: r.relay.Take(), Fallbacks: fallbacks}
+	if !r.takesTurns { // so that idle backends make way for the run's
+		p.Resize(func(present, needed int) int { update.Backends = max(needed, 1); return present })
+	}
 	for range 2 {
 		if r.link == nil {
 			r.link, _ = r.client.Link(r.join)
@@ -151,6 +204,7 @@ func (r *reporter) send(p *proxy.Proxy, fallbacks []string) {
 		}
 		r.link.Close()
 		r.link = nil
+		r.resize(p)
 	}
 	telemetry.WriteLog(r.log, update.Log)
 	for _, reason := range fallbacks {

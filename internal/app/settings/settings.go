@@ -62,9 +62,9 @@ type Settings struct {
 func New() *Settings {
 	s := &Settings{
 		Proxy: proxy.Config{
-			Share: proxy.DefaultShare, MaxBackends: proxy.DefaultMaxBackends,
+			Share:       proxy.DefaultShare,
 			IdleTimeout: proxy.DefaultIdleTimeout, QueueTimeout: proxy.DefaultQueueTimeout,
-			MaxBackendMemory: proxy.DefaultMaxBackendMemory, FreezeTimeout: proxy.DefaultFreezeTimeout,
+			MaxBackendMemory: proxy.DefaultMaxBackendMemory,
 		},
 		DrainTimeout: defaultDrainTimeout,
 		logFormat:    "text", logLevel: "info",
@@ -87,10 +87,10 @@ func New() *Settings {
 	s.Serve.Var(&s.providers, "provider", "serve a provider, as `SOURCE=PATH`; may be repeated")
 	s.Serve.Var(choice{(*string)(&s.Proxy.Share), "a share mode", []string{"reads", "all", "none"}}, "share", "which commands may use one backend at once: reads, all or none")
 	s.Serve.Var(&s.ignoredVariables, "ignored-variables", "variables that reach no key and no provider, separated by commas; a name may end in *")
-	s.Serve.Var((*countValue)(&s.Proxy.MaxBackends), "max-backends", "most provider processes at once")
-	s.Serve.Var((*sizeValue)(&s.Proxy.MaxMemory), "max-memory", "most memory for all backends (default: half of the cgroup's limit, or of the machine's)")
+	s.Serve.Var((*countValue)(&s.Proxy.MaxBackends), "max-backends", "most provider processes at once, under which sessions take turns (default: none, but idle ones end past 32)")
+	s.Serve.Var((*sizeValue)(&s.Proxy.MaxMemory), "max-memory", "memory for all backends, past which new runs wait (default: idle ones end past half of the cgroup's limit, or of the machine's)")
 	s.Serve.Var((*sizeValue)(&s.Proxy.MaxBackendMemory), "max-backend-memory", "give a backend no new sessions once it holds this much")
-	s.Serve.Var((*durationValue)(&s.Proxy.FreezeTimeout), "freeze-timeout", "end a backend that neither answers nor runs for this long")
+	s.Serve.Var((*durationValue)(&s.Proxy.FreezeTimeout), "freeze-timeout", "end a backend that neither answers nor runs for this long (default: 30s, for shared backends only)")
 	s.Serve.Var((*durationValue)(&s.Proxy.IdleTimeout), "idle-timeout", "end a backend that is unused for this long")
 	s.Serve.Var((*durationValue)(&s.maxAge), "max-age", "give a backend no new sessions after this long (default: the profile's, or 5m)")
 	s.Serve.Var((*durationValue)(&s.Proxy.QueueTimeout), "queue-timeout", "fail a call that waits this long for a backend")

@@ -22,8 +22,10 @@ func beginAccount(config *settings.Settings, prospect *workspace.Prospect, byDae
 	for _, reason := range byDaemon.Fallbacks {
 		lines = append(lines, own.LeftToCLIMessage+reason)
 	}
-	if prospect.Wrapper {
-		lines = append(lines, own.LeftToCLIMessage+string(sharing.Wrapper))
+	for _, candidate := range prospect.Providers {
+		if why := sharing.WhyUnservable(prospect, candidate); why != "" && !slices.Contains(lines, own.LeftToCLIMessage+string(why)) {
+			lines = append(lines, own.LeftToCLIMessage+string(why))
+		}
 	}
 	return openAccount(config, prospect.Command, prospect.Dir, lines)
 }

@@ -36,6 +36,8 @@ type Admission struct {
 	NoDaemon bool
 	// Wrapper is set if the run is plain because the program behind the shim is not trusted.
 	Wrapper bool
+	// Links is a directory to put ahead on PATH, or "".
+	Links string
 }
 
 // Admit has this process's providers served: shared ones by the daemon, which it starts if
@@ -77,10 +79,18 @@ func Admit(config *settings.Settings, cliPath string, args []string) (admission 
 			request.Referrals = append(request.Referrals, sharing.Referral{Candidate: candidate})
 		}
 	}
-	admission.NoDaemon = admission.NoDaemon || prospect.Wrapper // it might run init
-	admission.RunsCommands, admission.Wrapper = prospect.RunsCommands, prospect.Wrapper
-	request.Account = beginAccount(config, prospect, admission.Admission)
-	return admission, addOwnProxy(config, request, &admission.Admission)
+	mayRunInit := prospect.Wrapper || prospect.RunsInitByPath
+	admission.NoDaemon, admission.Wrapper = admission.NoDaemon || mayRunInit, prospect.Wrapper
+	if prospect.RunsCommands && prospect.MayWrite && !mayRunInit {
+		if request.Links, err = makeLinks(); err != nil {
+			return admission, err
+		}
+	}
+	request.Account, admission.Links = beginAccount(config, prospect, admission.Admission), request.Links
+	if err = addOwnProxy(config, request, &admission.Admission); err != nil {
+		_ = os.RemoveAll(request.Links)
+	}
+	return admission, err
 }
 
 func usersOwnEntries(config *settings.Settings) reattach.Entries {
@@ -108,9 +118,9 @@ func spareHashing(config *settings.Settings, cliPath string, args []string) (adm
 	return admission
 }
 
-// addOwnProxy starts a proxy if any provider is referred to it, and adds what that serves.
+// addOwnProxy starts a proxy if any provider is referred to it or there are links to remove, and adds what that serves.
 func addOwnProxy(config *settings.Settings, request own.Request, admission *proxy.Admission) error {
-	if len(request.Referrals) == 0 {
+	if len(request.Referrals) == 0 && request.Links == "" {
 		_ = request.Account.Finish("") // a file has all of it already, and a closed standard error is no reason to fail
 		return nil
 	}

@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/tfpool/tfpool/internal/cli"
-	"github.com/tfpool/tfpool/internal/rundir"
 )
 
 // trailVariable lists the wrappers that one command has been through.
@@ -41,23 +40,28 @@ func findCLI(name string, args []string) (cliPath, trail string, err error) {
 	return cliPath, strings.Join(append(steps, cliPath), string(filepath.ListSeparator)), nil
 }
 
-// withLinksOnPath puts tfpool before each CLI on PATH. A provisioner's "init"
-// would otherwise inherit this run's entries, and skip those providers.
-func withLinksOnPath(env []string, dir string) []string {
-	self, selfErr := os.Executable()
-	dir, dirErr := rundir.Resolve(dir)
-	if selfErr != nil || dirErr != nil {
-		return env
+// makeLinks returns a new directory with a link to tfpool for each CLI on PATH that has no shim, or "" if none needs one.
+// A provisioner's "init" would otherwise inherit this run's entries, and skip those providers.
+func makeLinks() (dir string, err error) {
+	names, _ := NamesOnPath()
+	if names = slices.DeleteFunc(names, func(name string) bool { return cli.IsTfpool(cli.OnPath(name)[0]) }); len(names) == 0 {
+		return "", nil
 	}
-	path := os.Getenv("PATH")
-	for _, name := range []string{"terraform", "tofu"} {
-		if found := cli.OnPath(name); len(found) == 0 || slices.ContainsFunc(found, cli.IsTfpool) {
-			continue
+	self, err := os.Executable()
+	if err == nil {
+		dir, err = os.MkdirTemp("", "tfpool-bin-")
+	}
+	if err == nil {
+		dir, err = filepath.Abs(dir)
+	}
+	for _, name := range names {
+		if err == nil {
+			err = os.Symlink(self, filepath.Join(dir, name))
 		}
-		links := filepath.Join(dir, "bin-"+name)
-		_ = os.MkdirAll(links, 0o700) // another run may have been first
-		_ = os.Symlink(self, filepath.Join(links, name))
-		path = links + string(filepath.ListSeparator) + path
 	}
-	return with(env, "PATH", path)
+	if err != nil {
+		_ = os.RemoveAll(dir)
+		return "", fmt.Errorf("a provisioner may run the CLI, and the shim cannot be put on its PATH: %w", err)
+	}
+	return dir, nil
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/tfpool/tfpool/internal/app/control"
@@ -14,6 +15,7 @@ import (
 	"github.com/tfpool/tfpool/internal/providerlog"
 	"github.com/tfpool/tfpool/internal/reattach"
 	"github.com/tfpool/tfpool/internal/sharing"
+	"github.com/tfpool/tfpool/proxy"
 )
 
 // ErrNoCLI reports that there is nothing to run.
@@ -49,7 +51,7 @@ func Run(config *settings.Settings, badSettings error, name string, args []strin
 				tellPerson(control.FallbackMessage, err.Error())
 			}
 			accountForPlainRun(config, cmd.Name, err)
-			admission.Fallbacks, admission.NoDaemon = append(admission.Fallbacks, err.Error()), true
+			admission = Admission{Admission: proxy.Admission{Fallbacks: append(admission.Fallbacks, err.Error())}, NoDaemon: true}
 		}
 		if config.Strict && len(admission.Fallbacks) > 0 {
 			return fmt.Errorf("not falling back to the plain CLI, as %s is set: %q", settings.Variable("strict"), strings.Join(admission.Fallbacks, "; "))
@@ -70,8 +72,8 @@ func Run(config *settings.Settings, badSettings error, name string, args []strin
 	if cmd.UsesProviders() && admission.Reattach != "" && providerlog.Wanted(environ.New(env)) {
 		providerlog.ShareStderr()
 	}
-	if admission.RunsCommands && !cmd.OnlyReads() {
-		env = withLinksOnPath(env, config.Proxy.Dir)
+	if admission.Links != "" {
+		env = with(env, "PATH", admission.Links+string(filepath.ListSeparator)+os.Getenv("PATH"))
 	}
 	return fmt.Errorf("%w: %q: %w", ErrNoCLI, cliPath, become(cliPath, args, with(env, trailVariable, trail)))
 }
