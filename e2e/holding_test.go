@@ -133,5 +133,5 @@ provider "test" {
 }
 
 func thingsIn(w rig.Workspace) int {
-	return strings.Count(w.Read(w.Path("terraform.tfstate")), `"type": "test_thing"`)
+	return strings.Count(w.Read(w.Path("terraform.tfstate")), `"test_thing"`)
 }

@@ -37,7 +37,7 @@ func TestMoreAliasesThanTheDefaultLimitAreEachConfiguredOnce(t *testing.T) {
 			p.countingLogins(logins, "apply", "-auto-approve")
 			p.compareStates()
 			p.countingLogins(logins, "plan", "-detailed-exitcode")
-			p.pooled = l.shimmedWith(p.pooled.With("TFPOOL_CONFIG="), "")
+			p.pooled = p.pooled.With("TFPOOL_CONFIG=", "TFPOOL_DIR="+l.OnDemand().Dir)
 			p.Write(logins, "")
 			p.pooled.Must("plan", "-detailed-exitcode")
 			same(t, "logins of a plan with no profile", strings.Count(p.Read(logins), "\n"), 34)

@@ -22,7 +22,7 @@ func TestStatusShowsWhoWaitsAndWhyASchemaWasWhole(t *testing.T) {
 	l.Await("a call waits", func() bool { return len(d.Status().Waiting) > 0 })
 	matches(t, d.Command("status").Succeed().Stdout,
 		fmt.Sprintf(`^%d +tfpool/test +[0-9a-f]{8} +portable +leased +\d+s +1 +[0-9.]+ MiB$`, backend),
-		fmt.Sprintf(`^%d +plan +tfpool/test +\d+s +room$`, waiter.Pid()),
+		fmt.Sprintf(`^%d +plan +tfpool/test +\d+s +max-backends$`, waiter.Pid()),
 		`^Sessions: +0 on a warm backend, 1 on a new one as expected, 0 missed`, `tfpool itself holds [1-9][0-9.]* MiB$`, `whole: "providers schema" may need every type`)
 	contains(t, d.Output(), "may need every type")
 

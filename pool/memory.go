@@ -177,10 +177,10 @@ func (p *Pool[P]) shedMemoryLocked() {
 }
 
 // stalledLocked reports whether every backend is leased and has had no call for 200 ms.
-// Waiting longer would then free no memory.
+// Waiting longer would then free no memory. A placeholder stands for calls that the pool does not see.
 func (p *Pool[P]) stalledLocked(clock *alarm) bool {
 	return p.findLocked(func(b *backend[P]) bool {
-		return b.state != Leased || b.busy() || !clock.due(b.quietSince, 2*takeBackBlockedAfter)
+		return b.state != Leased || b.busy() || b.placeholder || !clock.due(b.quietSince, 2*takeBackBlockedAfter)
 	}) == nil
 }
 

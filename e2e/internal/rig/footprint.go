@@ -9,6 +9,7 @@ import (
 	"github.com/prometheus/procfs"
 
 	"github.com/tfpool/tfpool/internal/caller"
+	"github.com/tfpool/tfpool/internal/rundir"
 )
 
 // Footprint is all that a daemon holds.
@@ -21,6 +22,7 @@ type Footprint struct {
 func (d *Daemon) Footprint() Footprint {
 	d.lab.Helper()
 	inDir, _ := filepath.Glob(d.Dir + "/*")
+	inDir = slices.DeleteFunc(inDir, func(path string) bool { return filepath.Base(path) == rundir.LogName }) // it is there to stay
 	inTemp, _ := filepath.Glob(d.lab.Temp + "/*")
 	pid := d.Pid()
 	live, zombies := d.lab.ChildrenOf(pid)
