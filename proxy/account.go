@@ -1,37 +1,13 @@
 package proxy
 
-import (
-	"cmp"
-	"slices"
-)
+import "github.com/tfpool/tfpool/internal/ledger"
 
 // Account says what the proxy has saved, and what it has had to spend. All its times are
 // estimates, from the times that it measured when it did the same work.
-type Account struct {
-	// Saved is by the work that was spared: "hash", "start", "schema", "validation" or "configure".
-	Saved map[string]float64 `json:"saved_seconds"`
-	// Avoidable costs have a cure, and Expected ones have none. Each list has the largest first.
-	Avoidable []Cost `json:"avoidable"`
-	Expected  []Cost `json:"expected"`
-	// AvoidableByReason also holds the costs that were too small to stay in the list.
-	AvoidableByReason map[string]float64 `json:"avoidable_seconds"`
-}
+type Account = ledger.Account
 
 // Cost is work that was done for one cause. It holds names, and no value.
-type Cost struct {
-	Provider string `json:"provider"`
-	// Work is "new process", "schema fetch", "validation" or "whole schema".
-	Work string `json:"work"`
-	// Reason is from a fixed set. Cause says the same in words, with names.
-	Reason  string  `json:"reason"`
-	Cause   string  `json:"cause"`
-	Cure    string  `json:"cure"`
-	Count   int     `json:"count"`
-	Seconds float64 `json:"seconds"`
-}
-
-// costsListed is the length of each list. The smallest costs go first.
-const costsListed = 64
+type Cost = ledger.Cost
 
 // Account covers this Proxy's own sessions. Unlike that of Status, it includes what the runs under way have saved so far.
 func (p *Proxy) Account() Account {
@@ -40,50 +16,7 @@ func (p *Proxy) Account() Account {
 	_, _, account := p.stats.snapshot()
 	runs, _ := p.register.connected()
 	for _, r := range runs {
-		account.add(Account{Saved: r.saved()})
+		ledger.Add(&account, Account{Saved: r.saved()})
 	}
 	return account
-}
-
-func accountOf(cost Cost) Account {
-	cost.Count = 1
-	if cost.Cure == "" {
-		return Account{Expected: []Cost{cost}}
-	}
-	return Account{Avoidable: []Cost{cost}, AvoidableByReason: map[string]float64{cost.Reason: cost.Seconds}}
-}
-
-// add copies what it takes, so other can go on changing.
-func (a *Account) add(other Account) {
-	a.Saved, a.AvoidableByReason = sumOf(a.Saved, other.Saved), sumOf(a.AvoidableByReason, other.AvoidableByReason)
-	a.Avoidable, a.Expected = largestOf(a.Avoidable, other.Avoidable), largestOf(a.Expected, other.Expected)
-}
-
-func largestOf(costs, more []Cost) []Cost {
-	if costs == nil {
-		costs = []Cost{}
-	}
-	for _, cost := range more {
-		i := slices.IndexFunc(costs, func(old Cost) bool {
-			return old.Provider == cost.Provider && old.Work == cost.Work && old.Cause == cost.Cause && old.Cure == cost.Cure
-		})
-		if i < 0 {
-			costs = append(costs, cost)
-		} else {
-			costs[i].Count += cost.Count
-			costs[i].Seconds += cost.Seconds
-		}
-	}
-	slices.SortStableFunc(costs, func(a, b Cost) int { return cmp.Compare(b.Seconds, a.Seconds) })
-	return costs[:min(len(costs), costsListed)]
-}
-
-func sumOf[N int | float64](totals, more map[string]N) map[string]N {
-	if totals == nil {
-		totals = map[string]N{}
-	}
-	for name, amount := range more {
-		totals[name] += amount
-	}
-	return totals
 }

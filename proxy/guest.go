@@ -14,6 +14,7 @@ import (
 	"go.opentelemetry.io/otel/metric"
 
 	"github.com/tfpool/tfpool/internal/caller"
+	"github.com/tfpool/tfpool/internal/ledger"
 	"github.com/tfpool/tfpool/internal/process"
 	"github.com/tfpool/tfpool/pool"
 )
@@ -181,10 +182,10 @@ func (p *Proxy) addGuests(status *Status, commands map[int]string) {
 
 // addTotals adds the figures that only grow, and the recent reasons.
 func (s *Status) addTotals(other Status) {
-	s.Account.add(other.Account)
+	ledger.Add(&s.Account, other.Account)
 	s.Sessions.Hits += other.Sessions.Hits
-	s.Sessions.Expected = sumOf(s.Sessions.Expected, other.Sessions.Expected)
-	s.Sessions.Misses = sumOf(s.Sessions.Misses, other.Sessions.Misses)
+	s.Sessions.Expected = ledger.Sum(s.Sessions.Expected, other.Sessions.Expected)
+	s.Sessions.Misses = ledger.Sum(s.Sessions.Misses, other.Sessions.Misses)
 	s.Sessions.Reasons = latestOf(s.Sessions.Reasons, other.Sessions.Reasons, reasonsListed)
 	for _, d := range other.Sessions.Decisions {
 		s.Sessions.Decisions = slices.DeleteFunc(s.Sessions.Decisions, func(old Decision) bool {
@@ -199,7 +200,7 @@ func (s *Status) addTotals(other Status) {
 	s.Pool.Started += other.Pool.Started
 	s.Pool.Hits += other.Pool.Hits
 	s.Pool.OverCap += other.Pool.OverCap
-	s.Pool.Ended = sumOf(s.Pool.Ended, other.Pool.Ended)
+	s.Pool.Ended = ledger.Sum(s.Pool.Ended, other.Pool.Ended)
 	s.Replies.Hits += other.Replies.Hits
 	s.Replies.Misses += other.Replies.Misses
 	s.Schemas.Trimmed += other.Schemas.Trimmed

@@ -6,6 +6,7 @@ import (
 
 	"github.com/tfpool/tfpool/internal/cache"
 	"github.com/tfpool/tfpool/internal/key"
+	"github.com/tfpool/tfpool/internal/ledger"
 	"github.com/tfpool/tfpool/internal/protocol"
 	"github.com/tfpool/tfpool/internal/trim"
 )
@@ -86,5 +87,5 @@ func (u *use) noteFetch(c *call, cost Cost, took time.Duration) {
 	c.span.SetAttributes(reasonKey.String(cost.Reason), text(detailKey, cost.Cause), cureKey.String(cost.Cure))
 	u.run.proxy.log.Info("reply not remembered", "provider", cost.Provider, "pid", u.run.id.Pid, "method", c.method.Name,
 		"reason", cost.Reason, "detail", cost.Cause, "cure", cost.Cure)
-	u.run.proxy.stats.noteAccount(accountOf(cost))
+	u.run.proxy.stats.noteAccount(ledger.AccountOf(cost))
 }

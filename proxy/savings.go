@@ -7,6 +7,7 @@ import (
 
 	"github.com/tfpool/tfpool/internal/cache"
 	"github.com/tfpool/tfpool/internal/catalog"
+	"github.com/tfpool/tfpool/internal/ledger"
 	"github.com/tfpool/tfpool/internal/protocol"
 )
 
@@ -87,7 +88,7 @@ func (r *run) saved() (seconds map[string]float64) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, t := range r.tallies {
-		seconds = sumOf(seconds, t.saved())
+		seconds = ledger.Sum(seconds, t.saved())
 	}
 	return seconds
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tfpool/tfpool/internal/forward"
 	"github.com/tfpool/tfpool/internal/key"
+	"github.com/tfpool/tfpool/internal/ledger"
 	"github.com/tfpool/tfpool/internal/protocol"
 	"github.com/tfpool/tfpool/internal/sharing"
 	"github.com/tfpool/tfpool/internal/trim"
@@ -135,7 +136,7 @@ func (s *schemas) count(c *call, sentWhole error) {
 	if s.large.Load() { // a small one costs the CLI next to nothing
 		why.Cure = cureOfWholeSchema(sentWhole)
 		// The CLI's time for decoding it cannot be seen from here. It is at least the provider's for making it.
-		pr.proxy.stats.noteAccount(accountOf(Cost{
+		pr.proxy.stats.noteAccount(ledger.AccountOf(Cost{
 			Provider: why.Provider, Work: "whole schema", Reason: "whole schema", Cause: why.Reason, Cure: why.Cure, Seconds: s.use.tally.price(schemaWork).Seconds(),
 		}))
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 
+	"github.com/tfpool/tfpool/internal/ledger"
 	"github.com/tfpool/tfpool/internal/reattach"
 	"github.com/tfpool/tfpool/internal/sharing"
 )
@@ -80,7 +81,7 @@ func (s *statistics) noteHit() { s.change(func() { s.hits++ }) }
 
 func (s *statistics) noteNewBackend(miss Miss, cost Cost) {
 	s.change(func() {
-		s.account.add(accountOf(cost))
+		ledger.Add(&s.account, ledger.AccountOf(cost))
 		if miss.Cure == "" {
 			s.expected[miss.Reason]++
 			return
@@ -90,7 +91,7 @@ func (s *statistics) noteNewBackend(miss Miss, cost Cost) {
 	})
 }
 
-func (s *statistics) noteAccount(more Account) { s.change(func() { s.account.add(more) }) }
+func (s *statistics) noteAccount(more Account) { s.change(func() { ledger.Add(&s.account, more) }) }
 
 func (s *statistics) noteTrimmedSchema() { s.change(func() { s.trimmed++ }) }
 
@@ -119,7 +120,7 @@ func (s *statistics) firstWarning(warning string) (first bool) {
 
 func (s *statistics) snapshot() (sessions SessionStatus, schemas SchemaStatus, account Account) {
 	s.locked(func() {
-		account.add(s.account)
+		ledger.Add(&account, s.account)
 		sessions = SessionStatus{Hits: s.hits, Misses: maps.Clone(s.misses), Expected: maps.Clone(s.expected), Reasons: s.recentMisses.Keys(), Decisions: s.decisions.Keys()}
 		for i, count := range s.decisions.Values() {
 			sessions.Decisions[i].Count = count

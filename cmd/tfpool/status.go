@@ -1,7 +1,9 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
+	"errors"
 	"io"
 	"os"
 	"time"
@@ -12,6 +14,8 @@ import (
 	"github.com/tfpool/tfpool/internal/app/control"
 	"github.com/tfpool/tfpool/internal/app/describe"
 	"github.com/tfpool/tfpool/internal/app/settings"
+	"github.com/tfpool/tfpool/internal/ledger"
+	"github.com/tfpool/tfpool/internal/store"
 )
 
 const (
@@ -45,9 +49,9 @@ func statusCommand(config *settings.Settings) *cobra.Command {
 		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			for ; ; time.Sleep(watchInterval) {
-				status, err := control.Client{Dir: config.Proxy.Dir}.Status()
-				if err == nil {
-					err = show(command.OutOrStdout(), status)
+				status, err := statusOf(config)
+				if err == nil || errors.Is(err, control.ErrNotRunning) {
+					err = cmp.Or(show(command.OutOrStdout(), status), err)
 				}
 				if err != nil || !watch {
 					return err
@@ -58,4 +62,12 @@ func statusCommand(config *settings.Settings) *cobra.Command {
 	command.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	command.Flags().BoolVar(&watch, "watch", false, "print it again each second; as JSON, one line each time")
 	return command
+}
+
+// statusOf adds what is on disk to the daemon's status. If no daemon is running, there is only that.
+func statusOf(config *settings.Settings) (control.Status, error) {
+	status, err := control.Client{Dir: config.Proxy.Dir}.Status()
+	ledger.Add(&status.Account, config.Book().Read())
+	status.Store = store.Own(config.Proxy.CacheDir, config.MaxStore, nil).Usage()
+	return status, err
 }

@@ -50,21 +50,18 @@ func (h *Hasher) digestOf(path string, stamp safefile.Stamp) (sum string, spared
 	if known, ok := h.known.Get(stamp); ok {
 		return known.sum, known.took, nil
 	}
-	name := fmt.Sprint("digest ", stamp)
 	var found digest
-	_, err, _ = h.flights.Do(name, func() (_ any, err error) {
+	_, err, _ = h.flights.Do(fmt.Sprint(stamp), func() (_ any, err error) {
 		if h.known.Contains(stamp) {
 			return nil, nil
 		}
-		// Image file systems with made-up times could give two files one stamp.
-		key, store := cache.LocalKey([]byte(name)), stamp.Size >= worthStoring && stamp.Changed%int64(time.Second) != 0
-		stored, _ := h.disk.Get(key)
+		stored, _ := h.disk.Get(digestKey(stamp))
 		if _, unreadable := fmt.Sscan(string(stored), &found.sum, &found.took); unreadable == nil {
 			spared = found.took
 		} else if found, err = h.hashFile(path, stamp); err != nil {
 			return nil, err
-		} else if store {
-			h.disk.Put(key, fmt.Appendf(nil, "%s %d", found.sum, found.took))
+		} else {
+			h.store(stamp, found)
 		}
 		h.known.Add(stamp, found)
 		return nil, nil
@@ -74,6 +71,17 @@ func (h *Hasher) digestOf(path string, stamp safefile.Stamp) (sum string, spared
 	}
 	found, err = h.hashFile(path, stamp) // it was forgotten in between
 	return found.sum, 0, err
+}
+
+func digestKey(stamp safefile.Stamp) cache.Key {
+	return cache.LocalKey(fmt.Append(nil, "digest ", stamp))
+}
+
+func (h *Hasher) store(stamp safefile.Stamp, known digest) {
+	// Image file systems with made-up times could give two files one stamp.
+	if stamp.Size >= worthStoring && stamp.Changed%int64(time.Second) != 0 {
+		h.disk.Put(digestKey(stamp), fmt.Appendf(nil, "%s %d", known.sum, known.took))
+	}
 }
 
 func (h *Hasher) hashFile(path string, stamp safefile.Stamp) (digest, error) {

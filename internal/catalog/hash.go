@@ -60,6 +60,9 @@ func (h *Hasher) Verify(dir string, allowed []string) (_ *Package, err error) {
 		if err != nil {
 			return nil, err
 		}
+		if spared > 0 {
+			markUsed(filepath.Join(dir, f.name))
+		}
 		p.digests[f.name], p.spared = sum, p.spared+spared
 		_, _ = fmt.Fprintf(listing, "%s  %s\n", p.digests[f.name], f.name)
 	}
@@ -110,4 +113,35 @@ func list(dir string) (files []file, err error) {
 		return nil, fmt.Errorf("the package in %s: %w", dir, err)
 	}
 	return files, nil
+}
+
+// markUsed moves a file's access time as the CLI's hashing would. Cleaners of plugin caches go by it.
+func markUsed(path string) {
+	if file, _, err := safefile.Open(path, MaxPackageSize); err == nil {
+		_, _ = file.Read(make([]byte, 1))
+		_ = file.Close()
+	}
+}
+
+// Spared is the time that remembered digests have saved Verify.
+func (p *Package) Spared() time.Duration { return p.spared }
+
+// Size is that of all the package's files.
+func (p *Package) Size() (size int64) {
+	for _, f := range p.files {
+		size += f.stamp.Size
+	}
+	return size
+}
+
+// Large reports whether copying or downloading the package takes a time that people notice.
+func (p *Package) Large() bool { return p.Size() > smallPackage }
+
+// isQuick reports whether Verify would read little of a package.
+func (h *Hasher) isQuick(dir string) bool {
+	files, _ := list(dir)
+	return !slices.ContainsFunc(files, func(f file) bool {
+		_, remembered := h.disk.Get(digestKey(f.stamp))
+		return f.stamp.Size > smallPackage && !remembered
+	})
 }

@@ -62,14 +62,15 @@ func (h *Hasher) CheckSame(named *Executable, version string, locked workspace.P
 }
 
 // Unserved returns entries that spare a command which starts no provider the hashing of its packages.
-// A package that does not match the lock file gets none, so the CLI refuses it.
+// A package that does not match the lock file gets none, so the CLI refuses it. Nor does a large
+// one whose hash is not remembered, since some CLIs would not hash it at all.
 func (h *Hasher) Unserved(prospect *workspace.Prospect) reattach.Entries {
 	entries := reattach.Entries{}
 	if prospect.Wrapper || prospect.StateNeedsProviders {
 		return entries
 	}
 	for _, candidate := range prospect.Providers {
-		if candidate.Doubt != "" || candidate.Overridden() {
+		if candidate.Doubt != "" || candidate.Overridden() || !h.isQuick(candidate.Dir) {
 			continue
 		}
 		if _, err := h.Check(candidate.Provider); err == nil {

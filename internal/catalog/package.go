@@ -49,11 +49,7 @@ type copier struct {
 
 func newPackageProgram(installed Installed, hasher *Hasher, copier *copier) *packageProgram {
 	verified, name := installed.verified, filepath.Base(installed.Path)
-	var size int64
-	for _, f := range verified.files {
-		size += f.stamp.Size
-	}
-	return &packageProgram{hasher: hasher, build: newBuild(installed.Path, verified.codeDigest(name)), program: name, small: size <= smallPackage, copier: copier}
+	return &packageProgram{hasher: hasher, build: newBuild(installed.Path, verified.codeDigest(name)), program: name, small: !verified.Large(), copier: copier}
 }
 
 func (p *packageProgram) addOriginal(verified *Package) {

@@ -161,10 +161,18 @@ func (c Command) Flag(name string) string {
 	return ""
 }
 
+// Switch reports whether a flag that takes no value is on.
+func (c Command) Switch(name string) bool {
+	on, _ := strconv.ParseBool(c.Flag(name))
+	return on
+}
+
+// Installs reports whether the command is an init.
+func (c Command) Installs() bool { return c.is(installs) }
+
 // OnlyReads reports whether the command is known to change nothing through a provider.
 func (c Command) OnlyReads() bool {
-	refreshOnly, _ := strconv.ParseBool(c.Flag("refresh-only"))
-	return kinds[c.Name] == reads || kinds[c.Name] == hashes || c.Name == "apply" && refreshOnly && len(c.Operands) == 0 && c.Flag("invoke") == ""
+	return kinds[c.Name] == reads || kinds[c.Name] == hashes || c.Name == "apply" && c.Switch("refresh-only") && len(c.Operands) == 0 && c.Flag("invoke") == ""
 }
 
 // UsesProviders reports whether the command is known to launch providers, and to install none.

@@ -71,3 +71,5 @@ func killGroupOnExit(pgid int) (release func()) {
 	}
 	return func() { _, _ = unix.Close(ends[0]), unix.Close(ends[1]) }
 }
+
+func endsWithParent() *syscall.SysProcAttr { return &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL} }

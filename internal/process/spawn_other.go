@@ -5,6 +5,7 @@ package process
 import (
 	"errors"
 	"os/exec"
+	"syscall"
 )
 
 func spawn(*exec.Cmd, int, bool) error { return errors.ErrUnsupported }
@@ -31,3 +32,5 @@ func KillLeftovers() {}
 
 // KillDescendants does nothing.
 func KillDescendants() {}
+
+func endsWithParent() *syscall.SysProcAttr { return nil }

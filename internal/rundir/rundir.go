@@ -22,8 +22,14 @@ const MaxPathLength = 107 - len("/be-000000/plugin4294967295")
 // Entries of the directory that are kept when the daemon exits.
 const (
 	LogName   = "tfpool.log"
+	BookName  = "account.json"
 	cacheName = "cache"
 )
+
+// IsKept reports whether an entry of the directory is one of those.
+func IsKept(name string) bool {
+	return strings.HasPrefix(name, LogName) || strings.HasPrefix(name, BookName) || name == cacheName
+}
 
 // ErrInUse reports that another daemon holds the directory.
 var ErrInUse = errors.New("another tfpool is serving")
@@ -146,7 +152,7 @@ func (d *Dir) sweep() (others int, err error) {
 	for _, entry := range entries {
 		if ours.MatchString(entry.Name()) && !entry.Type().IsRegular() {
 			removeTree(filepath.Join(d.Path, entry.Name()))
-		} else if !strings.HasPrefix(entry.Name(), LogName) && entry.Name() != cacheName {
+		} else if !IsKept(entry.Name()) {
 			others++
 		}
 	}

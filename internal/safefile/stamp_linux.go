@@ -14,6 +14,9 @@ func StampOf(info fs.FileInfo) Stamp {
 	if stat, ok := info.Sys().(*syscall.Stat_t); ok {
 		stamp.Device, stamp.Inode, stamp.Changed = stat.Dev, stat.Ino, stat.Ctim.Nano()
 	}
+	if stamp.Sealed() {
+		stamp.Changed = stamp.Modified
+	}
 	return stamp
 }
 

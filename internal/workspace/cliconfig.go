@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 
 	hcl1 "github.com/hashicorp/hcl"
 	"github.com/hashicorp/hcl/hcl/ast"
@@ -30,21 +29,15 @@ type override struct {
 	obeyed bool
 }
 
-// method is one way to install providers, such as a filesystem_mirror block.
-type method struct {
-	kind, path       string
-	include, exclude []string
-}
-
 // cliConfig is what the CLI's configuration says about installing providers.
 type cliConfig struct {
 	overrides []override
-	// methods are those of all provider_installation blocks, which blocks counts.
-	methods []method
-	blocks  int
-	// pluginCaches has the value from each file that sets one.
-	pluginCaches []string
-	// unread is set if the methods or the plugin cache may have been misread.
+	// blocks counts the provider_installation blocks, and methods their blocks other than dev_overrides.
+	blocks, methods int
+	pluginCache     string
+	// These are as in Sources.
+	mirrors, rules, hosts, cacheSettings []string
+	// unread is set if a file could not be parsed.
 	unread bool
 }
 
@@ -95,8 +88,9 @@ func (r *cliConfig) walk(node ast.Node, keys []string) (ok bool) {
 		return r.walk(node.List, keys)
 	case *ast.ListType:
 		for _, element := range node.List {
-			// JSON can give several methods of one kind in a list, which would be taken for one.
-			r.unread = r.unread || len(node.List) > 1 && len(keys) <= 2 && slices.Contains(keys, "provider_installation")
+			if _, isValue := element.(*ast.LiteralType); !isValue && len(keys) > 1 {
+				r.enter(keys) // JSON can give several methods of one kind in a list
+			}
 			ok = ok && r.walk(element, keys)
 		}
 	case *ast.ObjectList:
@@ -112,6 +106,9 @@ func (r *cliConfig) walk(node ast.Node, keys []string) (ok bool) {
 	case *ast.LiteralType:
 		var value string
 		isText := hcl1.DecodeObject(&value, node) == nil
+		if !isText {
+			value = node.Token.Text
+		}
 		r.take(keys, value)
 		return isText || len(keys) != 3 || keys[1] != "dev_overrides"
 	}
@@ -124,28 +121,27 @@ func (r *cliConfig) enter(keys []string) {
 	case len(keys) == 1:
 		r.blocks++
 	case len(keys) == 2 && keys[1] != "dev_overrides":
-		r.methods = append(r.methods, method{kind: keys[1]})
+		r.methods, r.rules = r.methods+1, append(r.rules, keys[1])
 	}
 }
 
 func (r *cliConfig) take(keys []string, value string) {
-	if slices.Equal(keys, []string{"plugin_cache_dir"}) {
-		r.pluginCaches = append(r.pluginCaches, value)
-	}
-	if len(keys) != 3 || keys[0] != "provider_installation" {
-		return
-	}
-	if keys[1] == "dev_overrides" {
-		r.overrides = append(r.overrides, override{address: keys[2], dir: value, obeyed: r.blocks == 1 && len(r.methods) == 0})
-		return
-	}
-	switch last := &r.methods[len(r.methods)-1]; keys[2] {
-	case "path":
-		last.path = value
-	case "include":
-		last.include = append(last.include, value)
-	case "exclude":
-		last.exclude = append(last.exclude, value)
+	said := fmt.Sprintf("%q %q", keys, value)
+	switch {
+	case keys[0] == "plugin_cache_dir":
+		r.pluginCache = cmp.Or(r.pluginCache, value)
+	case keys[0] == "plugin_cache_may_break_dependency_lock_file":
+		r.cacheSettings = append(r.cacheSettings, said)
+	case keys[0] == "host":
+		r.hosts = append(r.hosts, said)
+	case keys[0] != "provider_installation" || len(keys) != 3:
+	case keys[1] == "dev_overrides":
+		r.overrides = append(r.overrides, override{address: keys[2], dir: value, obeyed: r.blocks == 1 && r.methods == 0})
+	case keys[1] == "filesystem_mirror" && keys[2] == "path":
+		r.mirrors = append(r.mirrors, value)
+		fallthrough
+	default:
+		r.rules = append(r.rules, said)
 	}
 }
 

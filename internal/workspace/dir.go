@@ -41,6 +41,36 @@ func (d Dir) Modules() ([]Module, error) {
 	return manifest.Modules, err
 }
 
+// PortableManifest returns the list of installed modules with absolute directories, or nil if there is none.
+func (d Dir) PortableManifest() ([]byte, error) {
+	manifest, err := readRecord[wholeManifest](d.DataPath("modules/modules.json"))
+	if err != nil || len(manifest.Modules) == 0 {
+		return nil, err
+	}
+	for _, module := range manifest.Modules {
+		if module["Key"] != "" {
+			module["Dir"] = d.Path(module["Dir"])
+		}
+	}
+	return json.Marshal(manifest)
+}
+
+type wholeManifest struct{ Modules []map[string]string }
+
+// PackagePath returns where the CLI expects a locked provider.
+func (d Dir) PackagePath(locked LockEntry) string {
+	return d.DataPath(filepath.Join("providers", locked.Address, locked.Version, Platform))
+}
+
+// Packages lists all that are installed, in the form of PackagePath.
+func (d Dir) Packages() (dirs []string) {
+	names, _ := fs.Glob(os.DirFS(d.DataPath("providers")), "*/*/*/*/"+Platform)
+	for _, name := range names {
+		dirs = append(dirs, d.DataPath("providers/"+name))
+	}
+	return dirs
+}
+
 // StateRecord says where the state is. Neither field is set for the default place.
 type StateRecord struct {
 	Backend *struct {
@@ -87,7 +117,7 @@ func (d Dir) Files(dir string, extensions []string) (paths []string, err error) 
 }
 
 // readRecord decodes one of the CLI's own files. A missing one is the zero value.
-func readRecord[T StateRecord | moduleManifest](path string) (decoded T, err error) {
+func readRecord[T StateRecord | moduleManifest | wholeManifest](path string) (decoded T, err error) {
 	data, err := safefile.Read(path, MaxRecordSize)
 	if errors.Is(err, fs.ErrNotExist) || err == nil && len(data) == 0 {
 		return decoded, nil

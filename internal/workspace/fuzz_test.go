@@ -36,7 +36,7 @@ func FuzzCLIConfig(f *testing.F) {
 		if err := config.parse("rc", []byte(source)); err != nil && strings.Contains(err.Error(), "secret") {
 			t.Error(err)
 		}
-		if config.blocks == 0 && (len(config.methods) > 0 || slices.ContainsFunc(config.overrides, func(o override) bool { return o.obeyed })) {
+		if config.blocks == 0 && (config.methods > 0 || slices.ContainsFunc(config.overrides, func(o override) bool { return o.obeyed })) {
 			t.Errorf("%+v comes from no provider_installation block", config)
 		}
 	})

@@ -91,7 +91,7 @@ func foresee(started *caller.Caller, program cli.Program, cmd cli.Command) (_ *P
 	dir := Dir{Caller: from}
 	recorded, err := dir.StateRecord()
 	p.StateNeedsProviders = err != nil || recorded.StateStore != nil || recorded.Backend != nil && slices.Contains([]string{"cloud", "remote"}, recorded.Backend.Type)
-	p.PredatesLockFiles = len(selections[0].Providers) == 0 && (exists(dir.DataPath("plugins/selections.json")) || exists(dir.DataPath("plugins/"+platform+"/lock.json")))
+	p.PredatesLockFiles = len(selections[0].Providers) == 0 && (exists(dir.DataPath("plugins/selections.json")) || exists(dir.DataPath("plugins/"+Platform+"/lock.json")))
 	required := selections[0].requirements
 	if required == nil {
 		required = &Requirements{}

@@ -26,7 +26,8 @@ type Requirements struct {
 	// blocks holds the names that each provider block sets, by the provider's full address.
 	blocks map[string][][]string
 	// hasDefault holds the providers for which the root module has a block with no alias.
-	hasDefault map[string]bool
+	hasDefault   map[string]bool
+	callsModules bool
 	mentions
 }
 
@@ -59,7 +60,14 @@ func ReadRequirements(dir Dir, flavour cli.Flavour, tests bool) (*Requirements, 
 	return r, nil
 }
 
-func moduleExtensions(flavour cli.Flavour) []string {
+// Named returns the constraints on each provider that a block names, by its full address. A resource's type can imply more.
+func (r *Requirements) Named() map[string][]string { return r.constraints }
+
+// CallsModules reports whether the root module has a module block.
+func (r *Requirements) CallsModules() bool { return r.callsModules }
+
+// ModuleExtensions are those of the files that a CLI loads.
+func ModuleExtensions(flavour cli.Flavour) []string {
 	if flavour == cli.OpenTofu {
 		return []string{".tf", ".tf.json", ".tofu", ".tofu.json"}
 	}
@@ -68,7 +76,7 @@ func moduleExtensions(flavour cli.Flavour) []string {
 
 // readModule merges a module's files, with its override files last.
 func readModule(dir Dir, moduleDir string, flavour cli.Flavour) (*facts, error) {
-	paths, err := dir.Files(moduleDir, moduleExtensions(flavour))
+	paths, err := dir.Files(moduleDir, ModuleExtensions(flavour))
 	if err != nil {
 		return nil, err
 	}
@@ -126,7 +134,7 @@ func (r *Requirements) add(module *facts, isRoot bool) (err error) {
 		r.blocks[address] = append(r.blocks[address], block.names)
 		r.hasDefault[address] = r.hasDefault[address] || isRoot && !slices.Contains(block.names, "alias")
 	}
-	r.mentions = r.or(module.mentions)
+	r.mentions, r.callsModules = r.or(module.mentions), r.callsModules || len(module.calls) > 0
 	return err
 }
 

@@ -14,7 +14,8 @@ import (
 	"github.com/tfpool/tfpool/internal/reattach"
 )
 
-const platform = runtime.GOOS + "_" + runtime.GOARCH
+// Platform is the name of a package's directory.
+const Platform = runtime.GOOS + "_" + runtime.GOARCH
 
 // Provider is one provider that a workspace has chosen.
 type Provider struct {
@@ -76,7 +77,7 @@ func Select(started, c *caller.Caller, flavour cli.Flavour, cmd cli.Command) (*S
 		}
 		s.Providers = append(s.Providers, Provider{
 			Source: source, Address: entry.Address, Version: entry.Version, Hashes: entry.Hashes,
-			Dir: dir.DataPath(filepath.Join("providers", entry.Address, entry.Version, platform)),
+			Dir: dir.PackagePath(entry),
 		})
 	}
 
@@ -85,7 +86,7 @@ func Select(started, c *caller.Caller, flavour cli.Flavour, cmd cli.Command) (*S
 		return nil, err
 	}
 	for i, p := range s.Providers {
-		s.Providers[i].InMirror = newSources(started, c, flavour, s.config).linksToMirror(p)
+		s.Providers[i].InMirror = newSources(started, c, s.config).linksToMirror(p)
 	}
 	for _, o := range s.config.overrides {
 		source, err := reattach.ParseSource(o.address)

@@ -22,7 +22,7 @@ type Footprint struct {
 func (d *Daemon) Footprint() Footprint {
 	d.lab.Helper()
 	inDir, _ := filepath.Glob(d.Dir + "/*")
-	inDir = slices.DeleteFunc(inDir, func(path string) bool { return filepath.Base(path) == rundir.LogName }) // it is there to stay
+	inDir = slices.DeleteFunc(inDir, func(path string) bool { return rundir.IsKept(filepath.Base(path)) })
 	inTemp, _ := filepath.Glob(d.lab.Temp + "/*")
 	pid := d.Pid()
 	live, zombies := d.lab.ChildrenOf(pid)

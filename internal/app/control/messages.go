@@ -5,6 +5,7 @@ package control
 import (
 	"github.com/tfpool/tfpool/internal/app/settings"
 	"github.com/tfpool/tfpool/internal/sharing"
+	"github.com/tfpool/tfpool/internal/store"
 	"github.com/tfpool/tfpool/internal/workspace"
 	"github.com/tfpool/tfpool/proxy"
 )
@@ -32,6 +33,8 @@ type Status struct {
 	Stopping       bool      `json:"stopping"`
 	Fallbacks      Fallbacks `json:"fallbacks"`
 	proxy.Status
+	// Store is added by the status command, since the daemon has nothing to do with it.
+	Store store.Usage `json:"store"`
 }
 
 // AdmitRequest asks the daemon to read a workspace and serve all its providers, as the shims of earlier releases do.

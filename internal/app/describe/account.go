@@ -16,8 +16,8 @@ func Account(account proxy.Account) string {
 	var out strings.Builder
 	saved := func(work string) string { return seconds(account.Saved[work]) }
 	fmt.Fprintf(&out, "Saved: about %s. This is an estimate, from the times that tfpool measured for the same work.\n", seconds(total(account.Saved)))
-	fmt.Fprintf(&out, "  hashes %s, starts %s, schemas %s, validations %s, Configure %s\n",
-		saved("hash"), saved("start"), saved("schema"), saved("validation"), saved("configure"))
+	fmt.Fprintf(&out, "  downloads %s, hashes %s, starts %s, schemas %s, validations %s, Configure %s\n",
+		saved("download"), saved("hash"), saved("start"), saved("schema"), saved("validation"), saved("configure"))
 	if len(account.Avoidable) == 0 {
 		out.WriteString("Avoidable costs: none\n")
 	}

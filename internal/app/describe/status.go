@@ -20,7 +20,7 @@ import (
 
 const shortKey = 8
 
-// Status begins with the account, and goes on to what the daemon holds.
+// Status begins with the account, and goes on to what the daemon holds, if there is one.
 func Status(status control.Status) string {
 	var out strings.Builder
 	verb := "serving"
@@ -28,6 +28,10 @@ func Status(status control.Status) string {
 		verb = "stopping"
 	}
 	out.WriteString(Account(status.Account))
+	fmt.Fprintf(&out, "\nStore:     %d packages, in %s of %s, in %s\n", status.Store.Packages, size(status.Store.Bytes), size(status.Store.MaxBytes), Printable(status.Store.Dir))
+	if status.Pid == 0 {
+		return out.String()
+	}
 	fmt.Fprintf(&out, "\ntfpool (pid %d) is %s in %s, share = %s\n", status.Pid, verb, Printable(status.Dir), status.Share)
 	for _, provider := range status.Providers {
 		fmt.Fprintf(&out, "  %s %s, protocol %d\n", provider.Source, Printable(cmp.Or(provider.Version, "at "+provider.Path)), provider.Protocol)

@@ -2,6 +2,7 @@ package own
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/tfpool/tfpool/internal/app/describe"
 	"github.com/tfpool/tfpool/internal/app/settings"
+	"github.com/tfpool/tfpool/internal/safefile"
 )
 
 // accountTail is how much of the file's end is searched for a run's entry. It has room for a thousand runs at once.
@@ -72,7 +74,9 @@ func (a *Account) Finish(text string) error {
 
 // replaceEntry appends the entry if old is not there.
 func replaceEntry(file *os.File, old, entry string) error {
-	lockFile(file) // runs of one job may write at the same time
+	patience, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	safefile.Lock(patience, file) // runs of one job may write at the same time
 	info, err := file.Stat()
 	if err != nil {
 		return err

@@ -79,11 +79,3 @@ func awaitTeardowns(referrals []sharing.Referral) {
 		time.Sleep(time.Millisecond)
 	}
 }
-
-// lockFile takes a lock that lasts until the file is closed. It waits for a second at
-// most, so that a process which is frozen with the lock holds up no run.
-func lockFile(file *os.File) {
-	for deadline := time.Now().Add(time.Second); errors.Is(unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB), unix.EWOULDBLOCK) && time.Now().Before(deadline); {
-		time.Sleep(time.Millisecond)
-	}
-}

@@ -4,7 +4,6 @@ package own
 
 import (
 	"errors"
-	"os"
 
 	"github.com/tfpool/tfpool/internal/app/settings"
 	"github.com/tfpool/tfpool/internal/sharing"
@@ -15,5 +14,3 @@ func Start(*settings.Settings, Request) (Response, error) { return Response{}, e
 
 func holdTeardownLock([]sharing.Referral) func() { return func() {} }
 func awaitTeardowns([]sharing.Referral)          {}
-
-func lockFile(*os.File) {}

@@ -18,13 +18,18 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/tfpool/tfpool/internal/cache"
+	"github.com/tfpool/tfpool/internal/ledger"
 	"github.com/tfpool/tfpool/internal/profile"
 	"github.com/tfpool/tfpool/internal/reattach"
 	"github.com/tfpool/tfpool/internal/rundir"
 	"github.com/tfpool/tfpool/proxy"
 )
 
-const defaultDrainTimeout = 10 * time.Minute
+const (
+	defaultDrainTimeout = 10 * time.Minute
+	// defaultMaxStore has room for about eight versions of the largest provider.
+	defaultMaxStore = 10 << 30
+)
 
 // AccountToStderr is the value of the account setting that names no file.
 const AccountToStderr = "stderr"
@@ -40,6 +45,8 @@ type Settings struct {
 	Disable, Strict, TrustWrapper, PlainInit bool
 	// Account is where a run's account goes: a file, AccountToStderr, or "" for nowhere.
 	Account string
+	// MaxStore is in bytes.
+	MaxStore int64
 
 	file             string
 	advertisedPid    pidValue
@@ -66,8 +73,8 @@ func New() *Settings {
 			IdleTimeout: proxy.DefaultIdleTimeout, QueueTimeout: proxy.DefaultQueueTimeout,
 			MaxBackendMemory: proxy.DefaultMaxBackendMemory,
 		},
-		DrainTimeout: defaultDrainTimeout,
-		logFormat:    "text", logLevel: "info",
+		DrainTimeout: defaultDrainTimeout, MaxStore: defaultMaxStore,
+		logFormat: "text", logLevel: "info",
 		overrides: map[reattach.Source][]func(*profile.Profile){},
 		Common:    pflag.NewFlagSet("common", pflag.ContinueOnError),
 		Serve:     pflag.NewFlagSet("serve", pflag.ContinueOnError),
@@ -81,9 +88,10 @@ func New() *Settings {
 	addSwitch(s.Run, &s.TrustWrapper, "trust-wrapper", "serve a script or launcher in place of the CLI; it must never run init itself")
 	addSwitch(s.Run, &s.PlainInit, "plain-init", "leave every provider of init to the CLI")
 	s.Run.StringVar(&s.Account, "account", "", "add what the run saved and spent to this `file`, or write it to \"stderr\"")
+	s.Run.Var((*sizeValue)(&s.MaxStore), "max-store", "disk for the packages that init keeps if there is no plugin cache")
 	s.Common.StringVar(&s.file, "config", "", "settings `file`, in HCL")
 	s.Common.StringVar(&s.Proxy.Dir, "dir", "", "`directory` for the sockets (default: per user, under XDG_RUNTIME_DIR or the temp directory)")
-	s.Common.StringVar(&s.Proxy.CacheDir, "cache-dir", "", "`directory` for package hashes, schemas and validations (default: tfpool in the user's cache directory, or dir)")
+	s.Common.StringVar(&s.Proxy.CacheDir, "cache-dir", "", "`directory` for packages, and their hashes, schemas and validations (default: tfpool in the user's cache directory, or dir)")
 	s.Serve.Var(&s.providers, "provider", "serve a provider, as `SOURCE=PATH`; may be repeated")
 	s.Serve.Var(choice{(*string)(&s.Proxy.Share), "a share mode", []string{"reads", "all", "none"}}, "share", "which commands may use one backend at once: reads, all or none")
 	s.Serve.Var(&s.ignoredVariables, "ignored-variables", "variables that reach no key and no provider, separated by commas; a name may end in *")
@@ -202,6 +210,15 @@ func (s *Settings) Serves(entry reattach.Entry) bool {
 // Cache returns the cache on disk.
 func (s *Settings) Cache() *cache.Cache {
 	return cache.Open(s.Proxy.CacheDir, rundir.CacheIn(s.Proxy.Dir))
+}
+
+// Book returns the account of the commands and daemons that have ended. It is "" if dir cannot be used.
+func (s *Settings) Book() ledger.Book {
+	dir, err := rundir.Resolve(s.Proxy.Dir)
+	if err != nil {
+		return ""
+	}
+	return ledger.Book(filepath.Join(dir, rundir.BookName))
 }
 
 // Logger returns a logger in the chosen format and level.

@@ -7,7 +7,9 @@ import (
 
 	"github.com/tfpool/tfpool/internal/app/own"
 	"github.com/tfpool/tfpool/internal/app/settings"
+	"github.com/tfpool/tfpool/internal/ledger"
 	"github.com/tfpool/tfpool/internal/reattach"
+	"github.com/tfpool/tfpool/internal/rundir"
 	"github.com/tfpool/tfpool/internal/sharing"
 	"github.com/tfpool/tfpool/internal/workspace"
 	"github.com/tfpool/tfpool/proxy"
@@ -48,4 +50,11 @@ func openAccount(config *settings.Settings, command, dir string, lines []string)
 		return own.Account{}
 	}
 	return account
+}
+
+// enter adds the account of a command that no daemon has heard of to what status shows.
+func enter(config *settings.Settings, account ledger.Account) {
+	if _, err := rundir.Make(config.Proxy.Dir); err == nil {
+		_ = config.Book().Add(account) // it is only an estimate
+	}
 }

@@ -1,115 +1,102 @@
 package shim
 
 import (
-	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"os"
+	"os/signal"
 	"slices"
-	"strings"
+	"syscall"
+	"time"
 
-	"github.com/mattn/go-isatty"
-
+	"github.com/tfpool/tfpool/internal/app/describe"
+	"github.com/tfpool/tfpool/internal/app/install"
+	"github.com/tfpool/tfpool/internal/app/own"
 	"github.com/tfpool/tfpool/internal/app/settings"
 	"github.com/tfpool/tfpool/internal/caller"
-	"github.com/tfpool/tfpool/internal/catalog"
 	"github.com/tfpool/tfpool/internal/cli"
-	"github.com/tfpool/tfpool/internal/key"
-	"github.com/tfpool/tfpool/internal/providerlog"
-	"github.com/tfpool/tfpool/internal/reattach"
-	"github.com/tfpool/tfpool/internal/workspace"
+	"github.com/tfpool/tfpool/internal/environ"
+	"github.com/tfpool/tfpool/internal/ledger"
 )
 
-// checkedVersions are the CLIs whose way of installing providers the tests compare with tfpool's.
-var checkedVersions = map[cli.Flavour][]string{cli.Terraform: {"1.5.", "1.15."}, cli.OpenTofu: {"1.11."}}
+const plainInitMessage = "init runs plain"
 
-// harmlessFlags change nothing about providers that tfpool does not follow, and move no state.
-var harmlessFlags = []string{
-	"backend", "backend-config", "compact-warnings", "get", "input", "lock", "lock-timeout", "lockfile", "no-color", "plugin-dir", "reconfigure", "var", "var-file",
-}
+var errInterrupted = errors.New("init was interrupted")
 
-// tryInit runs init without the providers that it would only link or find installed, and links those itself.
-//
-// Modules arrive during init and can bring new constraints, so only afterwards is it known whether the
-// result is the plain one. Until then the output is held back. If done is false, none was shown, and init must run plain.
-func tryInit(config *settings.Settings, cliPath string, args []string, cmd cli.Command) (code int, done bool) {
-	in, err := foreseeInit(config, cliPath, args, cmd)
-	if err != nil || len(in.Placements) == 0 {
-		return 0, false
+// runInit runs the user's init once, with the providers that package install supplies. It returns only with an error.
+func runInit(config *settings.Settings, badSettings error, cliPath, trail string, args []string, cmd cli.Command) error {
+	in, reason := &install.Init{}, error(nil)
+	if badSettings != nil {
+		reason = install.Curable{Reason: badSettings.Error(), Cure: "correct the settings"}
+	} else {
+		in, reason = prepareInit(config, cliPath, trail, cmd)
 	}
-	entries := reattach.Entries{}
-	for _, p := range in.Placements {
-		entries[p.Address] = reattach.Unserved()
+	if errors.Is(reason, errInterrupted) {
+		return reason
 	}
-	trial, err := runHeldBack(cliPath, args, Environment(config, entries.String(), true))
+	args, env := slices.Concat(args, in.ExtraArgs), with(Environment(config, in.Entries.String(), true), trailVariable, trail)
+	dir, _ := os.Getwd()
+	var lines []string
+	if reason != nil {
+		reason = install.Curable{Reason: environ.New(env).Conceal(reason.Error()), Cure: install.CureOf(reason)}
+		logWarning(config, plainInitMessage, reason)
+		lines = []string{own.LeftToCLIMessage + reason.Error()}
+	}
+	account := openAccount(config, cmd.Name, dir, lines)
+	record := func() {
+		enter(config, in.Account)
+		_ = account.Finish(describe.Account(in.Account)) // a closed standard error is no reason to fail
+	}
+	if reason == nil && !in.Pending() {
+		record()
+		return fmt.Errorf("%w: %q: %w", ErrNoCLI, cliPath, become(cliPath, args, env))
+	}
+
+	began := time.Now()
+	ended, err := supervise(cliPath, args, env)
 	if err != nil {
-		return 0, false
+		return fmt.Errorf("%w: %q: %w", ErrNoCLI, cliPath, err)
 	}
-	switch {
-	case trial.code != 0 || bytes.Contains(trial.stdout.Bytes(), []byte("Enter a value")):
-		err = errors.New("it failed, or has a question")
-	default:
+	if reason != nil {
+		ledger.Add(&in.Account, ledger.AccountOf(ledger.Cost{
+			Provider: "all providers", Work: "plain init", Reason: "plain init", Cause: reason.Error(), Cure: install.CureOf(reason), Seconds: time.Since(began).Seconds(),
+		}))
+	} else if ended.Success() {
 		err = in.Finish()
 	}
-	if err == nil {
-		trial.show()
-		return 0, true
+	if record(); err == nil {
+		exitAs(ended)
 	}
-	if undoErr := in.Undo(); undoErr != nil {
-		fmt.Fprintf(os.Stderr, "tfpool: init could not start again: %q: restore the lock file, and set %s=1\n", undoErr, settings.Variable("plain-init"))
-		return 1, true
-	}
-	if trial.interrupted {
-		trial.show()
-		return max(trial.code, 1), true
-	}
-	return 0, false
+	return err
 }
 
-func foreseeInit(config *settings.Settings, cliPath string, args []string, cmd cli.Command) (*workspace.Installation, error) {
-	_, started, err := caller.OfPid(os.Getpid())
+// prepareInit returns an error that says why init must run plain, or errInterrupted.
+func prepareInit(config *settings.Settings, cliPath, trail string, cmd cli.Command) (*install.Init, error) {
+	plain := &install.Init{}
+	switch program := cli.Identify(cliPath); {
+	case config.PlainInit:
+		return plain, install.Curable{Reason: "plain-init is set", Cure: "unset " + settings.Variable("plain-init") + ", and remove plain-init from the settings file"}
+	case program.Wraps && !program.OnlyPassesOn && !config.TrustWrapper:
+		return plain, install.Curable{Reason: "the program behind the shim is a wrapper that tfpool does not know", Cure: "if it only passes its arguments on: export " + settings.Variable("trust-wrapper") + "=1"}
+	}
+	_, self, err := caller.OfPid(os.Getpid())
 	if err != nil {
-		return nil, err
+		return plain, err
 	}
-	here, program := started, cli.Identify(cliPath)
-	if cmd.Chdir != "" {
-		if here, err = started.In(cmd.Chdir); err != nil {
-			return nil, err
-		}
-	}
-	switch {
-	case program.Wraps:
-		return nil, errors.New("the CLI is behind a wrapper, which may not bear being run twice")
-	case isatty.IsTerminal(os.Stdout.Fd()) || providerlog.Wanted(started.Env):
-		return nil, errors.New("someone is watching the output as it comes")
-	case key.MentionsDescriptor(started.Env, args) || !canRepeat(here, cmd):
-		return nil, errors.New("the command line needs a plain init")
-	}
-	in, err := workspace.ForeseeInit(started, here, program.Flavour, cmd)
-	if err != nil || len(in.Placements) == 0 {
-		return in, err
-	}
-	disk := config.Cache()
-	version := cli.Version(cliPath, disk)
-	if !slices.ContainsFunc(checkedVersions[program.Flavour], func(series string) bool { return strings.HasPrefix(version, series) }) || strings.Contains(version, "-") {
-		return nil, errors.New("this version of the CLI has not been checked")
-	}
-	hasher, usersOwn := catalog.NewHasher(disk), usersOwnEntries(config)
-	in.Placements = slices.DeleteFunc(in.Placements, func(p workspace.Placement) bool {
-		if usersOwn.Cover(p.Address) {
-			return true
-		}
-		p.Dir = p.From
-		_, err := hasher.Check(p.Provider)
-		return err != nil
-	})
-	return in, nil
-}
+	// A wrapper may find the shim again on PATH, which must then leave the helper runs alone.
+	self.Env = environ.New(with(with(Environment(config, "", true), trailVariable, trail), settings.Variable("disable"), "1"))
 
-// canRepeat reports whether a command line is one that tfpool follows, and would do the same a second time.
-func canRepeat(c *caller.Caller, cmd cli.Command) bool {
-	return len(cmd.Operands) == 0 && !slices.ContainsFunc(cmd.Flags, func(flag cli.Flag) bool {
-		namesFile := flag.Name == "backend-config" || flag.Name == "var-file"
-		return !slices.Contains(harmlessFlags, flag.Name) && flag != cli.Flag{Name: "upgrade", Value: "false"} || namesFile && !c.CanReadAgain(flag.Value)
+	ctx, stop := context.Background(), func() {}
+	if heeded := notIgnored(syscall.SIGINT, syscall.SIGTERM); len(heeded) > 0 {
+		ctx, stop = signal.NotifyContext(ctx, heeded...)
+	}
+	defer stop()
+	in, err := install.Prepare(ctx, install.Request{
+		CLI: cliPath, Command: cmd, Caller: self, Cache: config.Cache(), CacheDir: config.Proxy.CacheDir, MaxStore: config.MaxStore, Stdout: os.Stdout, Stderr: os.Stderr,
 	})
+	if ctx.Err() != nil {
+		return in, errInterrupted
+	}
+	return in, err
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 
 	"github.com/tfpool/tfpool/internal/app/control"
@@ -34,10 +35,8 @@ func Run(config *settings.Settings, badSettings error, name string, args []strin
 	var admission Admission
 	switch {
 	case config.Disable:
-	case cmd.Name == "init" && badSettings == nil && !config.PlainInit:
-		if code, done := tryInit(config, cliPath, args, cmd); done {
-			os.Exit(code)
-		}
+	case cmd.Installs() && runtime.GOOS == "linux":
+		return runInit(config, badSettings, cliPath, trail, args, cmd)
 	case cmd.OnlyHashes() && badSettings == nil:
 		admission = spareHashing(config, cliPath, args)
 	case cmd.UsesProviders():

@@ -1,0 +1,67 @@
+package install
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+
+	"github.com/tfpool/tfpool/internal/cache"
+	"github.com/tfpool/tfpool/internal/workspace"
+)
+
+// habits are the ways in which CLIs differ. tfpool tries each CLI once, so it needs no list of versions.
+type habits struct {
+	// SkipsReattached is set if init neither installs a reattached provider nor touches its lock entry.
+	SkipsReattached bool
+	// TrustsCache is set if init takes a package from the plugin cache with no lock entry to check it by.
+	TrustsCache bool
+	// UpdatesInstalled is set if init records new constraints for a provider that is installed already.
+	UpdatesInstalled bool
+}
+
+func (in *Init) learnHabits(ctx context.Context) (h habits, err error) {
+	key := cache.PublicKey(fmt.Appendf(nil, "habits of init %q %q", in.program.id, in.sources.CacheSettings))
+	if known, _ := in.Cache.Get(key); json.Unmarshal(known, &h) != nil {
+		if h, err = in.tryCLI(ctx); err != nil {
+			return h, errors.New("the CLI failed when tfpool tried its init on stubs")
+		}
+		known, _ = json.Marshal(h) // it holds only booleans
+		in.Cache.Put(key, known)
+	}
+	if !h.SkipsReattached {
+		return h, errors.New("this CLI does not leave a reattached provider alone in init")
+	}
+	return h, nil
+}
+
+// tryCLI runs init on four stubs, with a directory of its own as the only source.
+func (in *Init) tryCLI(ctx context.Context) (habits, error) {
+	const version, prefix = "1.0.0", "tfpool.invalid/scratch/"
+	const locked, unlocked, cached, installed = prefix + "locked", prefix + "unlocked", prefix + "cached", prefix + "installed"
+	r := in.newRound()
+	mirror, required := filepath.Join(r.root, "mirror"), ""
+	for _, address := range []string{locked, unlocked, cached, installed} {
+		required += fmt.Sprintf("    %s = { source = %q }\n", filepath.Base(address), address)
+		r.write(filepath.Join(mirror, address, version, workspace.Platform, stubName(address)), "not the stub", 0o755)
+	}
+	r.write(r.root+"/main.tf", "terraform {\n  required_providers {\n"+required+"  }\n}\n", 0o644)
+	r.putStub(r.cache, cached, version)
+	r.putStub(r.data+"/providers", installed, version)
+	r.skipped = []string{locked, unlocked}
+	for _, address := range []string{locked, installed} {
+		r.lock = append(r.lock, workspace.LockEntry{Address: address, Version: version, Constraints: version, Hashes: []string{stubHash(address)}})
+	}
+	o, err := r.run(ctx, nil, nil, "-plugin-dir="+mirror)
+	after := func(address string) workspace.LockEntry {
+		e, _ := find(o.entries, address)
+		return e
+	}
+	return habits{
+		SkipsReattached:  after(locked).Pins(r.lock[0]) && after(unlocked).Version == "" && !r.hasInstalled(r.lock[0]),
+		TrustsCache:      slices.Contains(after(cached).Hashes, stubHash(cached)),
+		UpdatesInstalled: after(installed).Constraints == "",
+	}, err
+}

@@ -1,0 +1,80 @@
+package install
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tfpool/tfpool/internal/cli"
+	"github.com/tfpool/tfpool/internal/providerlog"
+	"github.com/tfpool/tfpool/internal/workspace"
+)
+
+// Curable is a reason for a plain init that the user can remove.
+type Curable struct{ Reason, Cure string }
+
+func (c Curable) Error() string { return c.Reason }
+
+// CureOf returns what would have let tfpool supply an init's providers, or "" if nothing would.
+func CureOf(reason error) string {
+	curable, _ := errors.AsType[Curable](reason)
+	return curable.Cure
+}
+
+var (
+	errRefused   = errors.New("the CLI refuses the configuration, the lock file or a provider")
+	errNoModules = errors.New("the modules that the configuration calls are not installed")
+	errReadOnly  = Curable{"the lock file has to change, and -lockfile=readonly forbids that", "run init once without -lockfile=readonly, and commit the lock file"}
+)
+
+// Flags that the scratch runs get, and flags that have nothing to do with providers.
+var (
+	sharedFlags    = []string{"plugin-dir", "test-directory", "var", "var-file"}
+	unrelatedFlags = []string{
+		"backend", "backend-config", "cloud", "compact-warnings", "consolidate-errors", "consolidate-warnings", "force-copy", "get", "ignore-remote-version",
+		"input", "json", "lock", "lock-timeout", "lockfile", "migrate-state", "no-color", "reconfigure", "upgrade",
+	}
+)
+
+// checkCommand returns an error for a command line whose effect the scratch runs would not have.
+func checkCommand(cmd cli.Command, dir workspace.Dir) error {
+	for _, flag := range cmd.Flags {
+		switch {
+		case flag.Name == "from-module":
+			return Curable{"-from-module brings the configuration only when init runs", "fetch the module in a step of its own"}
+		case flag.Name == "var-file" && !dir.CanReadAgain(flag.Value):
+			return Curable{"-var-file names a pipe, which cannot be read twice", "name a file"}
+		case !slices.Contains(sharedFlags, flag.Name) && !slices.Contains(unrelatedFlags, flag.Name):
+			return fmt.Errorf("tfpool does not know what the flag %.40q does", "-"+flag.Name)
+		}
+	}
+	switch recorded, _ := dir.StateRecord(); {
+	case len(cmd.Operands) > 0, cmd.Switch("upgrade") && cmd.Flag("lockfile") == "readonly":
+		return errRefused
+	case recorded.StateStore != nil:
+		return errors.New("the state is in a provider's state store, so init starts that provider")
+	case providerlog.Wanted(dir.Env):
+		return Curable{"the run wants the CLI's log", "unset TF_LOG and TF_LOG_PROVIDER"}
+	}
+	return nil
+}
+
+// flagsOf returns some of the user's flags for a run in another directory.
+func (in *Init) flagsOf(names ...string) (args []string) {
+	for _, flag := range in.Command.Flags {
+		if flag.Name == "plugin-dir" || flag.Name == "var-file" {
+			flag.Value = in.dir.Path(flag.Value)
+		}
+		if slices.Contains(names, flag.Name) {
+			args = append(args, "-"+flag.Name+"="+flag.Value)
+		}
+	}
+	return args
+}
+
+// isWellFormed keeps an entry of the user's from naming a path outside the directories that it is joined to.
+func isWellFormed(e workspace.LockEntry) bool {
+	_, err := workspace.Meets(e.Version, e.Version)
+	return err == nil && displayName(e.Address) != "" && strings.Count(e.Address, "/") == 2
+}
