@@ -1,14 +1,10 @@
 package e2e
 
 import (
+	"flag"
 	"fmt"
-	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"regexp"
-	"slices"
-	"strconv"
 	"strings"
 	"testing"
 
@@ -16,183 +12,193 @@ import (
 	"github.com/tfpool/tfpool/e2e/internal/tools"
 )
 
-// installProgress matches the lines that init prints about installing the test provider.
-var installProgress = regexp.MustCompile(`(?m)^- (Reusing|Installing|Installed|Using|Detected) .*tfpool/test.*\n`)
+var (
+	wholeMatrix = flag.Bool("matrix", false, "try init with every CLI, source and plugin cache together, and not only with a sample")
+	otherCLIs   = flag.String("clis", "", "paths of CLIs for the tests of init, in place of the usual ones, separated by commas")
 
-// leftByInit is all that init leaves in a workspace: each file's mode, and its contents or its target.
-func leftByInit(w rig.Workspace) map[string]string {
-	w.Helper()
-	found := map[string]string{}
-	w.Check(filepath.WalkDir(w.Dir, func(path string, entry fs.DirEntry, err error) error {
-		if err != nil {
-			return err
-		}
-		info, err := entry.Info()
-		target, _ := os.Readlink(path)
-		// The backend's record has a new lineage each time.
-		if info.Mode().IsRegular() && info.Size() < 1<<20 && !strings.HasSuffix(path, ".terraform/terraform.tfstate") {
-			target = w.Read(path)
-		}
-		if entry.Name() == "modules.json" { // in no fixed order
-			target = fmt.Sprint(len(target))
-		}
-		found[path] = fmt.Sprint(info.Mode(), " ", target)
-		return err
-	}))
-	return found
-}
+	initCLIs = []tools.Tool{tools.Terraform13, tools.Terraform157, tools.Terraform19, tools.Terraform114, tools.Terraform, tools.OpenTofu19, tools.OpenTofu}
+	sources  = []rig.Source{rig.FromRegistry, rig.FromPrivateRegistry, rig.FromNetworkMirror, rig.FromZippedMirror, rig.FromUnpackedMirror}
+)
 
-func (l lab) copyTree(from, to string) {
-	l.Helper()
-	l.Check(os.RemoveAll(to))
-	l.Start(exec.Command("cp", "-a", from, to)).Succeed()
-}
-
-// packedModule returns a module block whose module cannot be read until init has unpacked it.
-func (l lab) packedModule(text string) string {
-	dir := l.NewDir("module")
-	l.Write(dir+"/main.tf", text)
-	l.Start(exec.Command("tar", "-C", dir, "-czf", dir+".tar.gz", "main.tf")).Succeed()
-	return fmt.Sprintf("module \"m\" { source = %q }\n", dir+".tar.gz")
-}
-
-func (l lab) cliConfig(text string) string {
-	path := l.NewDir("config") + "/cli.tfrc"
-	l.Write(path, text)
-	return "TF_CLI_CONFIG_FILE=" + path
-}
-
-func TestInitLeavesWhatPlainInitLeaves(t *testing.T) {
+// onInitCLIs runs a test with the usual CLIs, or with all for the whole matrix.
+func onInitCLIs(t *testing.T, usual []tools.Tool, test func(t *testing.T, index int, cli string)) {
 	t.Parallel()
-	mirror := func(path, more string) string {
-		return fmt.Sprintf("filesystem_mirror {\npath = %q\n%s\n}\n", path, more)
+	if *wholeMatrix {
+		usual = initCLIs
 	}
-	methods := func(blocks ...string) string { return "provider_installation {\n" + strings.Join(blocks, "") + "}\n" }
-	filled := func(l lab, w rig.Workspace) rig.Workspace {
-		w = w.With("TF_PLUGIN_CACHE_DIR=" + l.Link(l.NewDir("plugins"), "linked"))
-		w.Must("init")
-		l.Check(os.RemoveAll(w.Path(".terraform")))
-		return w
-	}
-	type change = func(lab, rig.Workspace) rig.Workspace
-	put := func(files func(lab) rig.Files) change {
-		return func(l lab, w rig.Workspace) rig.Workspace { w.Put(files(l)); return w }
-	}
-	// Each begins with a lock file and no .terraform.
-	cases := map[string]struct {
-		spared bool
-		flags  string
-		change change
-	}{
-		"a mirror":       {spared: true, flags: "-input=false -upgrade=false -lockfile=readonly"},
-		"a plugin cache": {spared: true, change: filled},
-		"installed":      {spared: true, change: func(_ lab, w rig.Workspace) rig.Workspace { w.Must("init"); return w }},
-		"plugin-dir":     {spared: true, flags: "-plugin-dir=" + programs.Mirror()},
-		"a default mirror": {spared: true, change: func(l lab, w rig.Workspace) rig.Workspace {
-			home := l.NewDir("home")
-			l.Check(os.Mkdir(home+"/.terraform.d", 0o755))
-			l.Check(os.Symlink(programs.Mirror(), home+"/.terraform.d/plugins"))
-			return w.With("HOME="+home, l.cliConfig(""))
-		}},
-		"a module and a backend": {spared: true, flags: "-backend-config=path=elsewhere", change: put(func(l lab) rig.Files {
-			return rig.Files{"more.tf": l.packedModule(rig.RequireTest(6)) + "terraform {\nbackend \"local\" {}\n}\n"}
-		})},
-		"a module that wants another version": {change: put(func(l lab) rig.Files { return rig.Files{"more.tf": l.packedModule(rig.RequireTest(5))} })},
-		"a module with another provider":      {change: put(func(l lab) rig.Files { return rig.Files{"more.tf": l.packedModule(rig.Require(tools.Random))} })},
-		"a provider that is not needed":       {change: put(func(lab) rig.Files { return rig.Files{"versions.tf": "", "main.tf": "locals {}"} })},
-		"no configuration":                    {change: put(func(lab) rig.Files { return rig.Files{"versions.tf": "", "main.tf": ""} })},
-		"a mistake":                           {change: put(func(lab) rig.Files { return rig.Files{"more.tf": `module "m" { source = "./absent" }`} })},
-		"a question": {flags: "-input=true", change: func(_ lab, w rig.Workspace) rig.Workspace {
-			w.Must("init")
-			w.Must("apply", "-auto-approve")
-			w.Put(rig.Files{"more.tf": "terraform {\nbackend \"local\" { path = \"elsewhere\" }\n}\n"})
-			return w.With("TF_INPUT=1")
-		}},
-		"a wrong hash": {change: func(l lab, w rig.Workspace) rig.Workspace {
-			lock := l.Read(w.Path(".terraform.lock.hcl"))
-			w.Put(rig.Files{".terraform.lock.hcl": regexp.MustCompile(`h1:....`).ReplaceAllString(lock, "h1:AAAA")})
-			return w
-		}},
-		"a mirror that excludes it": {change: func(l lab, w rig.Workspace) rig.Workspace {
-			return filled(l, w).With(l.cliConfig(methods(mirror(programs.Mirror(), `exclude = ["*/tfpool/*"]`))))
-		}},
-		"other constraints, on Terraform's registry": {change: func(_ lab, w rig.Workspace) rig.Workspace {
-			w.Put(rig.Files{"random.tf": "module \"m\" { source = \"./m\" }", "m/main.tf": rig.Require(tools.Random)})
-			w.Must("init")
-			w.Put(rig.Files{"m/main.tf": strings.Replace(rig.Require(tools.Random), `version = "`, `version = ">= `, 1)})
-			return w.With("TFPOOL_PLAIN_INIT=" + strconv.FormatBool(filepath.Base(w.CLI) != "tofu"))
-		}},
-		"upgrade":    {flags: "-upgrade"},
-		"plain-init": {change: func(_ lab, w rig.Workspace) rig.Workspace { return w.With("TFPOOL_PLAIN_INIT=1") }},
-	}
-	for _, cli := range clis {
-		t.Run(cli.String(), func(t *testing.T) {
-			l := newLab(t, tools.Random)
-			d, locked := l.OnDemand(), l.installed(cli, thing("test_thing", "a", ""))
-			l.Check(os.RemoveAll(locked.Path(".terraform")))
-			for name, test := range cases {
-				w, before := l.NewWorkspace(locked.CLI, nil), l.NewDir("before")
-				l.copyTree(locked.Dir, w.Dir)
-				if test.change != nil {
-					w = test.change(l, w)
-				}
-				args := append([]string{"init", "-no-color"}, strings.Fields(test.flags)...)
-				l.copyTree(w.Dir, before)
-				plain, want := w.Go(args...).Wait(), leftByInit(w)
-				l.copyTree(before, w.Dir)
-				shimmed := w.Shimmed(d).Go(args...).Wait()
-
-				same(t, name+": the files", leftByInit(w), want)
-				if test.spared {
-					differ(t, name+": plain init's lines about the provider", installProgress.FindString(plain.Stdout), "")
-					plain.Stdout = installProgress.ReplaceAllString(plain.Stdout, "")
-				}
-				same(t, name+": the exit code", shimmed.Code, plain.Code)
-				same(t, name+": the output", sortedLines(shimmed.Stdout+shimmed.Stderr), sortedLines(plain.Stdout+plain.Stderr))
+	paths := strings.FieldsFunc(*otherCLIs, func(r rune) bool { return r == ',' })
+	if len(paths) == 0 {
+		for _, cli := range usual {
+			path, err := cli.Path()
+			if err != nil {
+				t.Fatal(err)
 			}
-			same(t, "a daemon was started", d.Answers(), false)
-		})
+			t.Run(cli.String(), func(t *testing.T) { test(t, len(paths), path) })
+			paths = append(paths, path)
+		}
+		return
+	}
+	for i, path := range paths {
+		t.Run(filepath.Base(filepath.Dir(path)), func(t *testing.T) { test(t, i, path) })
 	}
 }
 
-// sortedLines is for output in which the CLI takes providers in no fixed order.
-func sortedLines(text string) []string { return slices.Sorted(strings.Lines(text)) }
+func TestInitGivesThePlainResultsFromEverySource(t *testing.T) {
+	onInitCLIs(t, initCLIs, func(t *testing.T, index int, cli string) {
+		t.Parallel()
+		for i := range 2 * len(sources) {
+			// The sample has each source with and without a cache, and each CLI at least once.
+			if source, withCache := sources[i/2], i%2 == 1; *wholeMatrix || i%len(initCLIs) == index {
+				t.Run(fmt.Sprint(source, ", plugin cache ", withCache), func(t *testing.T) { withEveryLockFile(newLab(t).newInitPair(cli, source, withCache)) })
+			}
+		}
+	})
+}
 
-func TestCommandsThatOnlyHashGiveThePlainResultsAndKeepTheLockFilesCheck(t *testing.T) {
+func withEveryLockFile(p initPair) {
+	one, both := p.require("test", "~> 1.0.0"), p.require("test", ">= 1.0.0", "other", "")
+	lock := p.checkout(rig.Files{"main.tf": one}).init("no lock file, on a new machine", supplied)
+	p.checkout(rig.Files{"main.tf": one}).init("no lock file", supplied)
+	// A mirror's lock file has no hashes of zip files, so another platform's is refused.
+	p.checkout(rig.Files{"main.tf": one, lockFile: fromAnotherPlatform(lock)}).init("another platform's lock file", asPlain)
+	p.checkout(rig.Files{"main.tf": both, lockFile: lock}).init("a lock file that lacks a provider", supplied)
+	p.checkout(rig.Files{"main.tf": both, lockFile: lock}).init("that lock file, read-only", refused, "-lockfile=readonly")
+
+	p = p.checkout(rig.Files{"main.tf": one + thing("test_thing", "a", ""), lockFile: lock})
+	p.init("this platform's lock file, read-only", supplied, "-lockfile=readonly")
+	p.init("an upgrade to the same version", supplied, "-upgrade")
+	p.put(rig.Files{"main.tf": both + thing("test_thing", "a", "")})
+	p.init("new constraints on an installed provider", supplied)
+	contains(p.t, p.init("an upgrade to a newer version", supplied, "-upgrade"), `"1.1.0"`)
+	p.shimmed.With("TFPOOL_DISABLE=1").Must("plan")
+
+	p.registry.Withdraw("tfpool/test", "1.0.0")
+	p.checkout(rig.Files{"main.tf": one, lockFile: lock}).init("a withdrawn version", refused)
+	same(p.t, "a daemon was started", p.daemon.Answers(), false)
+}
+
+func TestInitFollowsTheConfigurationAndTheFlags(t *testing.T) {
+	onInitCLIs(t, clis, func(t *testing.T, _ int, cli string) {
+		p := newLab(t).newInitPair(cli, rig.FromRegistry, false)
+		one, backend := p.require("test", "1.0.0"), func(path string) string {
+			return fmt.Sprintf("terraform {\nbackend \"local\" { path = %q }\n}\n", path)
+		}
+		lock := p.checkout(rig.Files{"main.tf": one}).init("the first", supplied)
+		locked := func(more string) initPair {
+			return p.checkout(rig.Files{"main.tf": one, "more.tf": more + "\n", lockFile: lock})
+		}
+
+		locked(p.packedModule(p.require("test", "< 2.0.0", "other", "1.0.0"))+`variable "a" {}`).init("a module that adds a provider", supplied, "-var=a=b")
+		locked(p.packedModule(p.require("test", "1.1.0"))).init("a module that wants another version", refused)
+		locked(p.packedModule(one)).init("modules that may not be fetched", refused, "-get=false")
+		locked(`module "m" { source = "./absent" }`).init("a module that is missing", refused)
+		locked("resource {").init("a mistake", refused)
+		locked(backend("a")).init("a backend", supplied, "-backend-config=path=b", "-input=false", "-reconfigure")
+		locked(`provider "test" { version = "< 3" }`).init("a warning about the configuration", supplied)
+		locked("").init("a flag that no CLI has", refused, "-nonsense")
+		locked("").with("TFPOOL_PLAIN_INIT=1").init("plain-init", runPlain)
+		locked("").with("TF_DATA_DIR=data/dir").init("another data directory", supplied)
+		p.checkout(rig.Files{"main.tf": "locals {}", lockFile: lock}).init("a provider that is not needed", supplied)
+		p.checkout(rig.Files{"readme": "text", lockFile: lock}).init("no configuration", supplied)
+		p.checkout(rig.Files{"main.tf": one + backend("a")}).init("a backend that fails, with no lock file", refused, "-backend-config=absent=1")
+		p.checkout(rig.Files{"main.tf": one, lockFile: strings.ReplaceAll(fromAnotherPlatform(lock), "zh:", "zh:0")}).init("wrong hashes", refused)
+		p.checkout(rig.Files{"main.tf": one, lockFile: "\ufeff" + strings.ReplaceAll(lock, "\n", "\r\n")}).init("a lock file saved on Windows", supplied)
+		p.checkout(rig.Files{"main.tf": one, "a.tftest.hcl": "run \"a\" {\nassert {\ncondition = output.version == \"1\"\nerror_message = \"no\"\n}\n}\n"}).init("a test", supplied)
+		p.checkout(rig.Files{"main.tf": `module "m" { source = "../m" }`, "../m/main.tf": one}).init("a module outside", supplied)
+		p.registry.Publish("hashicorp/test", "2.0.0", p.publish("tfpool/unused", "1.0.0", ""))
+		implied := p.checkout(rig.Files{"main.tf": `resource "test_thing" "a" {}`}).init("a provider that only a type names", supplied)
+		p.checkout(rig.Files{"main.tf": `resource "test_thing" "a" {}`, lockFile: strings.ReplaceAll(implied, "opentofu.org", "terraform.io")}).init("Terraform's lock file", supplied)
+
+		moving := locked(backend("a") + thing("test_thing", "a", ""))
+		moving.init("a first backend", supplied)
+		moving.plain.Must("apply", "-auto-approve")
+		moving.shimmed.Put(rig.Files{"a": p.Read(moving.plain.Path("a"))})
+		moving.put(rig.Files{"more.tf": backend("b.tfstate")})
+		moving.with("TF_INPUT=1").init("a question that nobody answers", refused, "-migrate-state")
+		moving.init("a migration", supplied, "-migrate-state", "-force-copy")
+		moving.put(rig.Files{"main.tf": p.require("other", "1.0.0")})
+		moving.init("a provider that only the state needs", supplied)
+
+		p.registry.Warn("This provider is archived.")
+		locked("").init("the registry's warning", supplied)
+		p.checkout(rig.Files{"main.tf": one + p.packedModule("locals {}")}).with("TF_CLI_ARGS=").init("JSON, which old CLIs refuse", asPlain, "-json")
+	})
+}
+
+func TestInitObeysTheCLIsOwnRulesForSources(t *testing.T) {
+	onInitCLIs(t, clis, func(t *testing.T, _ int, cli string) {
+		p := newLab(t).newInitPair(cli, rig.FromUnpackedMirror, false)
+		one, unpacked := p.require("test", "1.0.0"), p.registry.Dir+"/unpacked"
+		files := rig.Files{"main.tf": one}
+		files[lockFile] = p.checkout(files).init("the first", supplied)
+		mirror := func(path, more string) string {
+			return fmt.Sprintf("filesystem_mirror {\npath = %q\n%s\n}\n", path, more)
+		}
+		under := func(config string) initPair { return p.checkout(files).with(p.registry.Env(config)...) }
+
+		under(installation(mirror(unpacked, `exclude = ["registry.terraform.io:443/tfpool/test"]`))).init("an exclusion with a port", refused)
+		under(installation(mirror(unpacked, `include = ["tfpool/t*"]`))).init("a pattern that the CLI rejects", refused)
+		under(installation(mirror("/absent", ""), mirror(unpacked, ""))).init("a missing mirror", refused)
+		under("").init("-plugin-dir", supplied, "-plugin-dir="+p.registry.Dir+"/zipped")
+		for config, link := range map[string]string{"": "terraform.d/plugins", installation(mirror("../mirror", "")): "../mirror"} {
+			relative := under(config)
+			for _, w := range []rig.Workspace{relative.plain, relative.shimmed} {
+				p.Check(os.MkdirAll(filepath.Dir(w.Path(link)), 0o755))
+				p.Check(os.Symlink(unpacked, w.Path(link)))
+			}
+			relative.init("a mirror at "+link, supplied)
+		}
+		p.checkout(rig.Files{"main.tf": strings.Replace(p.require("test", "< 1"), ".io/", ".io:443/", 1), lockFile: files[lockFile]}).init("a source with a port", refused)
+
+		signed := p.checkout(rig.Files{"main.tf": one}).with(p.registry.Env(p.registry.Config(rig.FromRegistry))...).init("the registry", supplied)
+		files[lockFile] = fromAnotherPlatform(signed)
+		under(p.registry.Config(rig.FromNetworkMirror)).init("a mirror, with the registry's lock file from another platform", supplied)
+		under(p.registry.Config(rig.FromNetworkMirror)).init("that lock file, read-only", runPlain, "-lockfile=readonly")
+		files["main.tf"] = strings.Replace(one, p.host, rig.PrivateHost, 1)
+		private := p.registry.Config(rig.FromPrivateRegistry)
+		under(private).init("a private registry", supplied)
+		under(strings.Replace(private, "dummy", "wrong", 1)).init("a wrong token", refused)
+	})
+}
+
+func TestInitSeesAVersionThatWasPublishedAgain(t *testing.T) {
 	t.Parallel()
-	commands := []string{
-		"output -json", "providers", "state list", "workspace list", "workspace new b", "workspace select default", "workspace delete b",
-		"taint test_thing.a", "untaint test_thing.a", "state mv test_thing.a test_thing.b", "state rm test_thing.b", "force-unlock -force 1",
-	}
-	for _, cli := range clis {
-		t.Run(cli.String(), func(t *testing.T) {
+	for _, source := range []rig.Source{rig.FromPrivateRegistry, rig.FromZippedMirror, rig.FromUnpackedMirror} {
+		t.Run(string(source), func(t *testing.T) {
 			l := newLab(t)
-			d, config := l.OnDemand(), thing("test_thing", "a", "")+`output "a" { value = test_thing.a.name }`
-			plain, shimmed := l.installed(cli, config), l.installed(cli, config).Shimmed(d)
-			plain.Must("apply", "-auto-approve")
-			shimmed.Put(rig.Files{"terraform.tfstate": l.Read(plain.Path("terraform.tfstate"))})
-			compare := func(command string) int {
-				want, got := plain.Go(strings.Fields(command)...).Wait(), shimmed.Go(strings.Fields(command)...).Wait()
-				same(t, command, []string{fmt.Sprint(got.Code), got.Stdout}, []string{fmt.Sprint(want.Code), want.Stdout})
-				return got.Code
-			}
-			for _, command := range commands {
-				compare(command)
-			}
-			same(t, "a daemon was started", d.Answers(), false)
-
-			// A launcher in place of the CLI shows what the shim hands on.
-			launcher := shimmed
-			launcher.CLI = programs.Tfpool()
-			entries := func() string {
-				return launcher.Must("run", "--trust-wrapper", "--", l.script(l.Home+"/terraform", `echo "$TF_REATTACH_PROVIDERS"`), "output").Stdout
-			}
-			contains(t, entries(), "tfpool/test")
-			for _, w := range []rig.Workspace{plain, shimmed} {
-				l.Write(ownCopy(w), "#!/bin/sh\n")
-			}
-			same(t, "the entries for a changed package", entries(), "\n")
-			same(t, "the exit code with a changed package", compare("state list"), 1)
+			p := l.newInitPair(l.Tool(tools.Terraform157), source, false)
+			files := rig.Files{"main.tf": p.require("test", "1.0.0")}
+			before := p.checkout(files).init("the first build", supplied)
+			p.publish("tfpool/test", "1.0.0", "a second build")
+			differ(t, "the lock files", p.checkout(files).init("the second build", supplied), before)
 		})
 	}
+}
+
+func TestInitTrustsThePluginCacheOnlyIfTheCLIWould(t *testing.T) {
+	onInitCLIs(t, clis, func(t *testing.T, _ int, cli string) {
+		p := newLab(t).newInitPair(cli, rig.FromRegistry, true).with("TF_PLUGIN_CACHE_MAY_BREAK_DEPENDENCY_LOCK_FILE=true")
+		files := rig.Files{"main.tf": p.require("test", "1.0.0")}
+		differ(t, "the lock files", p.checkout(files).init("an empty cache", supplied), p.checkout(files).init("a filled cache", supplied))
+	})
+}
+
+func TestInitIsSuppliedBehindAVersionManager(t *testing.T) {
+	l := newLab(t)
+	root := l.NewDir("tfenv")
+	l.Write(root+"/lib/tfenv-exec.sh", "")
+	// Like tfenv, it searches upwards from the directory that -chdir names.
+	launcher := l.script(root+"/bin/terraform", `dir=$PWD
+case $1 in -chdir=*) dir=$PWD/${1#-chdir=};; esac
+until [ -e "$dir/.terraform-version" ] || [ -z "$dir" ]; do dir=${dir%/*}; done
+exec "$(cat "$dir/.terraform-version")" "$@"`)
+	p := l.newInitPair(launcher, rig.FromRegistry, true)
+	for _, cli := range []tools.Tool{tools.Terraform, tools.Terraform13, tools.OpenTofu} {
+		p.checkout(rig.Files{"main.tf": p.require("test", "1.0.0"), "../.terraform-version": l.Tool(cli)}).init(cli.String(), supplied)
+	}
+	p.Check(os.Remove(root + "/lib/tfenv-exec.sh"))
+	p = p.checkout(rig.Files{"main.tf": p.require("test", "1.0.0"), ".terraform-version": l.Tool(tools.Terraform)})
+	p.init("a wrapper that is not known", runPlain)
+	contains(t, p.daemon.Command("status").Wait().Stdout, "plain init (1): the program behind the shim is a wrapper", "TFPOOL_TRUST_WRAPPER=1")
+	contains(t, l.Read(p.daemon.Dir+"/tfpool.log"), "init runs plain", "wrapper")
 }

@@ -93,8 +93,9 @@ func Chaos(lab *rig.Lab, count int, seed uint64, out io.Writer) {
 					return l.hitDaemon(faults[kind].signals)
 				}
 				victim := l.workers[target%atOnce]
-				if made[kind]%2 == 0 { // creates are a small part of the time, and have most to lose
-					victim = l.creatingWorker(target)
+				// Creates are a small part of the time, and have most to lose. After one Ctrl-C they must lose nothing.
+				if made[kind]%2 == 0 || slices.Equal(faults[kind].signals, []syscall.Signal{syscall.SIGINT}) {
+					victim = l.creatingWorker(target, made[kind]%4 == 3)
 				}
 				return victim != nil && victim.hit(faults[kind].signals, &tasks)
 			})
@@ -113,7 +114,7 @@ func Chaos(lab *rig.Lab, count int, seed uint64, out io.Writer) {
 	_, _ = fmt.Fprintf(out, "%d runs (%d writes): %d failed that were hit themselves, %d reads that lost the daemon, %d that lost two backends\n",
 		t.runs, t.writes, t.failed, t.lostDaemon, t.twiceUnlucky)
 	_, _ = fmt.Fprintf(out, "Creates that returned, through tfpool: %v\nWith the plain CLI: %v\n", t.pooled, t.plain)
-	if t.failed == 0 || t.writes == 0 || t.pooled.interrupted+t.plain.interrupted == 0 {
+	if t.failed == 0 || t.writes == 0 || t.pooled.interrupted == 0 {
 		lab.Errorf("no fault told, or nothing was written, so this shows nothing")
 	}
 }
@@ -139,15 +140,15 @@ func (w *worker) hit(signals []syscall.Signal, tasks *sync.WaitGroup) bool {
 	return true
 }
 
-// creatingWorker returns a worker whose create is in flight, or nil.
-func (l *load) creatingWorker(from int) *worker {
+// creatingWorker returns an unharmed worker whose create is in flight, or nil.
+func (l *load) creatingWorker(from int, mayBePlain bool) *worker {
 	journal := l.Read(l.journal)
 	for i := range atOnce {
 		w := l.workers[(from+i)%atOnce]
 		w.mu.Lock()
-		run := w.run
+		run, suits := w.run, !w.harm.own && (mayBePlain || !w.plain)
 		w.mu.Unlock()
-		if strings.Contains(journal, fmt.Sprintf("began %d\n", run)) && !strings.Contains(journal, fmt.Sprintf("returned %d\n", run)) {
+		if suits && strings.Contains(journal, fmt.Sprintf("began %d\n", run)) && !strings.Contains(journal, fmt.Sprintf("returned %d\n", run)) {
 			return w
 		}
 	}

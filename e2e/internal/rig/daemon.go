@@ -151,9 +151,7 @@ func (d *Daemon) StopWhile(meanwhile func(), flags ...string) Result {
 		}
 	}
 	left, err := os.ReadDir(d.Dir)
-	mayStay := func(entry os.DirEntry) bool {
-		return strings.HasPrefix(entry.Name(), rundir.LogName) || entry.Name() == "cache"
-	}
+	mayStay := func(entry os.DirEntry) bool { return rundir.IsKept(entry.Name()) }
 	if left = slices.DeleteFunc(left, mayStay); err != nil || len(left) > 0 {
 		d.lab.Errorf("stop left %v (%v)", left, err)
 	}

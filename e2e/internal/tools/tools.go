@@ -42,6 +42,14 @@ var (
 	Linter       = Tool{Package: "golangci-lint", Version: "2.12.2", Program: "golangci-lint", Series: "version 2.12."}
 )
 
+// The further CLIs whose init is tested. Terraform 1.6 to 1.14 have one installer.
+var (
+	Terraform13  = Tool{Package: "terraform", Version: "1.3.9", Program: "terraform", Series: "Terraform v1.3."}
+	Terraform19  = Tool{Package: "terraform", Version: "1.9.8", Program: "terraform", Series: "Terraform v1.9."}
+	Terraform114 = Tool{Package: "terraform", Version: "1.14.9", Program: "terraform", Series: "Terraform v1.14."}
+	OpenTofu19   = Tool{Package: "opentofu", Version: "1.9.1", Program: "tofu", Series: "OpenTofu v1.9."}
+)
+
 // The providers.
 var (
 	AWS6       = provider("aws", "6.46.0")
@@ -67,7 +75,8 @@ var (
 
 // ForTests lists what the tests need.
 var ForTests = []Tool{
-	Terraform, Terraform157, OpenTofu, Moto, Terragrunt, VaultServer, Promtool, Buildah, Etcd, APIServer, SchemaLinter,
+	Terraform, Terraform157, OpenTofu, Terraform13, Terraform19, Terraform114, OpenTofu19,
+	Moto, Terragrunt, VaultServer, Promtool, Buildah, Etcd, APIServer, SchemaLinter,
 	AWS6, AWS4, AzureAD, External, GitHub, Google, Grafana, HTTP, Keycloak, Kubernetes,
 	Local, Null, OpenStack, Random, RestAPI, Time, TLS, Vault,
 }

@@ -20,6 +20,8 @@ type habits struct {
 	TrustsCache bool
 	// UpdatesInstalled is set if init records new constraints for a provider that is installed already.
 	UpdatesInstalled bool
+	// WarnsOfCached is set if init calls a lock entry incomplete whose only hash is that of a package in the plugin cache.
+	WarnsOfCached bool
 }
 
 func (in *Init) learnHabits(ctx context.Context) (h habits, err error) {
@@ -37,21 +39,23 @@ func (in *Init) learnHabits(ctx context.Context) (h habits, err error) {
 	return h, nil
 }
 
-// tryCLI runs init on four stubs, with a directory of its own as the only source.
+// tryCLI runs init on five stubs, with a directory of its own as the only source.
 func (in *Init) tryCLI(ctx context.Context) (habits, error) {
 	const version, prefix = "1.0.0", "tfpool.invalid/scratch/"
-	const locked, unlocked, cached, installed = prefix + "locked", prefix + "unlocked", prefix + "cached", prefix + "installed"
+	const locked, unlocked, installed = prefix + "locked", prefix + "unlocked", prefix + "installed"
+	const cached, pinned = prefix + "cached", prefix + "pinned"
 	r := in.newRound()
 	mirror, required := filepath.Join(r.root, "mirror"), ""
-	for _, address := range []string{locked, unlocked, cached, installed} {
+	for _, address := range []string{locked, unlocked, installed, cached, pinned} {
 		required += fmt.Sprintf("    %s = { source = %q }\n", filepath.Base(address), address)
 		r.write(filepath.Join(mirror, address, version, workspace.Platform, stubName(address)), "not the stub", 0o755)
 	}
 	r.write(r.root+"/main.tf", "terraform {\n  required_providers {\n"+required+"  }\n}\n", 0o644)
 	r.putStub(r.cache, cached, version)
+	r.putStub(r.cache, pinned, version)
 	r.putStub(r.data+"/providers", installed, version)
 	r.skipped = []string{locked, unlocked}
-	for _, address := range []string{locked, installed} {
+	for _, address := range []string{locked, installed, pinned} {
 		r.lock = append(r.lock, workspace.LockEntry{Address: address, Version: version, Constraints: version, Hashes: []string{stubHash(address)}})
 	}
 	o, err := r.run(ctx, nil, nil, "-plugin-dir="+mirror)
@@ -63,5 +67,6 @@ func (in *Init) tryCLI(ctx context.Context) (habits, error) {
 		SkipsReattached:  after(locked).Pins(r.lock[0]) && after(unlocked).Version == "" && !r.hasInstalled(r.lock[0]),
 		TrustsCache:      slices.Contains(after(cached).Hashes, stubHash(cached)),
 		UpdatesInstalled: after(installed).Constraints == "",
+		WarnsOfCached:    slices.ContainsFunc(o.warnings, func(w warning) bool { return w.lists(pinned) }),
 	}, err
 }

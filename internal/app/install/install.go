@@ -41,7 +41,9 @@ type Request struct {
 	Command cli.Command
 	// Caller has the variables for the CLI's helper runs, and the directory before -chdir.
 	Caller *caller.Caller
-	Cache  *cache.Cache
+	// Forbidden, if set, is why the settings want a plain init.
+	Forbidden error
+	Cache     *cache.Cache
 	// CacheDir and MaxStore shape the own store.
 	CacheDir       string
 	MaxStore       int64
@@ -88,10 +90,7 @@ func (in *Init) prepare(ctx context.Context) (err error) {
 		return errRefused
 	}
 	in.dir = workspace.Dir{Caller: here}
-	if err := in.readLockFile(); err != nil {
-		return err
-	}
-	if err := checkCommand(in.Command, in.dir); err != nil {
+	if err := cmp.Or(in.Forbidden, in.readLockFile(), checkCommand(in.Command, in.dir)); err != nil {
 		return err
 	}
 	if files, _ := in.dir.Files(".", workspace.ModuleExtensions(cli.OpenTofu)); len(files) == 0 {
@@ -113,7 +112,9 @@ func (in *Init) prepare(ctx context.Context) (err error) {
 	if in.habits, err = in.learnHabits(ctx); err != nil {
 		return err
 	}
-	in.findInstalled()
+	for _, locked := range in.lock.entries {
+		in.installed[locked.Address] = in.checkInstalled(locked)
+	}
 	choices, err := in.chooseVersions(ctx)
 	if err == nil {
 		err = in.fetchMissing(ctx, choices)
@@ -138,12 +139,12 @@ func (in *Init) readLockFile() (err error) {
 	return nil
 }
 
-func (in *Init) findInstalled() {
-	for _, locked := range in.lock.entries {
-		if p := store.Check(in.hasher, in.dir.PackagePath(locked), store.ID{Address: locked.Address}); p != nil && slices.Contains(locked.Hashes, p.Hash) {
-			in.installed[locked.Address] = p
-		}
+// checkInstalled returns nil unless the workspace has the package that an entry pins.
+func (in *Init) checkInstalled(locked workspace.LockEntry) *catalog.Package {
+	if p := store.Check(in.hasher, in.dir.PackagePath(locked), store.ID{Address: locked.Address}); p != nil && slices.Contains(locked.Hashes, p.Hash) {
+		return p
 	}
+	return nil
 }
 
 // settle puts the packages in place, and decides what is left for after the user's init.
@@ -185,13 +186,11 @@ func (in *Init) unlinkUnpinned() {
 	if in.dir.Caller == nil {
 		return
 	}
-	in.findInstalled()
-	pinned := map[string]bool{}
-	for _, locked := range in.lock.entries {
-		pinned[in.dir.PackagePath(locked)] = in.installed[locked.Address] != nil
-	}
 	for _, dir := range in.dir.Packages() {
-		if info, err := os.Lstat(dir); err == nil && info.IsDir() && !pinned[dir] && catalog.Linked(dir) {
+		pins := func(locked workspace.LockEntry) bool {
+			return in.dir.PackagePath(locked) == dir && in.checkInstalled(locked) != nil
+		}
+		if info, err := os.Lstat(dir); err == nil && info.IsDir() && catalog.Linked(dir) && !slices.ContainsFunc(in.lock.entries, pins) {
 			_ = os.RemoveAll(dir) // the CLI reports what it cannot replace
 		}
 	}
@@ -209,12 +208,15 @@ func (in *Init) Pending() bool { return len(in.warnings) > 0 || in.lock.differs(
 
 // Finish follows a user's init that has succeeded.
 func (in *Init) Finish() error {
-	for _, w := range in.warnings {
-		_, _ = io.WriteString(in.Stdout, w.format(in.Command, in.program.flavour))
-	}
-	return in.lock.write(func(address string) bool {
+	written, err := in.lock.write(func(address string) bool {
 		return in.installed[address] != nil && !in.habits.UpdatesInstalled || in.usersOwn().Cover(address)
 	})
+	for _, w := range in.warnings {
+		if written || !w.isIncomplete() { // the CLI gives that one only when it writes the file
+			_, _ = io.WriteString(in.Stdout, w.format(in.Command, in.program.flavour))
+		}
+	}
+	return err
 }
 
 // usersOwn are the providers that the user has reattached. Init leaves them alone.

@@ -46,21 +46,21 @@ func (l *lockFile) differs() bool {
 	})
 }
 
-// write merges the chosen entries into the file as the user's init has left it.
+// write merges the chosen entries into the file as the user's init has left it, and reports whether either has changed it.
 //
 // The other entries are for providers that only the state needs, which has no constraints. The CLI
 // drops those when it writes the file, except for the providers that keepsConstraints names.
-func (l *lockFile) write(keepsConstraints func(address string) bool) error {
+func (l *lockFile) write(keepsConstraints func(address string) bool) (written bool, err error) {
 	now, err := safefile.Read(l.path, workspace.MaxLockFileSize)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
+		return false, err
 	}
-	if !l.differs() || !l.changes() && bytes.Equal(now, l.original) {
-		return nil
+	if written = l.changes() || !bytes.Equal(now, l.original); !written || !l.differs() {
+		return written, nil
 	}
 	kept, err := workspace.ParseLockFile(l.path, now)
 	if err != nil {
-		return err
+		return false, err
 	}
 	entries := slices.Clone(l.chosen)
 	for _, e := range kept {
@@ -72,7 +72,7 @@ func (l *lockFile) write(keepsConstraints func(address string) bool) error {
 		}
 	}
 	if err := safefile.Replace(l.path, workspace.FormatLockFile(l.header, entries), 0o644); err != nil {
-		return fmt.Errorf("the lock file cannot be written: %w: correct that, and run init again", err)
+		return false, fmt.Errorf("the lock file cannot be written: %w: correct that, and run init again", err)
 	}
-	return nil
+	return true, nil
 }

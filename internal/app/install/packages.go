@@ -27,7 +27,8 @@ func (in *Init) supply(c *choice) error {
 		switch p := in.store.Find(id); {
 		case p == nil:
 		case slices.Contains(c.prior, p.Hash), in.habits.TrustsCache && len(c.prior) == 0:
-			c.Hashes, c.link, c.incomplete = workspace.Union(c.prior, []string{p.Hash}), in.store.Path(id), len(c.prior) == 0
+			c.Hashes, c.link = workspace.Union(c.prior, []string{p.Hash}), in.store.Path(id)
+			c.incomplete = len(c.prior) == 0 || len(c.prior) == 1 && in.habits.WarnsOfCached
 			in.noteSaved("hash", p.Spared())
 			return nil
 		case in.habits.TrustsCache:
@@ -61,7 +62,8 @@ func (c *choice) id(hash string) store.ID {
 
 // take settles a choice on a package that its prior hashes allow.
 func (in *Init) take(c *choice, o origin, p *catalog.Package) (err error) {
-	c.Hashes, c.incomplete = workspace.Union(c.prior, o.Hashes), o.Incomplete && len(c.prior) == 0
+	c.Hashes = workspace.Union(c.prior, o.Hashes)
+	c.incomplete = o.Incomplete && (len(c.prior) == 0 || slices.Equal(workspace.Union(c.prior), workspace.Union(o.Hashes)))
 	switch {
 	case in.store.IsPluginCache():
 		if c.link = in.store.Path(c.id("")); o.Link != "" {

@@ -119,12 +119,11 @@ func (in *Init) roundWithStubs(unpinned []string) (*round, map[release]bool) {
 		for _, address := range append(source.Addresses(), locked.Address) { // OpenTofu moves entries to its own registry
 			stubs[release{address, locked.Version}] = true
 		}
-		if len(locked.Hashes) > 0 {
+		if locked.Hashes = nil; in.installed[locked.Address] != nil {
 			locked.Hashes = []string{stubHash(locked.Address)}
-		}
-		if r.lock = append(r.lock, locked); in.installed[locked.Address] != nil {
 			r.putStub(r.data+"/providers", locked.Address, locked.Version)
 		}
+		r.lock = append(r.lock, locked)
 	}
 	for _, address := range append(slices.Clone(unpinned), implied) {
 		for _, likely := range in.chosenBefore(address) {

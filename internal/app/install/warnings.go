@@ -13,8 +13,10 @@ import (
 // warning is one that a helper run has given, and the user's init would have.
 type warning struct{ summary, detail string }
 
-// incompleteSummary begins the warning that lists providers whose hashes are for this platform only.
-const incompleteSummary = "Incomplete lock file information"
+// isIncomplete reports the warning that lists providers whose hashes are for this platform only.
+func (w warning) isIncomplete() bool {
+	return strings.HasPrefix(w.summary, "Incomplete lock file information")
+}
 
 // repeated are the warnings with no place in the configuration that the user's init gives too.
 var repeated = []string{
@@ -39,7 +41,7 @@ func warningsIn(output string) (found []warning) {
 
 // lists reports whether the warning names a provider as incomplete.
 func (w warning) lists(address string) bool {
-	return strings.HasPrefix(w.summary, incompleteSummary) && (strings.Contains(w.detail, listItem(address)) || strings.Contains(w.detail, listItem(displayName(address))))
+	return w.isIncomplete() && (strings.Contains(w.detail, listItem(address)) || strings.Contains(w.detail, listItem(displayName(address))))
 }
 
 func listItem(name string) string { return "  - " + name + "\n" }
@@ -47,7 +49,7 @@ func listItem(name string) string { return "  - " + name + "\n" }
 // withoutComplete takes providers off the list of incomplete ones. The CLI puts every provider there that it took a stub for.
 func withoutComplete(warnings []warning, complete []string) (kept []warning) {
 	for _, w := range warnings {
-		if strings.HasPrefix(w.summary, incompleteSummary) {
+		if w.isIncomplete() {
 			for _, address := range complete {
 				w.detail = strings.NewReplacer(listItem(address), "", listItem(displayName(address)), "").Replace(w.detail)
 			}

@@ -26,12 +26,7 @@ var errInterrupted = errors.New("init was interrupted")
 
 // runInit runs the user's init once, with the providers that package install supplies. It returns only with an error.
 func runInit(config *settings.Settings, badSettings error, cliPath, trail string, args []string, cmd cli.Command) error {
-	in, reason := &install.Init{}, error(nil)
-	if badSettings != nil {
-		reason = install.Curable{Reason: badSettings.Error(), Cure: "correct the settings"}
-	} else {
-		in, reason = prepareInit(config, cliPath, trail, cmd)
-	}
+	in, reason := prepareInit(config, badSettings, cliPath, trail, cmd)
 	if errors.Is(reason, errInterrupted) {
 		return reason
 	}
@@ -72,17 +67,22 @@ func runInit(config *settings.Settings, badSettings error, cliPath, trail string
 }
 
 // prepareInit returns an error that says why init must run plain, or errInterrupted.
-func prepareInit(config *settings.Settings, cliPath, trail string, cmd cli.Command) (*install.Init, error) {
-	plain := &install.Init{}
+func prepareInit(config *settings.Settings, badSettings error, cliPath, trail string, cmd cli.Command) (*install.Init, error) {
+	var forbidden error
 	switch program := cli.Identify(cliPath); {
+	case badSettings != nil:
+		forbidden = install.Curable{Reason: badSettings.Error(), Cure: "correct the settings"}
 	case config.PlainInit:
-		return plain, install.Curable{Reason: "plain-init is set", Cure: "unset " + settings.Variable("plain-init") + ", and remove plain-init from the settings file"}
+		forbidden = install.Curable{Reason: "plain-init is set", Cure: "export " + settings.Variable("plain-init") + "=0"}
 	case program.Wraps && !program.OnlyPassesOn && !config.TrustWrapper:
-		return plain, install.Curable{Reason: "the program behind the shim is a wrapper that tfpool does not know", Cure: "if it only passes its arguments on: export " + settings.Variable("trust-wrapper") + "=1"}
+		forbidden = install.Curable{
+			Reason: "the program behind the shim is a wrapper that tfpool does not know",
+			Cure:   "if it only passes its arguments on: export " + settings.Variable("trust-wrapper") + "=1",
+		}
 	}
 	_, self, err := caller.OfPid(os.Getpid())
 	if err != nil {
-		return plain, err
+		return &install.Init{}, err
 	}
 	// A wrapper may find the shim again on PATH, which must then leave the helper runs alone.
 	self.Env = environ.New(with(with(Environment(config, "", true), trailVariable, trail), settings.Variable("disable"), "1"))
@@ -93,7 +93,8 @@ func prepareInit(config *settings.Settings, cliPath, trail string, cmd cli.Comma
 	}
 	defer stop()
 	in, err := install.Prepare(ctx, install.Request{
-		CLI: cliPath, Command: cmd, Caller: self, Cache: config.Cache(), CacheDir: config.Proxy.CacheDir, MaxStore: config.MaxStore, Stdout: os.Stdout, Stderr: os.Stderr,
+		CLI: cliPath, Command: cmd, Caller: self, Forbidden: forbidden,
+		Cache: config.Cache(), CacheDir: config.Proxy.CacheDir, MaxStore: config.MaxStore, Stdout: os.Stdout, Stderr: os.Stderr,
 	})
 	if ctx.Err() != nil {
 		return in, errInterrupted
