@@ -121,7 +121,7 @@ func (p initPair) init(what string, expected expectation, flags ...string) strin
 // installing matches what init prints about installing providers and modules, and recording them.
 var installing = regexp.MustCompile(`(?m)` + strings.Join([]string{
 	`^- (Finding|Reusing|Installing|Installed|Using|Detected) .*`, `^(Initializing|Upgrading) (modules|provider plugins).*`, `^Installing provider version.*`,
-	`^Installed provider version.*`, `^Finding matching versions.*`, `^\S+: (Reusing|Finding|Using).*`, `^(Downloading |- \S+ in ).*`,
+	`^Installed provider version.*`, `^Finding matching versions.*`, `^\S+: (Reusing|Finding|Using).*`, `^(Downloading |- \S+ in ).*`, `^OpenTofu [0-9.]+$`,
 	`^\w+ has (created a lock file|made some changes)(.+\n)+`, `^(Partner and community p|P)roviders are signed(.+\n)+`,
 	`^Warning: Unmanaged providers are in effect\n\n(.+\n)+\n(.+\n)+`,
 }, "|"))

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/exec"
 	"strings"
 	"testing"
 	"time"
@@ -99,7 +98,7 @@ func TestAWaitForAnOperatorsLimitIsExplained(t *testing.T) {
 			d, gate := l.Serve(flag), l.newGate()
 			holder := l.installed(tools.Terraform, slowCreate(gate)).Shimmed(d).Go("apply", "-auto-approve")
 			gate.await(1)
-			waiter, screen, _ := l.atAKeyboard(l.installed(tools.Terraform157, reporting("", "")).Shimmed(d).Command("plan"))
+			waiter, screen, _ := l.AtATerminal(l.installed(tools.Terraform157, reporting("", "")).Shimmed(d).Command("plan"))
 			line := fmt.Sprintf("tfpool: waiting for %s; backends are held by pid %d (apply, 1)", limit, holder.Pid())
 			l.Await("the person is told", func() bool { return strings.Contains(screen(), line) })
 			matches(t, d.Command("status").Succeed().Stdout, fmt.Sprintf(`^%d +plan .* %s$`, waiter.Pid(), limit), fmt.Sprintf(`^%d +apply +1$`, holder.Pid()))
@@ -110,20 +109,6 @@ func TestAWaitForAnOperatorsLimitIsExplained(t *testing.T) {
 			same(t, "lines from tfpool", strings.Count(screen(), "tfpool:"), 1)
 		})
 	}
-}
-
-// atAKeyboard starts a command whose input and outputs are a terminal. Screen returns what that has shown.
-func (l lab) atAKeyboard(cmd *exec.Cmd) (job *rig.Job, screen func() string, keyboard *os.File) {
-	l.Helper()
-	cmd.Args, cmd.Path = append([]string{"sh", "-c", `exec "$0" "$@" >&0 2>&0`}, cmd.Args...), "/bin/sh"
-	keyboard, shown := l.NewTerminal(cmd), l.NewDir("screen")+"/text"
-	file, err := os.Create(shown)
-	l.Check(err)
-	go func() {
-		_, _ = io.Copy(file, keyboard)
-		_ = file.Close()
-	}()
-	return l.Start(cmd), func() string { return l.Read(shown) }, keyboard
 }
 
 func TestUnderAnOperatorsLimitARunAtItsPromptGivesUpRoomToOneThatHasNone(t *testing.T) {

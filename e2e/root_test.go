@@ -248,3 +248,30 @@ func TestATempDirTooLongForASocketCostsNoPooling(t *testing.T) {
 	run := l.asUser(uid, &rig.Daemon{}, "TMPDIR="+temp)
 	contains(t, run(`"$0" plan`).Succeed().Stdout, "PLUGIN_UNIX_SOCKET_DIR="+dir)
 }
+
+func TestAFullDiskLeavesNothingHalfInstalled(t *testing.T) {
+	needsRoot(t)
+	p, files, lock := withLargePackage(newLab(t), tools.Terraform157, false)
+	p.checkout(files).with("TFPOOL_CACHE_DIR="+p.mountTmpfs("size=1m")).init("a store with no room", supplied)
+
+	volume := p.mountTmpfs("size=100m")
+	w := p.checkout(files).shimmed.With("TF_PLUGIN_CACHE_DIR=" + volume)
+	w.Must("init")
+	p.Check(syscall.Mount("", volume, "", syscall.MS_REMOUNT|syscall.MS_RDONLY, ""))
+	p.registry.Downloads()
+	p.checkout(files).shimmed.With("TF_PLUGIN_CACHE_DIR=" + volume).Must("init")
+	same(t, "downloads beside a read-only plugin cache", p.registry.Downloads(), 0)
+
+	w = p.shimmed
+	w.Dir = p.mountTmpfs("size=100m")
+	w.Put(files)
+	w.Must("init")
+	p.Check(errors.Join(os.RemoveAll(w.Path(".terraform")), os.Remove(w.Path(lockFile))))
+	w.Put(rig.Files{"filler": strings.Repeat("x", 50<<20)})
+	w.Go("init").Fail("no space left")
+	same(t, "the lock file", textOrNone(w, lockFile), "(no such file)")
+	w.Put(rig.Files{"filler": ""})
+	w.Must("init")
+	same(t, "the lock file", textOrNone(w, lockFile), lock)
+	w.With("TFPOOL_DISABLE=1").Must("plan")
+}

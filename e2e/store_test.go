@@ -186,7 +186,7 @@ func TestInitShowsItsOutputAndItsQuestionsAsTheyCome(t *testing.T) {
 		w := p.checkout(rig.Files{"main.tf": `resource "terraform_data" "a" {}`}).shimmed.With("TF_INPUT=1")
 		w.Must("apply", "-auto-approve")
 		w.Put(rig.Files{"more.tf": p.require("test", "1.0.0") + "terraform {\nbackend \"local\" { path = \"moved\" }\n}\n"})
-		job, screen, keyboard := l.atAKeyboard(w.Command("init"))
+		job, screen, keyboard := l.AtATerminal(w.Command("init"))
 		l.Await("it asks", func() bool { return strings.Contains(screen(), "Enter a value") })
 		_, err := io.WriteString(keyboard, answer)
 		l.Check(err)

@@ -30,7 +30,7 @@ type workload struct {
 }
 
 var workloads = []workload{
-	{"plan", plans}, {"apply", applies}, {"no-profile", noProfile}, {"aliases", aliases},
+	{"plan", plans}, {"apply", applies}, {"no-profile", noProfile}, {"aliases", aliases}, {"init", inits},
 	{"provider-terraform", providerTerraform}, {"atlantis", atlantis}, {"ci", ci}, {"terragrunt", terragrunt},
 	{"upjet-aws", upjet}, {"upjet-null", upjetTiny}, {"fleet", fleet},
 	{"large-variables", variables.measure}, {"large-files", namedFiles.measure}, {"large-blocks", resourceBlocks.measure},

@@ -3,6 +3,7 @@ package rig
 import (
 	"archive/zip"
 	"bytes"
+	"compress/flate"
 	"crypto/sha256"
 	"encoding/json"
 	"encoding/pem"
@@ -119,6 +120,7 @@ func (r *Registry) Publish(name, version, program string) {
 	l.Check(err)
 	archive, header := zip.NewWriter(io.MultiWriter(out, sum)), &zip.FileHeader{Name: file, Method: zip.Deflate}
 	header.SetMode(0o755)
+	archive.RegisterCompressor(zip.Deflate, func(to io.Writer) (io.WriteCloser, error) { return flate.NewWriter(to, flate.BestSpeed) })
 	entry, err := archive.CreateHeader(header)
 	l.Check(err)
 	_, err = io.Copy(entry, in)
