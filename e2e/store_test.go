@@ -113,7 +113,7 @@ func TestWorkspacesAndTheStoreDoNotReachEachOtherUnnoticed(t *testing.T) {
 	same(t, "packages within the limit", p.status().Store.Packages, 1)
 	third.With("TFPOOL_DISABLE=1").Must("plan")
 	p.checkout(files).with("TFPOOL_MAX_STORE=1MiB").init("a package over the limit", supplied)
-	contains(t, p.tfpool("status").Wait().Stdout, "raise max-store")
+	contains(t, p.tfpool("status").Wait().Stdout, `config.hcl: max-store = "4GiB"`)
 	p.checkout(files).with("TFPOOL_CACHE_DIR=/dev/null/cache").init("a store that cannot be written", supplied)
 }
 

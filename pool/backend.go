@@ -55,13 +55,11 @@ type backend[P Process] struct {
 	born, quietSince, lent time.Time
 
 	starter     *waiter[P]
-	firstOwner  *Owner
 	exclusiveTo *Owner
 	// owners counts the changes of lastOwner.
 	lastOwner *Owner
 	owners    int
 	leases    []*Lease[P]
-	reused    bool
 	holds     bool   // it is a Holder that has said so, and has had no call since
 	overdue   bool   // it has been starting for so long that no further request waits for it
 	retired   string // why it gets no new leases, or ""
@@ -109,23 +107,26 @@ func (b *backend[P]) exited() bool {
 // setStateLocked is the only place that changes a backend's state, which keeps the idle
 // lists in step with it.
 func (p *Pool[P]) setStateLocked(b *backend[P], state State) {
-	p.neverReused.Remove(b)
-	p.reused.Remove(b)
+	p.unproven.Remove(b)
+	p.proven.Remove(b)
 	b.state = state
 	if state != Idle {
 		return
 	}
 	b.exclusiveTo, b.quietSince = nil, time.Now()
-	if b.reused {
-		p.reused.Add(b, struct{}{})
+	if b.owners >= provenOwners {
+		p.proven.Add(b, struct{}{})
 	} else {
-		p.neverReused.Add(b, struct{}{})
+		p.unproven.Add(b, struct{}{})
 	}
 }
 
 func (p *Pool[P]) endLocked(b *backend[P], reason string) {
 	if b.state == Ending {
 		return
+	}
+	if b.state == Idle && (b.retired == "" || b.owners >= provenOwners) {
+		p.formerOwners.Add(b.key, b.owners)
 	}
 	p.setStateLocked(b, Ending)
 	b.retired = reason
@@ -156,9 +157,8 @@ func (p *Pool[P]) assignLocked(b *backend[P], w *waiter[P]) {
 		b.idleTimeout = w.IdleTimeout
 	}
 	b.starter, w.started, b.overdue = w, b, false
-	b.firstOwner, b.reused = w.Owner, p.reusedKeys.Contains(w.Key)
 	b.lastOwner = nil
-	b.owners, _ = p.unprovenKeys.Peek(w.Key)
+	b.owners, _ = p.formerOwners.Peek(w.Key)
 	b.growth = growth{prepared: w.Prepare != nil, lastGrew: b.born}
 	if w.Exclusive {
 		b.exclusiveTo = w.Owner

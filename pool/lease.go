@@ -28,10 +28,6 @@ func (p *Pool[P]) lendLocked(b *backend[P], w *waiter[P]) {
 		b.lastOwner = w.Owner
 		b.owners++
 	}
-	if w.Owner != b.firstOwner {
-		b.reused = true
-		p.reusedKeys.Add(b.key, struct{}{})
-	}
 	if w.Exclusive {
 		b.exclusiveTo = w.Owner
 	}

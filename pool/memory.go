@@ -189,13 +189,10 @@ const provenOwners = 3
 
 // shedUnprovenLocked keeps the seldom used backends that became idle last, as many as fit. The newest always stays.
 func (p *Pool[P]) shedUnprovenLocked() {
-	unproven := slices.DeleteFunc(slices.Clone(p.backends), func(b *backend[P]) bool { return b.state != Idle || b.owners >= provenOwners })
-	slices.SortFunc(unproven, func(a, b *backend[P]) int { return b.quietSince.Compare(a.quietSince) })
 	var held int64
-	for i, b := range unproven {
-		held += b.memory
-		if i > 0 && held > p.options.MaxUnprovenMemory {
-			p.unprovenKeys.Add(b.key, b.owners)
+	newestLast := p.unproven.Keys()
+	for i, b := range slices.Backward(newestLast) {
+		if held += b.memory; i < len(newestLast)-1 && held > p.options.MaxUnprovenMemory {
 			p.endLocked(b, reasonUnproven)
 		}
 	}

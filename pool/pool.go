@@ -137,14 +137,11 @@ type Pool[P Process] struct {
 	closed   bool
 	backends []*backend[P]
 	waiters  []*waiter[P] // ordered by queuedAt
-	// Idle backends. Those never reused are evicted first, so that many one-off keys cannot
+	// Idle backends. Those that have had few owners are evicted first, so that many one-off keys cannot
 	// push out the backends that are in regular use.
-	neverReused, reused *simplelru.LRU[*backend[P], struct{}]
-	// reusedKeys are the keys whose backends have been reused. A new backend for such a key
-	// counts as reused from the start.
-	reusedKeys *simplelru.LRU[string, struct{}]
-	// unprovenKeys are the last MaxBackends keys whose backends were ended for MaxUnprovenMemory, with their counts of owners.
-	unprovenKeys *simplelru.LRU[string, int]
+	unproven, proven *simplelru.LRU[*backend[P], struct{}]
+	// formerOwners holds the counts of owners of the last MaxBackends keys whose backends have ended. A new backend goes on from there.
+	formerOwners *simplelru.LRU[string, int]
 	timer        *time.Timer
 	// wakeAt is when the timer fires, or zero if it is stopped.
 	wakeAt   time.Time
@@ -171,10 +168,9 @@ func New[P Process](options Options) *Pool[P] {
 	}
 	p := &Pool[P]{options: options, programs: map[string]*program{}}
 	// The lists are unbounded because the pool evicts for itself. NewLRU fails only for a size below 1.
-	p.neverReused, _ = simplelru.NewLRU[*backend[P], struct{}](math.MaxInt32, nil)
-	p.reused, _ = simplelru.NewLRU[*backend[P], struct{}](math.MaxInt32, nil)
-	p.reusedKeys, _ = simplelru.NewLRU[string, struct{}](rememberedKeys, nil)
-	p.unprovenKeys, _ = simplelru.NewLRU[string, int](min(options.MaxBackends, rememberedKeys), nil)
+	p.unproven, _ = simplelru.NewLRU[*backend[P], struct{}](math.MaxInt32, nil)
+	p.proven, _ = simplelru.NewLRU[*backend[P], struct{}](math.MaxInt32, nil)
+	p.formerOwners, _ = simplelru.NewLRU[string, int](min(options.MaxBackends, rememberedKeys), nil)
 	return p
 }
 

@@ -128,15 +128,17 @@ func TestCancelRacingAHandOffLeaksNoLease(t *testing.T) {
 	})
 }
 
-func TestEvictionTakesTheNeverReusedFirstThenTheLeastRecent(t *testing.T) {
+func TestEvictionTakesTheSeldomUsedFirstThenTheLeastRecent(t *testing.T) {
 	inWorld(t, pool.Options{MaxBackends: 3}, func(w *world, expect func(bool, string)) {
 		a, b := w.use("a"), w.use("b")
-		w.use("b")
-		w.use("a")
+		for _, key := range []string{"b", "b", "a", "a"} {
+			w.use(key)
+		}
 		for _, oneOff := range []string{"1", "2", "3"} {
 			w.use(oneOff)
 		}
 		expect(!ended(a) && !ended(b), "one-off keys evict each other")
+		w.use("3")
 		w.use("3")
 		w.use("c")
 		expect(!ended(a) && ended(b), "then the least recently used goes")

@@ -113,12 +113,12 @@ func (p *Pool[P]) preventStarvationLocked(w *waiter[P], clock *alarm) {
 	}
 }
 
-// evictLocked ends the backend that has been idle for longest, preferring one that was
-// never reused. It reports whether there was one.
+// evictLocked ends the backend that has been idle for longest, preferring one that has had
+// few owners. It reports whether there was one.
 func (p *Pool[P]) evictLocked(reason string) bool {
-	victim, _, _ := p.neverReused.GetOldest()
+	victim, _, _ := p.unproven.GetOldest()
 	if victim == nil {
-		victim, _, _ = p.reused.GetOldest()
+		victim, _, _ = p.proven.GetOldest()
 	}
 	if victim != nil {
 		p.endLocked(victim, reason)

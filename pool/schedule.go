@@ -55,7 +55,7 @@ func (p *Pool[P]) scheduleLocked() {
 	p.lendWarmLocked(clock)
 	p.admitLocked(clock)
 	p.shedUnprovenLocked()
-	for p.neverReused.Len()+p.reused.Len() > p.options.MaxIdle {
+	for p.unproven.Len()+p.proven.Len() > p.options.MaxIdle {
 		p.evictLocked(reasonRoom)
 	}
 	if !clock.next.IsZero() {

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"go.uber.org/goleak"
@@ -18,6 +19,7 @@ import (
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
+	"github.com/tfpool/tfpool/internal/environ"
 	"github.com/tfpool/tfpool/internal/forward"
 	"github.com/tfpool/tfpool/internal/protocol"
 	"github.com/tfpool/tfpool/internal/reattach"
@@ -27,6 +29,10 @@ import (
 func TestMain(m *testing.M) {
 	if os.Getenv("TF_PLUGIN_MAGIC_COOKIE") != "" {
 		serveFake()
+	}
+	// The proxy reads its caller's variables from the kernel, so those of the developer go only if the program starts again.
+	if clean := environ.Environ(os.Environ()).Without([]string{"TF_*", "TERRAFORM_*", "TFPOOL_*"}); len(clean) < len(os.Environ()) {
+		panic(syscall.Exec(os.Args[0], os.Args, clean))
 	}
 	_ = os.Setenv("GORACE", "atexit_sleep_ms=0") // for the fakes
 	goleak.VerifyTestMain(m)

@@ -1,17 +1,14 @@
 package proxy
 
 import (
-	"encoding/json"
-	"maps"
-	"slices"
-	"sync"
-	"time"
+	"context"
 
-	"go.opentelemetry.io/otel/attribute"
-
-	"github.com/tfpool/tfpool/internal/reattach"
+	"github.com/tfpool/tfpool/internal/server"
 	"github.com/tfpool/tfpool/internal/sharing"
+	"github.com/tfpool/tfpool/internal/workspace"
 )
+
+// This file is for a program that gives runs a proxy of their own, as tfpool's shim does.
 
 // NewOwn returns a run's own proxy. It has no directory and shares nothing. Its backends have
 // this process's terminal, process group, input and open files, as the CLI's own providers would.
@@ -19,106 +16,46 @@ import (
 // It calls changed, which must not block, when Report has something new. With timings,
 // the reports hold the duration of each call, for the metrics of the proxy that gets them.
 func NewOwn(config Config, changed func(), timings bool) (*Proxy, error) {
-	config.AssumeOwnContext, config.AdvertisedPid = false, 0
-	if err := config.complete(); err != nil {
-		return nil, err
-	}
-	return newProxy(config, &outbox{changed: changed, timings: timings, writes: map[write]struct{}{}})
+	return wrap(server.NewOwn(config, server.Own{Changed: changed, Timings: timings}))
 }
 
-// TakeTurns lets a proxy from NewOwn find more room. It calls ask when a session has none, and takes
-// no backend from another session until that has returned. Call it before the proxy serves anything.
-func (p *Proxy) TakeTurns(ask func()) { p.own.ask = ask }
+// Auditor is told what a proxy from NewAudited does. Its methods are called concurrently.
+type Auditor = server.Auditor
 
-// Resize is the pool's, for a proxy from NewOwn.
-func (p *Proxy) Resize(limit func(present, wanted int) int) int { return p.pool.Resize(limit) }
-
-func (o *outbox) askForRoom() {
-	if o != nil && o.ask != nil {
-		o.ask()
-	}
+// NewAudited is NewOwn for "tfpool audit". It uses no cache, so that each provider does all its work again.
+func NewAudited(config Config, auditor Auditor) (*Proxy, error) {
+	return wrap(server.NewOwn(config, server.Own{Auditor: auditor}))
 }
 
-func (p *Proxy) defaultReferral() sharing.Reason {
-	if p.own != nil {
-		return sharing.NoDaemon
-	}
-	return ""
+// AdmitShared is Admit for tfpool's shim, which has read the workspace itself and can start
+// a proxy of the run's own. It serves the providers that may be shared, and refers the others to that proxy.
+func (p *Proxy) AdmitShared(ctx context.Context, pid int, prospect *workspace.Prospect) (admission Admission, private []sharing.Referral, err error) {
+	return p.server.AdmitShared(ctx, pid, prospect)
+}
+
+// AdmitReferred is Admit for a proxy from NewOwn. It serves the providers that are referred to it.
+func (p *Proxy) AdmitReferred(ctx context.Context, pid int, prospect *workspace.Prospect, referrals []sharing.Referral) (admission Admission, err error) {
+	return p.server.AdmitReferred(ctx, pid, prospect, referrals)
 }
 
 // Report returns, for Guest.Receive, what a proxy from NewOwn holds and what it has done.
-func (p *Proxy) Report() []byte {
-	r := report{Status: p.Status()}
-	p.own.mu.Lock()
-	r.Writes, r.Calls = slices.Collect(maps.Keys(p.own.writes)), p.own.calls
-	clear(p.own.writes)
-	p.own.calls = nil
-	p.own.mu.Unlock()
-	encoded, _ := json.Marshal(r) // it holds only strings and numbers
-	return encoded
+func (p *Proxy) Report() []byte { return p.server.Report() }
+
+// Guest is a run's own proxy, as the daemon's proxy sees it: it takes room, and reports
+// what it does. The Guest depends on nothing here, and carries on if this Proxy ends.
+type Guest struct{ guest *server.Guest }
+
+// Host begins to count a run that has its own proxy. Close the Guest when that proxy has ended.
+func (p *Proxy) Host(pid int, command string) *Guest { return &Guest{p.server.Host(pid, command)} }
+
+// Reserve waits for room for one backend, and takes as much more as is wanted and free. It returns how many backends
+// the Guest has room for. If it waits for longer than QueueTimeout, the error wraps pool.ErrQueueTimeout.
+func (g *Guest) Reserve(ctx context.Context, sources []string, wanted int) (int, error) {
+	return g.guest.Reserve(ctx, sources, wanted)
 }
 
-// report is what a run's own proxy tells the daemon. Status holds totals, and the rest is new.
-type report struct {
-	Status Status
-	Writes []write
-	Calls  []timing
-}
+// Receive takes the result of Report.
+func (g *Guest) Receive(encoded []byte) error { return g.guest.Receive(encoded) }
 
-// write says that a provider block was written under.
-type write struct {
-	Source reattach.Source
-	Group  string
-}
-
-type timing struct {
-	Seconds float64
-	Labels  map[attribute.Key]string
-}
-
-// maxTimings bounds the outbox if nobody empties it.
-const maxTimings = 10000
-
-// outbox holds what a run's own proxy has yet to report. It is nil in any other proxy, and then does nothing.
-type outbox struct {
-	changed func()
-	timings bool
-	ask     func()
-
-	mu     sync.Mutex
-	writes map[write]struct{}
-	calls  []timing
-}
-
-func (o *outbox) notify() {
-	if o != nil {
-		o.changed()
-	}
-}
-
-func (o *outbox) wantsTimings() bool { return o != nil && o.timings }
-
-func (o *outbox) noteWrite(w write) {
-	if o == nil {
-		return
-	}
-	defer o.changed()
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	o.writes[w] = struct{}{}
-}
-
-func (o *outbox) noteCall(took time.Duration, attributes []attribute.KeyValue) {
-	if !o.wantsTimings() {
-		return
-	}
-	call := timing{took.Seconds(), map[attribute.Key]string{}}
-	for _, a := range attributes {
-		call.Labels[a.Key] = a.Value.AsString()
-	}
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	if len(o.calls) < maxTimings {
-		o.calls = append(o.calls, call)
-	}
-}
+// Close gives the room back.
+func (g *Guest) Close() { g.guest.Close() }

@@ -1,230 +1,85 @@
 // Package proxy serves Terraform providers at reattach addresses, and sends each
 // session to a pooled process that is configured exactly as its caller asked.
+//
+// An embedder needs New, AdmitCommand, and Drain, Interrupt and Close to stop.
 package proxy
 
 import (
-	"cmp"
 	"context"
-	"crypto/rand"
-	"fmt"
-	"log/slog"
-	"os"
-	"slices"
-	"sync"
-	"sync/atomic"
+	"os/exec"
 
-	"go.opentelemetry.io/otel/trace"
-	"go.opentelemetry.io/otel/trace/noop"
-
-	"github.com/tfpool/tfpool/internal/cache"
-	"github.com/tfpool/tfpool/internal/caller"
-	"github.com/tfpool/tfpool/internal/catalog"
-	"github.com/tfpool/tfpool/internal/key"
-	"github.com/tfpool/tfpool/internal/profile"
-	"github.com/tfpool/tfpool/internal/reattach"
-	"github.com/tfpool/tfpool/internal/replies"
-	"github.com/tfpool/tfpool/internal/rundir"
-	"github.com/tfpool/tfpool/internal/sharing"
-	"github.com/tfpool/tfpool/internal/trim"
-	"github.com/tfpool/tfpool/pool"
+	"github.com/tfpool/tfpool/internal/ledger"
+	"github.com/tfpool/tfpool/internal/server"
 )
 
 // Proxy is safe for concurrent use.
-type Proxy struct {
-	config Config
-	limits pool.Options
-	log    *slog.Logger
-	// Exactly one of dir and own is set. A run's own proxy has no directory that could be removed under it.
-	dir *rundir.Dir
-	own *outbox
-	// auditor is nil outside an audit.
-	auditor  Auditor
-	cache    *cache.Cache
-	anchor   *reattach.Anchor
-	hasher   key.Hasher
-	pool     *pool.Pool[*backend]
-	replies  *replies.Store
-	catalog  *catalog.Catalog[*provider]
-	register *register
-	stats    *statistics
-	notes    *notes
-	tracer   trace.Tracer
-	meters   meters
-	// life ends when Close begins.
-	life    context.Context
-	end     context.CancelFunc
-	tasks   sync.WaitGroup
-	closing sync.Once
-	// interrupted is set by Interrupt.
-	interrupted atomic.Bool
-
-	// settling is held while a run's savings move from the run to the statistics, so that no reader misses them.
-	settling sync.Mutex
-
-	mu        sync.Mutex
-	providers []*provider
-	guests    map[*Guest]struct{}
-	// formerGuests holds the totals of the guests that have left.
-	formerGuests Status
-}
+type Proxy struct{ server *server.Server }
 
 // New takes over the directory and returns a Proxy with no providers.
-func New(config Config) (*Proxy, error) {
-	if err := config.complete(); err != nil {
-		return nil, err
-	}
-	dir, err := rundir.Open(config.Dir)
+func New(config Config) (*Proxy, error) { return wrap(server.New(config, ledger.Settings{})) }
+
+func wrap(s *server.Server, err error) (*Proxy, error) {
 	if err != nil {
 		return nil, err
 	}
-	p, err := newProxy(config, nil)
-	if err != nil {
-		dir.Close()
-		return nil, err
-	}
-	p.dir = dir
-	p.catalog.KeepCopies(dir, config.PackageDir, func(err error) {
-		p.log.Warn("a package was not copied, so its backends will not stay warm", "error", err)
-	})
-	return p, nil
+	return &Proxy{s}, nil
 }
 
-func newProxy(config Config, own *outbox) (_ *Proxy, err error) {
-	var anchor *reattach.Anchor
-	if own != nil {
-		anchor = reattach.NewThreadAnchor()
-	} else if anchor, err = reattach.NewAnchor(); err != nil {
-		return nil, err
-	}
-	var source contextSource = kernelSource{}
-	if config.AssumeOwnContext {
-		source = &assumedSource{advertisedPid: config.AdvertisedPid}
-	}
-	log, disk := cmp.Or(config.Logger, slog.New(slog.DiscardHandler)), config.openCache()
-	maxLasting := replies.MaxBytes
-	if own != nil {
-		maxLasting = trim.LargeSchema // its run keeps the trimmed schema and needs the whole one only once
-	}
-	p := &Proxy{
-		config: config, log: log, own: own, anchor: anchor, hasher: key.NewHasher(), cache: disk, replies: replies.New(replies.MaxBytes, maxLasting, disk),
-		register: newRegister(source), stats: newStatistics(own.notify), catalog: catalog.New[*provider](catalog.NewHasher(disk), config.IdleTimeout),
-		guests: map[*Guest]struct{}{}, notes: newNotes(disk),
-		limits: config.limits(),
-	}
-	p.pool = pool.New[*backend](p.limits)
-	p.life, p.end = context.WithCancel(context.Background())
-	p.tracer = cmp.Or(config.TracerProvider, trace.TracerProvider(noop.NewTracerProvider())).Tracer(scope)
-	if err := p.startMeters(); err != nil {
-		p.Close()
-		return nil, err
-	}
-	return p, nil
-}
+// ErrStopping is returned by Admit and AdmitCommand once Drain or Close has begun.
+var ErrStopping = server.ErrStopping
 
-// socketFor returns the address at which to serve a provider.
-func (p *Proxy) socketFor(name string) string {
-	if p.dir == nil {
-		return "@tfpool-" + rand.Text()
-	}
-	return p.dir.ProviderSocket(name)
-}
-
-// dirPath returns "" for a run's own proxy.
-func (p *Proxy) dirPath() string {
-	if p.dir == nil {
-		return ""
-	}
-	return p.dir.Path
-}
+// Add starts the program once to learn its protocol, unless that is in the cache, and begins to serve it. Naming a
+// provider vouches for it: commands that only read may share its backends.
+func (p *Proxy) Add(ctx context.Context, config Provider) error { return p.server.Add(ctx, config) }
 
 // Reattach returns the value of TF_REATTACH_PROVIDERS that sends a CLI to the providers given to Add.
-func (p *Proxy) Reattach() string {
-	entries := reattach.Entries{}
-	for _, served := range p.served() {
-		if served.entry == nil {
-			entries.Add(served.source, served.reattachEntry())
-		}
-	}
-	return entries.String()
+func (p *Proxy) Reattach() string { return p.server.Reattach() }
+
+// Admit serves the providers that a workspace has installed, after the checks
+// that the CLI leaves out for a reattached one. On an error, run the CLI plain.
+func (p *Proxy) Admit(ctx context.Context, launch Launch) (admission Admission, err error) {
+	return p.server.Admit(ctx, launch)
 }
+
+// AdmitCommand is Admit for a CLI that this process is about to start. It reads cmd's
+// Path, Args, Dir and Env, and changes nothing. Append variable, which has the form
+// "NAME=value", to the command's environment, and call release when the command has ended.
+//
+// Providers that cannot be served are logged, and left to the CLI. So are all of them for
+// "init". Commands that launch none, such as "output", are only spared the hashing. On an error, run the command as it is.
+func (p *Proxy) AdmitCommand(ctx context.Context, cmd *exec.Cmd) (variable string, release func(), err error) {
+	return p.server.AdmitCommand(ctx, cmd)
+}
+
+// Status reports what the proxy holds.
+func (p *Proxy) Status() Status { return p.server.Status() }
+
+// Account covers this Proxy's own sessions, and not those of its guests.
+func (p *Proxy) Account() Account { return p.server.Account() }
 
 // Recycle forgets all replies and hashes, those on disk too, and replaces all backends. It returns when those
 // that no run holds are gone. The others end with their runs, and get no new ones.
-func (p *Proxy) Recycle() {
-	p.pool.Recycle()
-	p.replies.Clear() // second, or an old backend could refill it
-	p.catalog.Forget()
-	p.notes.memory.Purge()
-}
+func (p *Proxy) Recycle() { p.server.Recycle() }
 
 // Mend makes the Proxy's sockets again if something has deleted them. If Dir itself is gone, Mend
 // makes that again too, or with mayMakeDir false returns an error. Admit mends the sockets that it hands out.
-func (p *Proxy) Mend(mayMakeDir bool) (err error) {
-	switch {
-	case p.dir == nil:
-		return nil
-	case mayMakeDir:
-		err = p.dir.Mend()
-	case !p.dir.StillOurs():
-		err = fmt.Errorf("dir %q was removed", p.dir.Path)
-	}
-	for _, served := range p.served() {
-		if err == nil {
-			err = served.listener.Mend()
-		}
-	}
-	return err
-}
+func (p *Proxy) Mend(mayMakeDir bool) (err error) { return p.server.Mend(mayMakeDir) }
 
-func (p *Proxy) served() []*provider {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return slices.Clone(p.providers)
-}
+// Drain refuses new runs, and waits until those under way have ended or ctx has.
+func (p *Proxy) Drain(ctx context.Context) error { return p.server.Drain(ctx) }
 
-// factsAbout returns what the settings and a profile contribute to the decision on who shares.
-func (p *Proxy) factsAbout(of *profile.Profile) sharing.Facts {
-	return sharing.Facts{ShareAll: p.config.Share == ShareAll, ShareNone: p.config.Share == ShareNone, Profile: of}
-}
+// DrainIfUnused refuses new runs if none depends on the Proxy now, and reports whether
+// it did. Close then fails no run: those with a proxy of their own carry on.
+func (p *Proxy) DrainIfUnused() bool { return p.server.DrainIfUnused() }
 
-// pidLasts reports whether an advertised Pid will stay. That of a killed daemon may be reaped at any moment.
-func (p *Proxy) pidLasts(pid int) bool {
-	if pid == p.anchor.Pid {
-		return true
-	}
-	id, err := caller.Identify(caller.Peer{Pid: pid, UID: os.Geteuid()})
-	return err == nil && id.Running() && reattach.Alive(pid)
-}
-
-// spawn starts a goroutine that Close waits for, unless Close has begun.
-func (p *Proxy) spawn(task func()) bool {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.life.Err() != nil {
-		return false
-	}
-	p.tasks.Go(task)
-	return true
+// Interrupt does to the connected runs what SIGTERM does to the plain CLI. Their providers are
+// told to stop, their writes return what they have done so far, and no further call is served.
+// Each CLI then saves its state and fails. Interrupt returns when the writes have returned, or
+// ctx has ended. Call it before Close, if runs are left after Drain.
+func (p *Proxy) Interrupt(ctx context.Context) (interrupted []InterruptedRun) {
+	return p.server.Interrupt(ctx)
 }
 
 // Close fails the runs that are left, and returns when no process, socket or
 // goroutine of the Proxy remains. Call Drain first to spare them.
-func (p *Proxy) Close() {
-	p.closing.Do(func() {
-		p.mu.Lock()
-		p.end()
-		p.mu.Unlock()
-		p.register.refuseNew()
-		for _, served := range p.served() {
-			served.server.Stop()
-		}
-		p.meters.stop()
-		p.pool.Close()
-		p.catalog.Close()
-		p.tasks.Wait()
-		p.anchor.Close()
-		if p.dir != nil {
-			p.dir.Close()
-		}
-	})
-}
+func (p *Proxy) Close() { p.server.Close() }

@@ -14,8 +14,11 @@ const module = "github.com/tfpool/tfpool/"
 var layers = [][]string{
 	{"internal/"},
 	{"tfprotov5", "tfprotov6", "pool"},
-	{"proxy"},
-	{"internal/app/"},
+	{"internal/ledger"},
+	{"internal/backend"},
+	{"internal/session"},
+	{"internal/server"},
+	{"proxy", "internal/app/"},
 	{"cmd/", "examples/"},
 	{"e2e"},
 }
@@ -53,6 +56,7 @@ func TestImportsPointDownTheLayers(t *testing.T) {
 			switch {
 			case layerOf(other) > layerOf(pkg),
 				pkg == module+"pool" && knowsTerraform,
+				pkg == module+"proxy" && strings.HasPrefix(other, module+"internal/app/"),
 				strings.HasPrefix(pkg, module+"examples/") && strings.HasPrefix(other, module+"internal/"),
 				strings.Contains(other, "terraform-plugin-framework") && !strings.HasPrefix(pkg, module+"e2e"):
 				t.Errorf("%s imports %s", pkg, other)

@@ -58,7 +58,7 @@ func rootCommand(config *settings.Settings, accepted func()) *cobra.Command {
 		}
 		root.AddCommand(command)
 	}
-	root.AddCommand(runCommand(config), installCommand(accepted), launchCommand(), watchedCommand(), &cobra.Command{
+	root.AddCommand(runCommand(config), timeCommand(config), witnessCommand(), installCommand(accepted), launchCommand(), watchedCommand(), &cobra.Command{
 		Use: "version", Short: "Print the version", Example: "  tfpool version", Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			_, err := fmt.Fprintln(command.OutOrStdout(), "tfpool version", control.Version())

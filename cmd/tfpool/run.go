@@ -27,11 +27,13 @@ func runCommand(config *settings.Settings) *cobra.Command {
 	}
 	command.Flags().SetInterspersed(false)
 	command.Flags().AddFlagSet(config.Run)
-	command.SetFlagErrorFunc(func(_ *cobra.Command, err error) error {
-		exit(fmt.Errorf("%w: see \"tfpool run --help\"", err), exitFailed)
-		return err
-	})
+	command.SetFlagErrorFunc(failAsTheCLIWould)
 	return command
+}
+
+func failAsTheCLIWould(command *cobra.Command, err error) error {
+	exit(fmt.Errorf("%w: see \"%s --help\"", err, command.CommandPath()), exitFailed)
+	return err
 }
 
 func needsCLI(command *cobra.Command, args []string) error {

@@ -38,7 +38,7 @@ func serveCommand(config *settings.Settings) *cobra.Command {
 			if err := config.AddUpjetProvider(); err != nil { // an image may work without, and never have noticed
 				options.Log.Warn("not serving the image's provider", "error", err)
 			}
-			control.KeepDescriptors()
+			control.CloseInheritedOnExec()
 			return daemon.Serve(config, options)
 		},
 	}

@@ -67,7 +67,7 @@ func statusCommand(config *settings.Settings) *cobra.Command {
 // statusOf adds what is on disk to the daemon's status. If no daemon is running, there is only that.
 func statusOf(config *settings.Settings) (control.Status, error) {
 	status, err := control.Client{Dir: config.Proxy.Dir}.Status()
-	ledger.Add(&status.Account, config.Book().Read())
+	ledger.Add(&status.Account, config.Book().Read(err == nil))
 	status.Store = store.Own(config.Proxy.CacheDir, config.MaxStore, nil).Usage()
 	return status, err
 }

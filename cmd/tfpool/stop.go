@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"os"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -21,7 +23,13 @@ func stopCommand(config *settings.Settings) *cobra.Command {
 		Example: "  tfpool stop",
 		Args:    cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			report, err := control.Client{Dir: config.Proxy.Dir}.Stop(force)
+			client := control.Client{Dir: config.Proxy.Dir}
+			defer time.AfterFunc(time.Second, func() {
+				if status, err := client.Status(); err == nil && !force {
+					fmt.Fprint(os.Stderr, describe.Draining(status))
+				}
+			}).Stop()
+			report, err := client.Stop(force)
 			if err != nil || len(report.Interrupted) == 0 {
 				return err
 			}

@@ -4,7 +4,6 @@ package cache
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 	"testing"
 
@@ -20,16 +19,15 @@ func TestLargeEntriesAreStoredUpToTheirLimit(t *testing.T) {
 	})
 }
 
-func TestLargeNumbersOfEntriesStayUpToTheirLimit(t *testing.T) {
-	dir, made := filepath.Join(t.TempDir(), format), 1
-	limittest.Sparse(t, dir+"/0", "", 0)
-	limittest.BothSides(t, "entries", 10000, 64<<20, func(count int) bool {
-		for ; made < count-1; made++ {
-			check(t, os.Link(dir+"/0", fmt.Sprint(dir, "/", made)))
+func TestLargeNumbersOfEntriesStayWithinTheirLimit(t *testing.T) {
+	dir := t.TempDir()
+	c, most := Open(dir), 0
+	for i := range MaxEntries + marksAllowed {
+		if c.Put(PublicKey(fmt.Append(nil, i)), nil); i > MaxEntries-marksAllowed && i%100 == 0 {
+			most = max(most, len(entriesIn(filepath.Join(dir, format))))
 		}
-		Open(filepath.Dir(dir)).Put(key, nil)
-		left, err := os.ReadDir(dir)
-		check(t, err)
-		return len(left) == count
-	})
+	}
+	if most > MaxEntries || most < MaxEntries-marksAllowed {
+		t.Errorf("at most %d entries", most)
+	}
 }

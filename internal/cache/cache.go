@@ -6,7 +6,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"hash/crc32"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -15,7 +14,7 @@ import (
 	"github.com/tfpool/tfpool/internal/safefile"
 )
 
-// The limits of one directory. Past either, the least recently used entries go.
+// The limits of one directory. Before either is reached, the least recently used entries go.
 const (
 	MaxSize    = 256 << 20
 	MaxEntries = 10000
@@ -24,8 +23,6 @@ const (
 const (
 	// format names the subdirectory, so that entries of another format are never read.
 	format = "v1"
-	// forgotten marks that Clear could not empty the directories before this one.
-	forgotten = "forgotten"
 	// An entry is a checksum of its key and value, followed by the value.
 	checksumSize = 4
 )
@@ -49,12 +46,10 @@ func (c *Cache) Get(key Key) ([]byte, bool) {
 	if c == nil {
 		return nil, false
 	}
-	for _, dir := range slices.Backward(c.dirs) {
-		if value, ok := read(filepath.Join(dir, string(key)), key); ok {
+	for i, dir := range slices.Backward(c.dirs) {
+		path := filepath.Join(dir, string(key))
+		if value, ok := read(path, key); ok && !isForgotten(path, c.dirs[i+1:]) {
 			return value, true
-		}
-		if _, err := os.Stat(filepath.Join(dir, forgotten)); err == nil {
-			break
 		}
 	}
 	return nil, false
@@ -95,7 +90,7 @@ func (c *Cache) Put(key Key, value []byte) {
 	}
 	for _, dir := range c.dirs {
 		if write(dir, key, value) == nil {
-			prune(dir)
+			noteWritten(dir, len(value))
 			return
 		}
 	}
@@ -106,7 +101,7 @@ func write(dir string, key Key, value []byte) error {
 	if err := makeDir(dir); err != nil {
 		return err
 	}
-	file, err := os.CreateTemp(dir, "new-")
+	file, err := os.CreateTemp(dir, newPrefix)
 	if err != nil {
 		return err
 	}
@@ -124,39 +119,6 @@ func write(dir string, key Key, value []byte) error {
 // makeDir keeps other users out. They know the boot id, so the name of a local entry would let them test a guess.
 func makeDir(dir string) error {
 	return errors.Join(os.MkdirAll(filepath.Dir(dir), 0o755), os.MkdirAll(dir, 0o700))
-}
-
-// prune also takes what a killed writer has left, once that is the oldest.
-func prune(dir string) {
-	entries, _ := os.ReadDir(dir)
-	var files []fs.FileInfo
-	for _, entry := range entries {
-		if info, err := entry.Info(); err == nil && entry.Name() != forgotten {
-			files = append(files, info)
-		}
-	}
-	slices.SortFunc(files, func(a, b fs.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
-	var size int64
-	for i, file := range files {
-		if size += file.Size(); size > MaxSize || i >= MaxEntries {
-			_ = os.Remove(filepath.Join(dir, file.Name()))
-		}
-	}
-}
-
-// Clear forgets every entry. Those in a read-only directory stay there, and are ignored from then on.
-func (c *Cache) Clear() {
-	if c == nil {
-		return
-	}
-	stuck := false
-	for _, dir := range c.dirs {
-		if os.RemoveAll(dir) != nil {
-			stuck = true
-		} else if stuck && makeDir(dir) == nil {
-			_ = os.WriteFile(filepath.Join(dir, forgotten), nil, 0o600)
-		}
-	}
 }
 
 // CheckWritable returns an error unless entries can be stored in dir. If it has to make the

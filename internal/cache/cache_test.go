@@ -2,6 +2,7 @@ package cache
 
 import (
 	"bytes"
+	"errors"
 	"os"
 	"path/filepath"
 	"sync"
@@ -62,22 +63,54 @@ func TestTheFormatIsFixed(t *testing.T) {
 	}
 }
 
-func TestTheLeastRecentlyUsedEntriesGoAtTheLimit(t *testing.T) {
+func TestTheLeastRecentlyUsedEntriesGoBeforeTheLimitIsReached(t *testing.T) {
 	dir := t.TempDir()
-	c := Open(dir)
+	c, old := Open(dir), time.Now().Add(-2*time.Hour)
 	c.Put(key, []byte("in use"))
-	path, old := filepath.Join(dir, format, "large"), time.Now().Add(-2*time.Hour)
-	check(t, os.WriteFile(path, nil, 0o644))
+	large, users := filepath.Join(dir, format, string(PublicKey(nil))), filepath.Join(dir, format, "notes.txt")
+	for _, path := range []string{large, users} {
+		check(t, errors.Join(os.WriteFile(path, nil, 0o644), os.Truncate(path, MaxSize-marksAllowed*markSize), os.Chtimes(path, old, old)))
+	}
 	check(t, os.Chtimes(filepath.Join(dir, format, string(key)), old, old.Add(-time.Hour)))
 	c.Get(key)
-	const others = 2*checksumSize + len("in use")
-	for size, fits := range []bool{true, false} {
-		check(t, os.Truncate(path, int64(MaxSize-others+size)))
-		check(t, os.Chtimes(path, old, old))
+	exists := func(path string) bool {
+		_, err := os.Stat(path)
+		return err == nil
+	}
+	for range marksAllowed {
 		c.Put(otherKey, nil)
-		_, inUse := c.Get(key)
-		if _, err := os.Stat(path); (err == nil) != fits || !inUse {
-			t.Errorf("%d bytes over: %v, and the entry in use is there: %t", size, err, inUse)
+	}
+	if !exists(large) {
+		t.Error("the directory was listed before it could be full")
+	}
+	c.Put(otherKey, nil)
+	if _, inUse := c.Get(key); exists(large) || !inUse {
+		t.Errorf("the old entry is there: %t, and the one in use: %t", exists(large), inUse)
+	}
+	if c.Clear(); !exists(users) {
+		t.Error("a file that is no entry was removed")
+	}
+}
+
+func TestAnEntryThatCannotBeRemovedIsForgottenAndNoOtherIs(t *testing.T) {
+	image := t.TempDir()
+	c := Open(image, t.TempDir())
+	c.Put(key, []byte("old"))
+	// A directory with contents cannot be removed even by root. It stands in for the entry while Clear looks.
+	path := filepath.Join(image, format, string(key))
+	check(t, errors.Join(os.Rename(path, path+".aside"), os.MkdirAll(path+"/stuck", 0o755)))
+	c.Clear()
+	stuck, err := os.Stat(path)
+	check(t, err)
+	size := int(stuck.Size()) - checksumSize
+	check(t, errors.Join(os.RemoveAll(path), write(filepath.Dir(path), key, make([]byte, size)), os.Chtimes(path, stuck.ModTime(), stuck.ModTime())))
+	if _, found := c.Get(key); found {
+		t.Error("the entry was not forgotten")
+	}
+	check(t, errors.Join(os.Chtimes(path, time.Now(), time.Now().Add(time.Second)), write(filepath.Dir(path), otherKey, nil)))
+	for _, later := range []Key{key, otherKey} {
+		if _, found := c.Get(later); !found {
+			t.Errorf("%s was written after Clear, and is not read", later)
 		}
 	}
 }

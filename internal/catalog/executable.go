@@ -24,9 +24,10 @@ import (
 type Program interface {
 	// Current returns what a backend that is started now would run.
 	Current() (*Build, error)
-	// Locate returns the file to start. If it is borrowed, it belongs to a workspace, whose init
-	// fails with "text file busy" for as long as it runs. Such a backend must not stay warm.
-	Locate(context.Context) (file *Executable, borrowed bool, err error)
+	// Locate returns the file to start.
+	Locate() (*Executable, error)
+	// Borrowed reports whether that file belongs to a workspace. It waits for a copy that is quick to make.
+	Borrowed(context.Context) bool
 	// Where returns a path, for messages.
 	Where() string
 }
@@ -42,7 +43,10 @@ type Executable struct {
 }
 
 // Locate returns the file itself.
-func (f *Executable) Locate(context.Context) (*Executable, bool, error) { return f, false, nil }
+func (f *Executable) Locate() (*Executable, error) { return f, nil }
+
+// Borrowed is false, since no init writes to the file.
+func (*Executable) Borrowed(context.Context) bool { return false }
 
 // Where returns Path.
 func (f *Executable) Where() string { return f.Path }

@@ -24,14 +24,19 @@ const (
 
 var errChanging = errors.New("the package changed while it was read")
 
-// Package is a directory as it was when it was hashed.
-type Package struct {
+// Hashing says how a package's hash was found.
+type Hashing struct {
 	// Hash is in the lock file's "h1:" form.
 	Hash string
-	// spared is the time that remembered digests have saved.
-	spared time.Duration
-	dir    string
-	files  []file
+	// Spared is the time that remembered digests have saved. Spent is the time that the other files took, unless they are tiny.
+	Spared, Spent time.Duration
+}
+
+// Package is a directory as it was when it was hashed.
+type Package struct {
+	Hashing
+	dir   string
+	files []file
 	// digests holds each file's SHA-256, by name.
 	digests map[string]string
 	// inMirror is set if no init writes to the package, so that a backend can stay warm on it.
@@ -56,14 +61,17 @@ func (h *Hasher) Verify(dir string, allowed []string) (_ *Package, err error) {
 		if strings.Contains(f.name, "\n") {
 			return nil, fmt.Errorf("the package in %s has a file with a line break in its name", dir)
 		}
+		began := time.Now()
 		sum, spared, err := h.digestOf(filepath.Join(dir, f.name), f.stamp)
 		if err != nil {
 			return nil, err
 		}
 		if spared > 0 {
 			markUsed(filepath.Join(dir, f.name))
+		} else if f.stamp.Size >= worthStoring {
+			p.Spent += time.Since(began)
 		}
-		p.digests[f.name], p.spared = sum, p.spared+spared
+		p.digests[f.name], p.Spared = sum, p.Spared+spared
 		_, _ = fmt.Fprintf(listing, "%s  %s\n", p.digests[f.name], f.name)
 	}
 	p.Hash = "h1:" + base64.StdEncoding.EncodeToString(listing.Sum(nil))
@@ -123,9 +131,6 @@ func markUsed(path string) {
 	}
 }
 
-// Spared is the time that remembered digests have saved Verify.
-func (p *Package) Spared() time.Duration { return p.spared }
-
 // Size is that of all the package's files.
 func (p *Package) Size() (size int64) {
 	for _, f := range p.files {
@@ -142,6 +147,6 @@ func (h *Hasher) isQuick(dir string) bool {
 	files, _ := list(dir)
 	return !slices.ContainsFunc(files, func(f file) bool {
 		_, remembered := h.disk.Get(digestKey(f.stamp))
-		return f.stamp.Size > smallPackage && !remembered
+		return f.stamp.Size > smallPackage && !remembered && !h.known.Contains(f.stamp)
 	})
 }

@@ -3,7 +3,6 @@ package catalog
 import (
 	"fmt"
 	"path/filepath"
-	"time"
 
 	"github.com/tfpool/tfpool/internal/reattach"
 	"github.com/tfpool/tfpool/internal/workspace"
@@ -12,9 +11,8 @@ import (
 // Installed is a workspace's package that has passed the checks that the CLI would make.
 type Installed struct {
 	// Path is the package's program.
-	Path string
-	// Spared is the time that remembered hashes have saved the check.
-	Spared time.Duration
+	Path    string
+	Hashing Hashing
 	// name is the same for equal packages, wherever they are installed.
 	name     string
 	verified *Package // nil for a development override
@@ -32,7 +30,7 @@ func (h *Hasher) Check(chosen workspace.Provider) (Installed, error) {
 		if installed.verified, err = h.Verify(chosen.Dir, chosen.Hashes); err != nil {
 			return Installed{}, err
 		}
-		installed.verified.inMirror, installed.Spared = chosen.InMirror, installed.verified.spared
+		installed.verified.inMirror, installed.Hashing = chosen.InMirror, installed.verified.Hashing
 		installed.name = string(chosen.Source) + " " + installed.verified.Hash
 	}
 	_, err = OpenExecutable(installed.Path) // no hash covers the file's mode
@@ -42,40 +40,42 @@ func (h *Hasher) Check(chosen workspace.Provider) (Installed, error) {
 // CheckSame returns an error unless a program that the operator has named may stand in
 // for a locked provider. It compares versions or, if the program has none, contents.
 // If the workspace has installed the package, that must match its hashes too.
-func (h *Hasher) CheckSame(named *Executable, version string, locked workspace.Provider) (spared time.Duration, err error) {
+func (h *Hasher) CheckSame(named *Executable, version string, locked workspace.Provider) (Hashing, error) {
 	differs := version != "" && version != locked.Version
 	program, notInstalled := locked.Executable()
 	if version == "" && notInstalled == nil {
 		differs = named.differsFrom(filepath.Join(locked.Dir, program))
 	}
 	if differs {
-		return 0, fmt.Errorf("its lock file pins version %s", locked.Version)
+		return Hashing{}, fmt.Errorf("its lock file pins version %s", locked.Version)
 	}
 	if notInstalled != nil {
-		return 0, nil
+		return Hashing{}, nil
 	}
 	verified, err := h.Verify(locked.Dir, locked.Hashes)
 	if err != nil {
-		return 0, err
+		return Hashing{}, err
 	}
-	return verified.spared, nil
+	return verified.Hashing, nil
 }
 
 // Unserved returns entries that spare a command which starts no provider the hashing of its packages.
 // A package that does not match the lock file gets none, so the CLI refuses it. Nor does a large
-// one whose hash is not remembered, since some CLIs would not hash it at all.
-func (h *Hasher) Unserved(prospect *workspace.Prospect) reattach.Entries {
-	entries := reattach.Entries{}
+// one whose hash is not remembered, since some CLIs would not hash it at all. Unhashed lists those.
+func (h *Hasher) Unserved(prospect *workspace.Prospect) (entries reattach.Entries, unhashed []reattach.Source) {
+	entries = reattach.Entries{}
 	if prospect.Wrapper || prospect.StateNeedsProviders {
-		return entries
+		return entries, nil
 	}
 	for _, candidate := range prospect.Providers {
-		if candidate.Doubt != "" || candidate.Overridden() || !h.isQuick(candidate.Dir) {
+		if candidate.SkipReason != "" || candidate.Overridden() {
 			continue
 		}
-		if _, err := h.Check(candidate.Provider); err == nil {
+		if !h.isQuick(candidate.Dir) {
+			unhashed = append(unhashed, candidate.Source)
+		} else if _, err := h.Check(candidate.Provider); err == nil {
 			entries[candidate.Address] = reattach.Unserved()
 		}
 	}
-	return entries
+	return entries, unhashed
 }

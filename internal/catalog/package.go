@@ -74,7 +74,7 @@ func (p *packageProgram) Where() string {
 	return filepath.Join(p.originals[0].dir, p.program)
 }
 
-func (p *packageProgram) Locate(ctx context.Context) (_ *Executable, borrowed bool, _ error) {
+func (p *packageProgram) Borrowed(ctx context.Context) bool {
 	p.mu.Lock()
 	copying := p.copying
 	p.mu.Unlock()
@@ -88,18 +88,32 @@ func (p *packageProgram) Locate(ctx context.Context) (_ *Executable, borrowed bo
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.hasCopyLocked() {
-		return p.copy, false, nil
+		return false
+	}
+	original := p.originalLocked()
+	if original == nil {
+		return true
+	}
+	_, readOnly := original.ReadOnly()
+	return !readOnly && !original.inMirror
+}
+
+func (p *packageProgram) Locate() (*Executable, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.hasCopyLocked() {
+		return p.copy, nil
 	}
 	original := p.originalLocked()
 	if original == nil {
 		original = p.verifyAgainLocked()
 	}
 	if original == nil {
-		return nil, false, errors.New("its package has changed since it was checked")
+		return nil, errors.New("its package has changed since it was checked")
 	}
-	dir, readOnly := original.ReadOnly()
+	dir, _ := original.ReadOnly()
 	i := slices.IndexFunc(original.files, func(f file) bool { return f.name == p.program })
-	return openUnchanging(filepath.Join(dir, p.program), original.files[i].stamp, p.build), !readOnly && !original.inMirror, nil
+	return openUnchanging(filepath.Join(dir, p.program), original.files[i].stamp, p.build), nil
 }
 
 // hasCopyLocked notices a copy that something which cleans temp directories has removed.

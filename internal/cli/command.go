@@ -196,3 +196,11 @@ func (c Command) ChecksConstraints() bool {
 func (c Command) WalksOnce() bool {
 	return c.Name == "plan" && c.Flag("destroy") == "" || c.Name == "apply" && len(c.Operands) > 0
 }
+
+// Parallelism is the most graph nodes that the CLI works on at once.
+func (c Command) Parallelism() int {
+	if set, _ := strconv.Atoi(c.Flag("parallelism")); set > 0 {
+		return set
+	}
+	return 10
+}

@@ -47,3 +47,11 @@ func FlavourOfName(path string) Flavour {
 	}
 	return Other
 }
+
+// Command returns the name under which people run a CLI.
+func (f Flavour) Command() string {
+	if f == OpenTofu {
+		return "tofu"
+	}
+	return "terraform"
+}

@@ -4,6 +4,7 @@ import (
 	"os"
 	"slices"
 
+	"github.com/tfpool/tfpool/internal/profile"
 	"github.com/tfpool/tfpool/internal/reattach"
 	"github.com/tfpool/tfpool/internal/safefile"
 )
@@ -17,7 +18,7 @@ func (c *Context) IdentityChanged(source reattach.Source) string {
 // identityFiles leaves out what a key holds only because some other program's variable names it.
 func (c *Context) identityFiles(source reattach.Source) []file {
 	return slices.DeleteFunc(c.files(), func(f file) bool {
-		return f.variable != "" && !c.reader.profile.Identifies(source, f.variable, c.Helper)
+		return f.variable != "" && !profile.Identifies(c.reader.profile, source, f.variable, c.Helper)
 	})
 }
 
@@ -59,7 +60,7 @@ func (c *Context) differsInPlace(fresh *Context, same func(then, now file) bool)
 }
 
 func (c *Context) again() *Context {
-	return NewReader(c.reader.caller, c.reader.profile).read(c.Width, c.config)
+	return (&Reader{caller: c.reader.caller, profile: c.reader.profile, knowsNoise: c.reader.knowsNoise, seen: map[string]file{}}).read(c.Width, c.config)
 }
 
 func firstDifference(then, now []file, same func(then, now file) bool) string {

@@ -12,13 +12,14 @@ import (
 	"github.com/tfpool/tfpool/internal/environ"
 	"github.com/tfpool/tfpool/internal/profile"
 	"github.com/tfpool/tfpool/internal/protocol"
+	"github.com/tfpool/tfpool/internal/reattach"
 )
 
 // Width says how much of the caller's surroundings a key holds.
 type Width int
 
 const (
-	// Portable keys leave out the directory and per-run noise.
+	// Portable keys leave out the directory and, under a built-in profile, per-run noise.
 	Portable Width = iota
 	// Pinned keys hold the directory, the umask and nearly all variables.
 	Pinned
@@ -36,19 +37,22 @@ func (w Width) String() string {
 type Reader struct {
 	caller  *caller.Caller
 	profile *profile.Profile
+	// knowsNoise is set if the provider is known to read no per-run variable, which only a built-in profile can say.
+	knowsNoise bool
 
 	mu   sync.Mutex
 	seen map[string]file
 	// unconfigured holds the context of each width that has no provider configuration.
 	unconfigured [2]*Context
+	forSchema    *Context
 }
 
 // NewReader returns a Reader that has seen nothing yet.
-func NewReader(c *caller.Caller, p *profile.Profile) *Reader {
-	return &Reader{caller: c, profile: p, seen: map[string]file{}}
+func NewReader(c *caller.Caller, source reattach.Source, p *profile.Profile) *Reader {
+	return &Reader{caller: c, profile: p, knowsNoise: profile.IsPortableAsShipped(source), seen: map[string]file{}}
 }
 
-// Context is what a backend stands in. It does not change once read.
+// Context is a backend's environment, directory and identity files. It does not change once read.
 type Context struct {
 	Width Width
 	// Env is exactly what was hashed.
@@ -112,22 +116,34 @@ func (r *Reader) read(width Width, config []protocol.String) *Context {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if config != nil {
-		return r.readLocked(width, config)
+		return r.readLocked(width, config, r.knowsNoise)
 	}
 	if r.unconfigured[width] == nil {
-		r.unconfigured[width] = r.readLocked(width, nil)
+		r.unconfigured[width] = r.readLocked(width, nil, r.knowsNoise)
 	}
 	return new(*r.unconfigured[width])
 }
 
-func (r *Reader) readLocked(width Width, config []protocol.String) *Context {
+// readForSchema leaves out the per-run variables of any provider. No backend is started in the result.
+func (r *Reader) readForSchema() *Context {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.forSchema == nil {
+		r.forSchema = r.readLocked(Portable, nil, true)
+	}
+	return new(*r.forSchema)
+}
+
+func (r *Reader) readLocked(width Width, config []protocol.String, dropsNoise bool) *Context {
 	c := &Context{Width: width, Env: r.caller.Env.Without(alwaysLeftOut).Without(r.profile.IgnoredVariables), reader: r, config: config}
 	c.Helper, c.PrivateSetting = c.has(r.profile.HelperSettings), c.has(r.profile.PrivateSettings)
 	c.LacksFile = slices.ContainsFunc(r.profile.RequiredFiles, r.isMissing)
 	c.noteLoginSettings()
 	c.noteLoginFiles()
-	if width == Portable {
+	if width == Portable && dropsNoise {
 		c.Env = withoutNoise(c.Env, r.profile)
+	} else if width == Portable {
+		c.Env = c.Env.Without([]string{"PWD"})
 	}
 	c.envDigest = sync.OnceValue(func() []byte { return digestOf(c.Env...) })
 	for i, listed := range []bool{false, true} {
@@ -215,7 +231,7 @@ func (c *Context) mentionsLeftOut(text string) bool {
 
 // NeedsDirectory reports whether a call might use the caller's directory.
 func (c *Context) NeedsDirectory(typeName string, arguments []protocol.String) bool {
-	return c.reader.profile.IsDirectoryType(typeName) || slices.ContainsFunc(arguments, c.MayBeInDirectory)
+	return profile.IsDirectoryType(c.reader.profile, typeName) || slices.ContainsFunc(arguments, c.MayBeInDirectory)
 }
 
 // MayBeInDirectory reports a string that looks like a path there, other than an identity file.

@@ -57,7 +57,7 @@ func (r run) reader(t *testing.T, home string) *Reader {
 	for i := range env {
 		env[i] = strings.ReplaceAll(env[i], "<home>", home)
 	}
-	return NewReader(&caller.Caller{Dir: dir, DirInfo: info, Env: environ.New(env)}, &aws)
+	return NewReader(&caller.Caller{Dir: dir, DirInfo: info, Env: environ.New(env)}, "hashicorp/aws", &aws)
 }
 
 func (r run) context(t *testing.T, home string) *Context {

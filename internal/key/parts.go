@@ -32,7 +32,10 @@ type Part struct{ Kind, Name string }
 var runLabel = regexp.MustCompile(`^(CI_|CIRCLE_|CODEBUILD_|DRONE_|BITBUCKET_|TRAVIS_)?(BUILD|RUN|JOB|PIPELINE|WORKFLOW)_(ID|UUID|NUM|NUMBER|URL|TAG|DISPLAY_NAME)$`)
 
 // LabelsRun reports a variable whose name says that it tells one run from another.
-func (p Part) LabelsRun() bool { return p.Kind == Environment && runLabel.MatchString(p.Name) }
+func (p Part) LabelsRun() bool {
+	return p.Kind == Environment &&
+		(runLabel.MatchString(p.Name) || environ.Matches(perRunNoise, p.Name) && p.Name != "PWD" && !strings.HasPrefix(p.Name, "TF_"))
+}
 
 // OnlyInPinnedKeys reports a part that a portable key would leave out.
 func (p Part) OnlyInPinnedKeys() bool {

@@ -3,6 +3,7 @@ package key
 import (
 	"archive/zip"
 	"crypto/sha256"
+	"fmt"
 	"os"
 	"slices"
 	"strconv"
@@ -58,7 +59,11 @@ func (k Replies) begin(c *Context, method *protocol.Method) *replySum {
 	s := &replySum{sum: sum{sha256.New()}, local: local}
 	s.strings(k.Package, method.Name, strconv.FormatBool(k.Listed))
 	s.bytes(digest)
+	// What is unset or absent adds nothing, so a reply from before a list was corrected would otherwise still match.
+	p := c.reader.profile
+	s.strings(fmt.Sprintf("%q %q", p.ReplyVariables, p.SecretVariables))
 	if !k.Listed {
+		s.strings(fmt.Sprintf("%q %q", p.IdentityFiles, p.RequiredFiles))
 		s.files(c.inherited)
 	}
 	s.files(c.requested)
@@ -130,7 +135,7 @@ func (k Replies) Schema(r *Reader, byFiles bool, method *protocol.Method, reques
 // ReadForSchema returns the context of a schema's key. With byFiles, that holds the files in the caller's
 // directory that are not the CLI's, since a few providers read their schema from one. It returns nil if there are too many.
 func (r *Reader) ReadForSchema(byFiles bool) *Context {
-	c := r.read(Portable, nil)
+	c := r.readForSchema()
 	if !byFiles {
 		return c
 	}

@@ -17,11 +17,11 @@ var alwaysLeftOut = slices.Concat(
 	process.LaunchVariables,
 )
 
-// perRunNoise is also left out of portable keys and their backends, and out of the keys of
-// remembered replies. No credential is among these, not even a job's own token.
+// perRunNoise is also left out of the keys of schemas, and out of the portable keys and backends of
+// built-in profiles. Other providers may read any of it: some log in by TF_VAR_* or TF_CLI_CONFIG_FILE.
 var perRunNoise = []string{
 	"PWD",
-	// Read by the CLI alone.
+	// The CLI's own.
 	"TF_VAR_*", "TF_CLI_ARGS*", "TF_DATA_DIR", "TF_WORKSPACE", "TF_CLI_CONFIG_FILE", "TF_INPUT", "TF_IN_AUTOMATION",
 	// Terminals, multiplexers and login sessions.
 	"COLUMNS", "LINES", "WINDOWID", "GPG_TTY", "SSH_TTY", "SSH_CLIENT", "SSH_CONNECTION", "TMUX", "TMUX_PANE", "STY", "WINDOW",
@@ -52,7 +52,7 @@ var perRunNoise = []string{
 func withoutNoise(env environ.Environ, p *profile.Profile) environ.Environ {
 	return slices.DeleteFunc(slices.Clone(env), func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
-		return environ.Matches(perRunNoise, name) && !environ.Matches(p.ReplyVariables, name) && !p.IsCredential(name)
+		return environ.Matches(perRunNoise, name) && !environ.Matches(p.ReplyVariables, name) && !profile.IsCredential(p, name)
 	})
 }
 

@@ -1,8 +1,8 @@
-// Package ledger keeps the account of what tfpool has saved and spent. No decision depends on it.
 package ledger
 
 import (
 	"cmp"
+	"math"
 	"slices"
 )
 
@@ -21,14 +21,40 @@ type Account struct {
 // Cost is work that was done for one cause. It holds names, and no value.
 type Cost struct {
 	Provider string `json:"provider"`
-	// Work is "new process", "schema fetch", "validation", "whole schema", "download", "hash" or "plain init".
+	// Work is "new process", "schema fetch", "validation", "whole schema", "download", "hash", "limit", "plain init" or "plain run".
 	Work string `json:"work"`
 	// Reason is from a fixed set. Cause says the same in words, with names.
-	Reason  string  `json:"reason"`
-	Cause   string  `json:"cause"`
-	Cure    string  `json:"cure"`
-	Count   int     `json:"count"`
+	Reason string `json:"reason"`
+	Cause  string `json:"cause"`
+	Cure   string `json:"cure"`
+	Count  int    `json:"count"`
+	// Seconds is 0 for work that tfpool could not time.
 	Seconds float64 `json:"seconds"`
+	// RunSeconds is the length of the runs that had the cost, where that is known.
+	RunSeconds float64 `json:"run_seconds"`
+}
+
+// id is the same for costs that are added up.
+func (c Cost) id() [4]string { return [4]string{c.Provider, c.Work, c.Cause, c.Cure} }
+
+// rank puts a plain run first. It cannot be timed, but it pays for all the work that tfpool could have saved.
+func (c Cost) rank() float64 {
+	if c.Work == PlainRun {
+		return math.Inf(1)
+	}
+	return c.Seconds
+}
+
+// WorthAdvice is false for a cost that is under a twentieth of the runs that had it.
+func WorthAdvice(c Cost) bool { return c.rank() >= c.RunSeconds/20 }
+
+// SetRunSeconds gives all costs of one run's account its length.
+func SetRunSeconds(a *Account, seconds float64) {
+	for _, costs := range [][]Cost{a.Avoidable, a.Expected} {
+		for i := range costs {
+			costs[i].RunSeconds = seconds
+		}
+	}
 }
 
 // costsListed is the length of each list. The smallest costs go first.
@@ -54,17 +80,16 @@ func largestOf(costs, more []Cost) []Cost {
 		costs = []Cost{}
 	}
 	for _, cost := range more {
-		i := slices.IndexFunc(costs, func(old Cost) bool {
-			return old.Provider == cost.Provider && old.Work == cost.Work && old.Cause == cost.Cause && old.Cure == cost.Cure
-		})
+		i := slices.IndexFunc(costs, func(old Cost) bool { return old.id() == cost.id() })
 		if i < 0 {
 			costs = append(costs, cost)
 		} else {
 			costs[i].Count += cost.Count
 			costs[i].Seconds += cost.Seconds
+			costs[i].RunSeconds += cost.RunSeconds
 		}
 	}
-	slices.SortStableFunc(costs, func(a, b Cost) int { return cmp.Compare(b.Seconds, a.Seconds) })
+	slices.SortStableFunc(costs, func(a, b Cost) int { return cmp.Compare(b.rank(), a.rank()) })
 	return costs[:min(len(costs), costsListed)]
 }
 

@@ -33,6 +33,9 @@ const (
 	exitTimeout      = 2 * time.Second
 )
 
+// maxTempDir leaves room for a socket's name within the kernel's limit on its path.
+const maxTempDir = 107 - len("/plugin4294967295")
+
 // LaunchError reports a program that ran but did not announce itself as a provider.
 type LaunchError struct {
 	Status string
@@ -104,6 +107,9 @@ func Start(ctx context.Context, dir *rundir.Dir, spec Spec) (_ *Process, err err
 	if err := p.launch(ctx, spec); err != nil {
 		p.Kill()
 		p.Close()
+		if length := len(spec.Env.Get("TMPDIR")); p.attached && length > maxTempDir {
+			err = fmt.Errorf("%w; TMPDIR has %d bytes, and a provider's socket fits only if it has at most %d, so set a shorter one", err, length, maxTempDir)
+		}
 		return nil, err
 	}
 	if spec.FreezeTimeout > 0 {

@@ -68,6 +68,12 @@ func Builtin(source reattach.Source) Profile {
 	return p
 }
 
+// IsPortableAsShipped reports whether a provider has a built-in profile that is portable.
+func IsPortableAsShipped(source reattach.Source) bool {
+	i := indexOf(source)
+	return i >= 0 && builtin[i].profile.Portable
+}
+
 // Names returns every address that a provider is known to be published under.
 func Names(source reattach.Source) (names []reattach.Source) {
 	i := indexOf(source)

@@ -42,7 +42,7 @@ func Complete(source reattach.Source, p Profile) (_ Profile, skipped []string) {
 
 	var kept []string
 	for _, entry := range p.IgnoredVariables {
-		if p.IsCredential(entry) {
+		if IsCredential(&p, entry) {
 			skipped = append(skipped, entry)
 		} else {
 			kept = append(kept, entry)
@@ -53,7 +53,7 @@ func Complete(source reattach.Source, p Profile) (_ Profile, skipped []string) {
 }
 
 // IsCredential reports whether a variable, or any that a pattern matches, can change whom the provider acts as.
-func (p *Profile) IsCredential(pattern string) bool {
+func IsCredential(p *Profile, pattern string) bool {
 	credentials := slices.Concat(everyProvidersCredentials, p.CredentialVariables, p.SecretVariables, p.RotatingVariables)
 	for _, setting := range slices.Concat(p.LoginSettings, p.SectionSettings, p.HelperSettings, p.PrivateSettings, p.TokenLifetimeSettings) {
 		if variable, ok := strings.CutPrefix(setting, "$"); ok {

@@ -18,7 +18,7 @@ var clouds = map[string]string{"AWS_": "aws", "GOOGLE_": "google", "AZURE_": "az
 
 // Identifies reports whether a change of the file that a variable names can change whom a provider
 // acts as. Only a built-in profile is known to list all such variables.
-func (p *Profile) Identifies(source reattach.Source, variable string, usesHelper bool) bool {
+func Identifies(p *Profile, source reattach.Source, variable string, usesHelper bool) bool {
 	switch {
 	case slices.Contains(tokenVariables, variable):
 		return false
@@ -30,5 +30,5 @@ func (p *Profile) Identifies(source reattach.Source, variable string, usesHelper
 			return false
 		}
 	}
-	return p.IsCredential(variable) && !slices.Contains(everyProvidersCredentials, variable)
+	return IsCredential(p, variable) && !slices.Contains(everyProvidersCredentials, variable)
 }

@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/tfpool/tfpool/internal/safefile"
 )
@@ -17,6 +18,8 @@ type Scratch struct {
 	Path string
 	// copies is what MakeWorkingDir put there, or nil if it was not called.
 	copies map[string]safefile.Stamp
+	// untouched holds the stamps of those and of their directories, while nothing at all has happened to them.
+	untouched map[string]safefile.Stamp
 	// inMemory holds the contents of the copies.
 	inMemory []*os.File
 }
@@ -69,14 +72,33 @@ func (s *Scratch) MakeWorkingDir(files map[string]File) (string, error) {
 			return "", err
 		}
 	}
-	s.copies = stampsIn(dir)
+	s.copies, s.untouched = stampsIn(dir), map[string]safefile.Stamp{}
+	for path, stamp := range s.copies {
+		if stamp == (safefile.Stamp{}) { // a directory gets an older time, so that even a change in this tick of the clock shows
+			_ = os.Chtimes(path, time.Time{}, time.Now().Add(-time.Second))
+		}
+		s.untouched[path] = stampOf(path)
+	}
 	return dir, nil
 }
 
 // WorkingDirChanged reports whether anything in the working directory has changed since
-// MakeWorkingDir.
+// MakeWorkingDir. It is asked after every call, so it lists a directory only if that has been touched.
 func (s *Scratch) WorkingDirChanged() bool {
-	return s.copies != nil && !maps.Equal(s.copies, stampsIn(s.workingDir()))
+	for path, stamp := range s.untouched {
+		if stampOf(path) != stamp {
+			return !maps.Equal(s.copies, stampsIn(s.workingDir()))
+		}
+	}
+	return false
+}
+
+func stampOf(path string) safefile.Stamp {
+	info, err := os.Stat(path)
+	if err != nil {
+		return safefile.Stamp{}
+	}
+	return safefile.StampOf(info)
 }
 
 func stampsIn(dir string) map[string]safefile.Stamp {

@@ -53,6 +53,7 @@ const (
 	NotPortable     Reason = "the provider's schema may depend on the working directory"
 	NamesDescriptor Reason = "the run names one of its own open files"
 	MayPrompt       Reason = "a helper program may want to prompt on the run's terminal"
+	Borrowed        Reason = "the package has not been copied yet, and a backend that runs from a workspace cannot stay warm"
 	NoDaemon        Reason = "no daemon can serve the run"
 	Helper          Reason = "the identity comes from a helper program, an agent or a file that the key does not hold"
 	NoLogin         Reason = "no credentials are given, so the identity comes from a server or a program"
@@ -80,9 +81,9 @@ type Decision struct {
 // that has once been given a private backend never goes back to a shared one.
 type Facts struct {
 	// Known before the CLI starts.
-	ShareAll, ShareNone bool
-	Profile             *profile.Profile
-	MayWrite, WantsLog  bool
+	Share              Share
+	Profile            *profile.Profile
+	MayWrite, WantsLog bool
 	// BeforeStart is set while a provider can still be left to the CLI.
 	BeforeStart bool
 	// Unservable is the result of WhyUnservable.
@@ -94,6 +95,9 @@ type Facts struct {
 	// OwnProxy is set in a run's own proxy, which shares nothing. It says why the provider was sent there.
 	OwnProxy Reason
 
+	// Borrowed is set if the provider would run from a workspace, whose init fails with "text file busy" for as long as it does.
+	Borrowed bool
+
 	// Declared lists the provider's types that the configuration declares.
 	Declared []trim.Declaration
 	// Context is the caller's identity. It is nil before the first call.
@@ -103,8 +107,8 @@ type Facts struct {
 	// Method and TypeName describe the call in hand, if there is one.
 	Method   *protocol.Method
 	TypeName string
-	// Doubt is why a shared backend's answer to this call could not be used.
-	Doubt Reason
+	// Retry is why a shared backend's answer to this call could not be used.
+	Retry Reason
 }
 
 // Decide returns what a session gets, and why.
@@ -115,21 +119,23 @@ func Decide(f Facts) Decision {
 	case f.BeforeStart && f.Unservable != "":
 		return Decision{LeftToCLI, f.Unservable}
 
-	case f.ShareNone:
+	case f.Share == AmongNone:
 		return Decision{Private, ShareNone}
 	case f.WantsLog:
 		return Decision{Private, WantsLog}
 	case f.Profile.Private || f.Profile.Unpooled:
 		return Decision{Private, ProfilePrivate}
 	// A token that is never renewed must last for the whole of a long apply, whatever share says.
-	case f.writes() && (!f.ShareAll || f.Profile.TokenLifetime > 0):
+	case f.writes() && (f.Share != AmongAll || f.Profile.TokenLifetime > 0):
 		return Decision{Private, MayWrite}
-	case !f.Profile.Vouched && !f.ShareAll:
+	case !f.Profile.Vouched && f.Share != AmongAll:
 		return Decision{Private, NotVouched}
-	case f.UnderWrite && !f.ShareAll:
+	case f.UnderWrite && f.Share != AmongAll:
 		return Decision{Private, UnderWrite}
-	case f.Doubt != "":
-		return Decision{Private, f.Doubt}
+	case f.Retry != "":
+		return Decision{Private, f.Retry}
+	case f.Borrowed:
+		return Decision{Private, Borrowed}
 
 	case f.NamesDescriptor:
 		return Decision{Private, NamesDescriptor}
@@ -159,7 +165,7 @@ func Decide(f Facts) Decision {
 	switch {
 	case f.OwnProxy != "":
 		return Decision{Private, f.OwnProxy}
-	case f.ShareAll:
+	case f.Share == AmongAll:
 		return Decision{Shared, ShareAll}
 	}
 	return Decision{Shared, OnlyReads}
@@ -178,6 +184,6 @@ func (f Facts) holdsState() bool {
 }
 
 func (f Facts) usesPrivateType() bool {
-	return f.Profile.IsPrivateType(f.TypeName, f.Method != nil && f.Method.Name == "ReadDataSource") ||
-		slices.ContainsFunc(f.Declared, func(d trim.Declaration) bool { return f.Profile.IsPrivateType(d.Type, d.Block == "data") })
+	return profile.IsPrivateType(f.Profile, f.TypeName, f.Method != nil && f.Method.Name == "ReadDataSource") ||
+		slices.ContainsFunc(f.Declared, func(d trim.Declaration) bool { return profile.IsPrivateType(f.Profile, d.Type, d.Block == "data") })
 }

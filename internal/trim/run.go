@@ -112,3 +112,6 @@ func (t *Trimmer) Trim(method *protocol.Method, reply []byte, beginPull func() (
 	}
 	return t.last.trimmed, t.last.err
 }
+
+// ErrAssumed is why a sidecar trims nothing.
+var ErrAssumed = errors.New("assume-own-context is set, so the caller's workspace is not looked at")

@@ -73,15 +73,19 @@ func (s *scanner) remoteState(backend string) error {
 
 // stateFile takes the word after each "type", so that memory does not grow with the state.
 func (s *scanner) stateFile(name string, contents io.Reader) error {
-	var empty, afterType, listsResources = true, false, false
+	empty, afterType, seen := true, false, map[string]bool{}
 	err := scanWords(contents, func(w word) {
 		if afterType {
 			s.addWord(w.text)
 		}
 		empty, afterType = false, strings.EqualFold(string(w.text), "type")
-		listsResources = listsResources || string(w.text) == "resources"
+		switch string(w.text) {
+		case "resources", "encrypted_data", "encryption_version":
+			seen[string(w.text)] = true
+		}
 	})
-	if err == nil && !empty && !listsResources {
+	// An encrypted state names its key providers, which may be called anything.
+	if err == nil && !empty && (!seen["resources"] || seen["encrypted_data"] && seen["encryption_version"]) {
 		return fmt.Errorf("%s is encrypted, or is not a state or plan that tfpool knows", name)
 	}
 	return err

@@ -16,8 +16,10 @@ type word struct {
 	text []byte
 	// gap holds the first few characters since the last word, spaces aside.
 	gap []byte
-	// opensLine is set if only spaces stand before it on its line.
+	// opensLine is set if only spaces stand before it on its line, or after the end of a comment.
 	opensLine bool
+	// afterStar is set if the last sign of the gap is "*".
+	afterStar bool
 }
 
 func isWordByte(b byte) bool {
@@ -73,7 +75,7 @@ func (w *word) take(text []byte, visit func(word)) {
 		case b == '\n':
 			w.opensLine = true
 		default:
-			w.opensLine = false
+			w.opensLine, w.afterStar = w.afterStar && b == '/', b == '*'
 			if len(w.gap) < 4 {
 				w.gap = append(w.gap, b)
 			}

@@ -38,13 +38,15 @@ type Prospect struct {
 	// PredatesLockFiles is set if Terraform 0.13 or older has initialised the workspace.
 	PredatesLockFiles bool
 	Providers         []Candidate
+	// Journals is the value that the CLI will have for ledger.JournalVariable.
+	Journals string
 }
 
 // Candidate is a provider of a Prospect.
 type Candidate struct {
 	Provider
-	// Doubt, if set, says why the CLI might not launch this program. It is then left to the CLI.
-	Doubt string
+	// SkipReason, if set, says why the CLI might not launch this program. It is then left to the CLI.
+	SkipReason string `json:"Doubt"`
 	// Configurations is the most that one graph walk can have, or 0 if that is not known.
 	Configurations int
 	// StoresState is set if the state is in a state store of this provider's.
@@ -53,9 +55,9 @@ type Candidate struct {
 	Settings []string
 }
 
-// Foresee reads the workspace that a program is about to be run in. Its errors name no variable's value.
-func Foresee(started *caller.Caller, path string, args []string, trustWrapper bool) (*Prospect, error) {
-	p, err := foresee(started, cli.Identify(path), cli.ParseCommand(args, started.Env))
+// Inspect reads the workspace that a program is about to be run in. Its errors name no variable's value.
+func Inspect(started *caller.Caller, path string, args []string, trustWrapper bool) (*Prospect, error) {
+	p, err := inspect(started, cli.Identify(path), cli.ParseCommand(args, started.Env))
 	if err != nil {
 		return nil, errors.New(started.Env.Conceal(err.Error()))
 	}
@@ -64,7 +66,7 @@ func Foresee(started *caller.Caller, path string, args []string, trustWrapper bo
 	return p, nil
 }
 
-func foresee(started *caller.Caller, program cli.Program, cmd cli.Command) (_ *Prospect, err error) {
+func inspect(started *caller.Caller, program cli.Program, cmd cli.Command) (_ *Prospect, err error) {
 	from := started
 	if cmd.Chdir != "" {
 		if from, err = started.In(cmd.Chdir); err != nil {
@@ -104,7 +106,7 @@ func foresee(started *caller.Caller, program cli.Program, cmd cli.Command) (_ *P
 			StoresState: recorded.StateStore != nil && recorded.StateStore.Provider.Source == chosen.Address,
 		}
 		if err := acceptedByAll(selections, chosen); err != nil {
-			candidate.Doubt = started.Env.Conceal(err.Error())
+			candidate.SkipReason = started.Env.Conceal(err.Error())
 		}
 		p.Providers = append(p.Providers, candidate)
 	}

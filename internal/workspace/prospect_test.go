@@ -22,7 +22,7 @@ func prospectOf(t *testing.T, files map[string]string, args ...string) *Prospect
 			t.Fatal(err)
 		}
 	}
-	p, err := foresee(&caller.Caller{Dir: dir, Env: environ.New([]string{"HOME=" + dir})}, cli.Program{Flavour: cli.Terraform}, cli.ParseCommand(args, nil))
+	p, err := inspect(&caller.Caller{Dir: dir, Env: environ.New([]string{"HOME=" + dir})}, cli.Program{Flavour: cli.Terraform}, cli.ParseCommand(args, nil))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -18,12 +18,14 @@ import (
 	"github.com/tfpool/tfpool/internal/caller"
 	"github.com/tfpool/tfpool/internal/cli"
 	"github.com/tfpool/tfpool/internal/environ"
+	"github.com/tfpool/tfpool/internal/ledger"
 	"github.com/tfpool/tfpool/internal/process"
+	"github.com/tfpool/tfpool/internal/profile"
 	"github.com/tfpool/tfpool/internal/reattach"
+	"github.com/tfpool/tfpool/internal/server"
 	"github.com/tfpool/tfpool/internal/sharing"
 	"github.com/tfpool/tfpool/internal/watch"
 	"github.com/tfpool/tfpool/internal/workspace"
-	"github.com/tfpool/tfpool/proxy"
 )
 
 // Plan runs the CLI's plan command, shows nothing of the plan, and returns a Finding for each provider.
@@ -46,7 +48,7 @@ func Plan(signals <-chan os.Signal, config *settings.Settings, name string, args
 	cmd := exec.Command(cliPath, append(args, "-input=false")...)
 	// A shim behind a wrapper must leave the entries alone, and the user's own would hide a provider.
 	cmd.Env = append(environ.New(os.Environ()).Without([]string{reattach.Variable, "TF_LOG*"}), settings.Variable("disable")+"=1")
-	prospect, here, err := foresee(cmd, config.TrustWrapper)
+	prospect, here, err := inspect(cmd, config.TrustWrapper)
 	if err != nil {
 		return nil, err
 	}
@@ -59,7 +61,9 @@ func Plan(signals <-chan os.Signal, config *settings.Settings, name string, args
 	}
 	var findings []Finding
 	for _, source := range slices.Sorted(maps.Keys(seen.providers)) {
-		findings = append(findings, judge(source, config.Profile(source), seen.providers[source], here, decisions))
+		finding := judge(source, config.Profile(source), seen.providers[source], here, decisions)
+		finding.SettingsFile = config.File()
+		findings = append(findings, finding)
 	}
 	if len(findings) == 0 {
 		return nil, errors.New("the plan started no provider: audit a configuration that has a resource or a data source")
@@ -67,13 +71,13 @@ func Plan(signals <-chan os.Signal, config *settings.Settings, name string, args
 	return findings, nil
 }
 
-// foresee also returns the CLI's context as it will be after -chdir.
-func foresee(cmd *exec.Cmd, trustWrapper bool) (*workspace.Prospect, *caller.Caller, error) {
+// inspect also returns the CLI's context as it will be after -chdir.
+func inspect(cmd *exec.Cmd, trustWrapper bool) (*workspace.Prospect, *caller.Caller, error) {
 	started, err := caller.OfCommand(cmd)
 	if err != nil {
 		return nil, nil, err
 	}
-	prospect, err := workspace.Foresee(started, cmd.Path, cmd.Args[1:], trustWrapper)
+	prospect, err := workspace.Inspect(started, cmd.Path, cmd.Args[1:], trustWrapper)
 	switch {
 	case err != nil:
 		return nil, nil, err
@@ -88,7 +92,7 @@ func foresee(cmd *exec.Cmd, trustWrapper bool) (*workspace.Prospect, *caller.Cal
 
 // runWatched returns when no process of the plan is left. A program that outlived the audit
 // would find all its watched calls failing.
-func runWatched(signals <-chan os.Signal, config *settings.Settings, cmd *exec.Cmd, prospect *workspace.Prospect, seen *recorder) ([]proxy.Decision, error) {
+func runWatched(signals <-chan os.Signal, config *settings.Settings, cmd *exec.Cmd, prospect *workspace.Prospect, seen *recorder) ([]ledger.Decision, error) {
 	reaping, stopReaping := context.WithCancel(context.Background())
 	var reaper sync.WaitGroup
 	defer process.KillDescendants()
@@ -97,15 +101,15 @@ func runWatched(signals <-chan os.Signal, config *settings.Settings, cmd *exec.C
 	reaper.Go(func() { process.ReapOrphans(reaping) })
 
 	options := config.Proxy
-	if options.Share == proxy.ShareNone { // that would hide every other reason for a private backend
-		options.Share = proxy.ShareReads
+	if options.Share == sharing.AmongNone { // that would hide every other reason for a private backend
+		options.Share = sharing.AmongReads
 	}
-	options.Profiles = func(source string) proxy.Profile {
+	options.Profiles = func(source string) profile.Profile {
 		p := config.Proxy.Profiles(source)
 		p.Unpooled = false // so that it is watched too
 		return p
 	}
-	p, err := proxy.NewAudited(options, seen)
+	p, err := server.NewOwn(options, server.Own{Auditor: seen})
 	if err != nil {
 		return nil, err
 	}

@@ -5,16 +5,18 @@ import (
 	"strings"
 
 	"github.com/tfpool/tfpool/internal/caller"
+	"github.com/tfpool/tfpool/internal/ledger"
 	"github.com/tfpool/tfpool/internal/profile"
 	"github.com/tfpool/tfpool/internal/reattach"
 	"github.com/tfpool/tfpool/internal/sharing"
 	"github.com/tfpool/tfpool/internal/watch"
-	"github.com/tfpool/tfpool/proxy"
 )
 
 // Finding is the evidence on one provider, and what follows from it. It holds names, and no contents.
 type Finding struct {
-	Source reattach.Source
+	// SettingsFile is where a provider block would go.
+	SettingsFile string
+	Source       reattach.Source
 	// Files are those that it used and that no key holds, but for the system's and those that a call names.
 	Files []File
 	// Withheld counts the absent ones whose names may be secrets, which Files leaves out.
@@ -39,7 +41,7 @@ type File struct {
 	watch.File
 }
 
-func judge(source reattach.Source, p *profile.Profile, r *record, here *caller.Caller, decisions []proxy.Decision) Finding {
+func judge(source reattach.Source, p *profile.Profile, r *record, here *caller.Caller, decisions []ledger.Decision) Finding {
 	e := r.evidence
 	f := Finding{Source: source, Programs: e.Programs, Ports: e.Ports, Locks: e.Locks, Agents: slices.DeleteFunc(e.Agents, isSystemFile)}
 	files := sortFiles(r, here)

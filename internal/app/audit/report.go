@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -72,7 +73,7 @@ func (f File) use() string {
 }
 
 func (f Finding) verdict() string {
-	const paste = "Put this in the settings file, or add its lines to the block that you have there:\n\n"
+	paste := "Add this to " + describe.Printable(cmp.Or(f.SettingsFile, "a file that you name with --config")) + ":\n\n"
 	switch objections := strings.Join(f.Objections, "; "); {
 	case objections != "" && f.Shared:
 		return "  It should be private: " + objections + ".\n  Your settings share it. " + paste + f.block("  private = true\n")

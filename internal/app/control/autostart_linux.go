@@ -65,7 +65,7 @@ func StartDaemon(log rundir.Log, env []string, deadline time.Time, needed func()
 // LaunchDaemon starts the daemon. It runs in an intermediate process that exits at once,
 // so that the daemon is not a child of the CLI.
 func LaunchDaemon() error {
-	KeepDescriptors()
+	CloseInheritedOnExec()
 	unix.Umask(0o077)
 	daemon, err := selfCommand(os.Environ(), "serve", "--"+OnDemandFlag)
 	if err != nil {
@@ -92,9 +92,9 @@ func ReportReady(log rundir.Log) {
 	_ = file.Close()
 }
 
-// KeepDescriptors marks every descriptor above standard error close-on-exec, so that the
+// CloseInheritedOnExec marks every descriptor above standard error close-on-exec, so that the
 // files this process inherited do not reach its children.
-func KeepDescriptors() {
+func CloseInheritedOnExec() {
 	entries, _ := os.ReadDir("/proc/self/fd")
 	for _, entry := range entries {
 		if descriptor, err := strconv.Atoi(entry.Name()); err == nil && descriptor > unix.Stderr {

@@ -18,5 +18,5 @@ func LaunchDaemon() error { return errors.ErrUnsupported }
 // ReportReady does nothing.
 func ReportReady(rundir.Log) {}
 
-// KeepDescriptors does nothing.
-func KeepDescriptors() {}
+// CloseInheritedOnExec does nothing.
+func CloseInheritedOnExec() {}

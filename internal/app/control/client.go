@@ -182,7 +182,7 @@ func (c Client) dial() (net.Conn, error) {
 			return conn, err
 		}
 		if time.Now().After(deadline) {
-			return nil, fmt.Errorf("%w %q: start one with \"tfpool serve\", or name its directory with --dir", ErrNotRunning, dir)
+			return nil, fmt.Errorf("%w %q: the next plan through the shim starts one; if yours is elsewhere, name its directory with --dir", ErrNotRunning, dir)
 		}
 	}
 }

@@ -44,7 +44,7 @@ type Room struct {
 
 // Update is what the proxy sends whenever something has happened.
 type Update struct {
-	// Report is the result of proxy.Report.
+	// Report is the result of server.Report.
 	Report json.RawMessage `json:",omitempty"`
 	Telemetry
 	// Fallbacks are the reasons for which the proxy has left providers to the CLI.

@@ -4,10 +4,11 @@ package control
 
 import (
 	"github.com/tfpool/tfpool/internal/app/settings"
+	"github.com/tfpool/tfpool/internal/ledger"
+	"github.com/tfpool/tfpool/internal/server"
 	"github.com/tfpool/tfpool/internal/sharing"
 	"github.com/tfpool/tfpool/internal/store"
 	"github.com/tfpool/tfpool/internal/workspace"
-	"github.com/tfpool/tfpool/proxy"
 )
 
 // FallbackMessage is in the log for each fallback, whether the daemon or the shim has decided on it.
@@ -32,14 +33,17 @@ type Status struct {
 	Goroutines     int       `json:"goroutines"`
 	Stopping       bool      `json:"stopping"`
 	Fallbacks      Fallbacks `json:"fallbacks"`
-	proxy.Status
+	ledger.Status
+	// UnderWay has the pids of the runs that a stop waits for, for up to DrainSeconds.
+	UnderWay     []int   `json:"under_way"`
+	DrainSeconds float64 `json:"drain_timeout_seconds"`
 	// Store is added by the status command, since the daemon has nothing to do with it.
 	Store store.Usage `json:"store"`
 }
 
 // AdmitRequest asks the daemon to read a workspace and serve all its providers, as the shims of earlier releases do.
 type AdmitRequest struct {
-	proxy.Launch
+	server.Launch
 	Demands settings.Demands `json:"demands"`
 	// HasEntries is set if the caller's TF_REATTACH_PROVIDERS already points at this daemon.
 	HasEntries bool `json:"has_entries"`
@@ -47,7 +51,7 @@ type AdmitRequest struct {
 
 // AdmitResponse answers an AdmitRequest.
 type AdmitResponse struct {
-	proxy.Admission
+	server.Admission
 	// Leaving is set if the daemon is exiting because it was idle, or to be replaced. The caller should start another.
 	Leaving bool `json:"leaving"`
 }
@@ -69,7 +73,7 @@ type ShareRequest struct {
 
 // ShareResponse answers a ShareRequest.
 type ShareResponse struct {
-	proxy.Admission
+	server.Admission
 	// Private lists the providers for the run's own proxy.
 	Private []sharing.Referral
 	// Refusal, if set, says why the daemon serves none of them.
@@ -80,5 +84,5 @@ type ShareResponse struct {
 
 // StopReport answers "tfpool stop" once all runs have finished or been interrupted.
 type StopReport struct {
-	Interrupted []proxy.InterruptedRun
+	Interrupted []server.InterruptedRun
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/tfpool/tfpool/internal/app/control"
 	"github.com/tfpool/tfpool/internal/caller"
 	"github.com/tfpool/tfpool/internal/cli"
-	"github.com/tfpool/tfpool/proxy"
+	"github.com/tfpool/tfpool/internal/server"
 )
 
 const fallbacksListed = 10
@@ -36,7 +36,7 @@ func (d *daemon) admit(w http.ResponseWriter, r *http.Request) {
 		response.Admission, err = d.proxy.Admit(r.Context(), request.Launch)
 	}
 	if err != nil {
-		response.Fallbacks, response.Leaving = []string{err.Error()}, errors.Is(err, proxy.ErrStopping) && d.leaving.Load()
+		response.Fallbacks, response.Leaving = []string{err.Error()}, errors.Is(err, server.ErrStopping) && d.leaving.Load()
 	}
 	for _, reason := range response.Fallbacks {
 		if !response.Leaving {
@@ -55,7 +55,7 @@ func (d *daemon) share(w http.ResponseWriter, r *http.Request) {
 	pid := beginAnswer(w, r)
 	differs := request.Version != control.Version() || request.Settings != d.fingerprint
 	if differs && request.WouldStart && !request.HasEntries && d.makeWay("the shim has another version or other settings") {
-		_ = json.NewEncoder(w).Encode(control.ShareResponse{Refusal: proxy.ErrStopping.Error(), Leaving: true})
+		_ = json.NewEncoder(w).Encode(control.ShareResponse{Refusal: server.ErrStopping.Error(), Leaving: true})
 		return
 	}
 	var response control.ShareResponse
@@ -64,7 +64,7 @@ func (d *daemon) share(w http.ResponseWriter, r *http.Request) {
 		response.Admission, response.Private, err = d.proxy.AdmitShared(r.Context(), pid, request.Prospect)
 	}
 	if err != nil {
-		response = control.ShareResponse{Refusal: err.Error(), Leaving: errors.Is(err, proxy.ErrStopping) && d.leaving.Load()}
+		response = control.ShareResponse{Refusal: err.Error(), Leaving: errors.Is(err, server.ErrStopping) && d.leaving.Load()}
 	}
 	if err != nil && !response.Leaving {
 		d.Log.Warn(control.NoDaemonMessage, "pid", pid, "reason", err)

@@ -18,6 +18,7 @@ func (d *daemon) status() control.Status {
 	status := control.Status{
 		Pid: os.Getpid(), Version: control.Version(), MetricsAddress: d.metricsAddress,
 		Goroutines: runtime.NumGoroutine(), Stopping: d.stopping.Err() != nil, Status: d.proxy.Status(),
+		UnderWay: d.proxy.UnderWay(), DrainSeconds: d.config.DrainTimeout.Seconds(),
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -38,12 +39,12 @@ func (d *daemon) controlServer() *http.Server {
 	mux.HandleFunc("POST /stop", d.answerStop)
 	mux.HandleFunc("POST "+control.ShareRoute, d.share)
 	mux.HandleFunc("POST "+control.LinkRoute, d.link)
-	server := d.newServer(mux)
-	server.ConnContext = func(ctx context.Context, conn net.Conn) context.Context {
+	web := d.newServer(mux)
+	web.ConnContext = func(ctx context.Context, conn net.Conn) context.Context {
 		peer, _ := caller.PeerOf(conn)
 		return context.WithValue(ctx, peerKey{}, peer)
 	}
-	return server
+	return web
 }
 
 type peerKey struct{}

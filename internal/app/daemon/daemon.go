@@ -17,9 +17,10 @@ import (
 	"github.com/tfpool/tfpool/internal/app/control"
 	"github.com/tfpool/tfpool/internal/app/settings"
 	"github.com/tfpool/tfpool/internal/app/telemetry"
+	"github.com/tfpool/tfpool/internal/ledger"
 	"github.com/tfpool/tfpool/internal/process"
 	"github.com/tfpool/tfpool/internal/rundir"
-	"github.com/tfpool/tfpool/proxy"
+	"github.com/tfpool/tfpool/internal/server"
 )
 
 // Options say how a daemon begins and ends.
@@ -42,7 +43,7 @@ type daemon struct {
 	config *settings.Settings
 	// fingerprint is that of the settings as they were loaded.
 	fingerprint string
-	proxy       *proxy.Proxy
+	proxy       *server.Server
 	tasks       sync.WaitGroup
 
 	exporters *telemetry.Telemetry
@@ -54,7 +55,7 @@ type daemon struct {
 	stop, force, abort     context.CancelFunc
 	// drained is closed once no run is left. Read interrupted only after that.
 	drained     chan struct{}
-	interrupted []proxy.InterruptedRun
+	interrupted []server.InterruptedRun
 	ready       atomic.Bool
 	// leaving is set if the daemon is stopping because it was idle or is being replaced. A caller
 	// that arrives then is told to start another.
@@ -83,7 +84,7 @@ func Serve(config *settings.Settings, options Options) error {
 	}
 	defer exporters.Close()
 	config.Proxy.Logger, config.Proxy.TracerProvider, config.Proxy.MeterProvider = options.Log, exporters.Traces, exporters.Metrics
-	p, err := proxy.New(config.Proxy)
+	p, err := server.New(config.Proxy, ledger.Settings{File: config.File(), NeedsRestart: !options.OnDemand})
 	if err != nil {
 		return err
 	}
@@ -118,14 +119,15 @@ func (d *daemon) serve() error {
 	if err := d.addProviders(); err != nil || d.stopping.Err() != nil {
 		return err
 	}
-	server := d.controlServer()
+	web := d.controlServer()
 	defer func() {
 		ctx, cancel := context.WithTimeout(context.Background(), time.Second) // time to finish answering "tfpool stop"
 		defer cancel()
-		_, _ = server.Shutdown(ctx), server.Close()
+		_, _ = web.Shutdown(ctx), web.Close()
 	}()
-	d.tasks.Go(func() { _ = server.Serve(ownUserOnly{listener}) })
+	d.tasks.Go(func() { _ = web.Serve(ownUserOnly{listener}) })
 	d.tasks.Go(d.returnMemoryWhenIdle)
+	d.tasks.Go(d.keepBook)
 	d.tasks.Go(func() { d.mend(listener) })
 	if d.OnDemand {
 		d.tasks.Go(d.exitWhenIdle)

@@ -10,8 +10,8 @@ import (
 	"github.com/tfpool/tfpool/internal/app/control"
 	"github.com/tfpool/tfpool/internal/app/telemetry"
 	"github.com/tfpool/tfpool/internal/caller"
+	"github.com/tfpool/tfpool/internal/server"
 	"github.com/tfpool/tfpool/pool"
-	"github.com/tfpool/tfpool/proxy"
 )
 
 // link reserves backend slots for a run's own proxy, and receives its reports until it disconnects.
@@ -65,7 +65,7 @@ func (d *daemon) link(w http.ResponseWriter, r *http.Request) {
 	<-answered
 }
 
-func (d *daemon) giveRoom(ctx context.Context, guest *proxy.Guest, join control.Join, out *json.Encoder) {
+func (d *daemon) giveRoom(ctx context.Context, guest *server.Guest, join control.Join, out *json.Encoder) {
 	granted := make(chan control.Room)
 	go func() {
 		room := control.Room{Traces: d.exporters.Traces != nil, Metrics: d.exporters.Metrics != nil, Resizes: true}

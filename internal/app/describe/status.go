@@ -15,7 +15,9 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/tfpool/tfpool/internal/app/control"
-	"github.com/tfpool/tfpool/proxy"
+	"github.com/tfpool/tfpool/internal/caller"
+	"github.com/tfpool/tfpool/internal/cli"
+	"github.com/tfpool/tfpool/internal/ledger"
 )
 
 const shortKey = 8
@@ -37,7 +39,7 @@ func Status(status control.Status) string {
 		fmt.Fprintf(&out, "  %s %s, protocol %d\n", provider.Source, Printable(cmp.Or(provider.Version, "at "+provider.Path)), provider.Protocol)
 	}
 	out.WriteString(backendTable(status.Backends) + waitingTable(status.Waiting))
-	if slices.ContainsFunc(status.Waiting, func(c proxy.WaitingCall) bool { return c.For != "" }) {
+	if slices.ContainsFunc(status.Waiting, func(c ledger.WaitingCall) bool { return c.For != "" }) {
 		out.WriteString(holderTable(status.Holders))
 	}
 
@@ -70,7 +72,7 @@ func total[N int | float64](amounts map[string]N) (sum N) {
 	return sum
 }
 
-func backendTable(backends []proxy.BackendStatus) string {
+func backendTable(backends []ledger.BackendStatus) string {
 	var rows []string
 	for _, b := range backends {
 		state := []string{b.State}
@@ -88,7 +90,7 @@ func backendTable(backends []proxy.BackendStatus) string {
 	return table("PID\tPROVIDER\tKEY\tWIDTH\tSTATE\tAGE\tRUNS\tMEMORY", rows)
 }
 
-func waitingTable(calls []proxy.WaitingCall) string {
+func waitingTable(calls []ledger.WaitingCall) string {
 	var rows []string
 	for _, c := range calls {
 		what := cmp.Or(c.For, "a start")
@@ -97,7 +99,7 @@ func waitingTable(calls []proxy.WaitingCall) string {
 	return table("WAITING PID\tCOMMAND\tPROVIDER\tSINCE\tFOR", rows)
 }
 
-func holderTable(holders []proxy.Holder) string {
+func holderTable(holders []ledger.Holder) string {
 	var rows []string
 	for _, h := range holders {
 		rows = append(rows, fmt.Sprintf("%d\t%s\t%d", h.Pid, cmp.Or(h.Command, "-"), h.Backends))
@@ -122,4 +124,18 @@ func Printable(text string) string {
 		return strconv.Quote(text)
 	}
 	return text
+}
+
+// Draining says which runs a stop is waiting for.
+func Draining(status control.Status) string {
+	var out strings.Builder
+	for _, pid := range status.UnderWay {
+		if _, run, err := caller.OfPid(pid); err == nil && len(run.Args) > 0 {
+			fmt.Fprintf(&out, "  pid %d: %s in %s\n", pid, cmp.Or(cli.ParseCommand(run.Args[1:], run.Env).Name, "a command"), Printable(run.Dir))
+		}
+	}
+	if out.Len() == 0 {
+		return ""
+	}
+	return fmt.Sprintf("tfpool: waiting up to %s for these runs to end; \"tfpool stop --force\" does not wait\n%s", seconds(status.DrainSeconds), &out)
 }

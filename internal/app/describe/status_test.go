@@ -5,16 +5,16 @@ import (
 	"testing"
 
 	"github.com/tfpool/tfpool/internal/app/control"
-	"github.com/tfpool/tfpool/proxy"
+	"github.com/tfpool/tfpool/internal/ledger"
 )
 
 func TestANameCannotForgeALineOfTheStatus(t *testing.T) {
 	const forged = "x\nFORGED\x1b[2J"
-	text := Status(control.Status{Fallbacks: control.Fallbacks{Reasons: []string{forged}}, Status: proxy.Status{
+	text := Status(control.Status{Fallbacks: control.Fallbacks{Reasons: []string{forged}}, Status: ledger.Status{
 		Dir:       forged,
-		Providers: []proxy.ProviderStatus{{Path: forged}},
-		Account:   proxy.Account{Avoidable: []proxy.Cost{{Cause: forged}}, Expected: []proxy.Cost{{Cause: forged}}},
-		Schemas:   proxy.SchemaStatus{Reasons: []proxy.WholeSchema{{Reason: forged}}},
+		Providers: []ledger.ProviderStatus{{Path: forged}},
+		Account:   ledger.Account{Avoidable: []ledger.Cost{{Cause: forged}}, Expected: []ledger.Cost{{Cause: forged}}},
+		Schemas:   ledger.SchemaStatus{Reasons: []ledger.WholeSchema{{Reason: forged}}},
 	}})
 	if strings.Contains(text, "\nFORGED") || strings.Contains(text, "\x1b") || strings.Count(text, "FORGED") != 6 {
 		t.Error(text)

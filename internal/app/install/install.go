@@ -47,6 +47,7 @@ type Request struct {
 	// CacheDir and MaxStore shape the own store.
 	CacheDir       string
 	MaxStore       int64
+	Advice         ledger.Settings
 	Stdout, Stderr io.Writer
 }
 

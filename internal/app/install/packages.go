@@ -20,7 +20,7 @@ import (
 func (in *Init) supply(c *choice) error {
 	if p := in.installed[c.Address]; p != nil && len(c.prior) > 0 {
 		c.Hashes = c.prior
-		in.noteSaved("hash", p.Spared())
+		in.noteSaved("hash", p.Spared)
 		return nil
 	}
 	if id := c.id(""); in.store.IsPluginCache() && (len(c.prior) > 0 || in.habits.TrustsCache) {
@@ -29,12 +29,12 @@ func (in *Init) supply(c *choice) error {
 		case slices.Contains(c.prior, p.Hash), in.habits.TrustsCache && len(c.prior) == 0:
 			c.Hashes, c.link = workspace.Union(c.prior, []string{p.Hash}), in.store.Path(id)
 			c.incomplete = len(c.prior) == 0 || len(c.prior) == 1 && in.habits.WarnsOfCached
-			in.noteSaved("hash", p.Spared())
+			in.noteSaved("hash", p.Spared)
 			return nil
 		case in.habits.TrustsCache:
 			return Curable{
 				"the CLI trusts the plugin cache, whose package has none of the lock file's hashes",
-				`add this platform to the lock file with "terraform providers lock -platform=` + workspace.Platform + `"`,
+				"run this in the workspace, and commit the lock file: " + in.program.flavour.Command() + " providers lock -platform=" + workspace.Platform,
 			}
 		}
 	}
@@ -172,7 +172,7 @@ func (in *Init) keep(ctx context.Context, c *choice, d download) (err error) {
 	case in.store.IsPluginCache():
 		return Curable{"the plugin cache cannot be written: " + err.Error(), "make it writable, with room for the package"}
 	case errors.Is(err, store.ErrTooLarge):
-		cost.Reason, cost.Cause, cost.Cure = "dropped", err.Error(), "raise max-store"
+		cost.Reason, cost.Cause, cost.Cure = "dropped", err.Error(), in.Advice.Set(fmt.Sprintf(`max-store = "%dGiB"`, 4*(p.Size()>>30+1)))
 	default:
 		cost.Reason, cost.Cause, cost.Cure = "dropped", "the store cannot be written", "set cache-dir to a writable directory with room for the package"
 	}

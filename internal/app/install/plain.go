@@ -7,19 +7,22 @@ import (
 	"strings"
 
 	"github.com/tfpool/tfpool/internal/cli"
+	"github.com/tfpool/tfpool/internal/ledger"
 	"github.com/tfpool/tfpool/internal/providerlog"
 	"github.com/tfpool/tfpool/internal/workspace"
 )
 
-// Curable is a reason for a plain init that the user can remove.
+// Curable is a reason for a plain init, with what would remove it. That is "" if nothing would.
 type Curable struct{ Reason, Cure string }
 
 func (c Curable) Error() string { return c.Reason }
 
 // CureOf returns what would have let tfpool supply an init's providers, or "" if nothing would.
 func CureOf(reason error) string {
-	curable, _ := errors.AsType[Curable](reason)
-	return curable.Cure
+	if curable, ok := errors.AsType[Curable](reason); ok {
+		return curable.Cure
+	}
+	return "correct that, if it is about this machine; otherwise upgrade tfpool, or report it"
 }
 
 var (
@@ -53,9 +56,9 @@ func checkCommand(cmd cli.Command, dir workspace.Dir) error {
 	case len(cmd.Operands) > 0, cmd.Switch("upgrade") && cmd.Flag("lockfile") == "readonly":
 		return errRefused
 	case recorded.StateStore != nil:
-		return errors.New("the state is in a provider's state store, so init starts that provider")
+		return Curable{Reason: "the state is in a provider's state store, so init starts that provider"}
 	case providerlog.Wanted(dir.Env):
-		return Curable{"the run wants the CLI's log", "unset TF_LOG and TF_LOG_PROVIDER"}
+		return Curable{"the run wants the CLI's log", ledger.CureOfLog}
 	}
 	return nil
 }

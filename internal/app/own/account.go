@@ -12,6 +12,7 @@ import (
 
 	"github.com/tfpool/tfpool/internal/app/describe"
 	"github.com/tfpool/tfpool/internal/app/settings"
+	"github.com/tfpool/tfpool/internal/ledger"
 	"github.com/tfpool/tfpool/internal/safefile"
 )
 
@@ -31,15 +32,18 @@ const LeftToCLIMessage = "Left to the plain CLI: "
 type Account struct {
 	// To is the setting's value. If it is "", nothing is written.
 	To string
-	// Written is the entry as it stands in the file. The shim writes the first part, and the proxy adds to it.
+	// Written is the entry as it stands in the file. The shim writes the first part, and the run's own proxy adds to it.
 	Written string
 	// Head is that first part.
 	Head string
+	// Journal is the file that the run's proxies append to, or "". Follow removes it.
+	Journal string
+	Began   time.Time
 }
 
 // BeginAccount writes an entry's heading, and lines that say which providers the rest does not cover.
 func BeginAccount(to, command, dir string, lines []string) (Account, error) {
-	a := Account{To: to, Head: fmt.Sprintf("tfpool's account of %s in %s (pid %d, %s)\n",
+	a := Account{To: to, Began: time.Now(), Head: fmt.Sprintf("tfpool's account of %s in %s (pid %d, %s)\n",
 		describe.Printable(command), describe.Printable(dir), os.Getpid(), time.Now().UTC().Format(time.RFC3339))}
 	for _, line := range lines {
 		a.Head += describe.Printable(line) + "\n"
@@ -70,6 +74,36 @@ func (a *Account) Finish(text string) error {
 		return err
 	}
 	return a.Update(text)
+}
+
+// followInterval is short, since the job's next step may read the entry just after the CLI's last call.
+const followInterval = 10 * time.Millisecond
+
+// Follow keeps the entry up to date with the journal until the run has ended, and then finishes it.
+func (a *Account) Follow(run context.Context) error {
+	if a.Journal == "" {
+		return nil
+	}
+	defer func() { _ = os.Remove(a.Journal) }()
+	var read ledger.Reading
+	text := func() string {
+		return describe.Account(read.Account(time.Since(a.Began))) + describe.Timing(read.Timing(a.Began, time.Now()))
+	}
+	for pause := time.Duration(0); ; {
+		select {
+		case <-run.Done():
+			read.Update(a.Journal)
+			return a.Finish(text())
+		case <-time.After(pause):
+		}
+		began := time.Now()
+		if read.Update(a.Journal) && a.To != settings.AccountToStderr {
+			if err := a.Update(text()); err != nil {
+				return err
+			}
+		}
+		pause = max(followInterval, 50*time.Since(began)) // so that a long run spends little on this
+	}
 }
 
 // replaceEntry appends the entry if old is not there.

@@ -14,11 +14,12 @@ import (
 
 	"github.com/tfpool/tfpool/internal/app/settings"
 	"github.com/tfpool/tfpool/internal/caller"
+	"github.com/tfpool/tfpool/internal/ledger"
 	"github.com/tfpool/tfpool/internal/process"
 	"github.com/tfpool/tfpool/internal/rundir"
+	"github.com/tfpool/tfpool/internal/server"
 	"github.com/tfpool/tfpool/internal/sharing"
 	"github.com/tfpool/tfpool/internal/workspace"
-	"github.com/tfpool/tfpool/proxy"
 )
 
 // Command is the hidden command that runs the proxy.
@@ -39,7 +40,7 @@ type Request struct {
 
 // Response answers a Request.
 type Response struct {
-	proxy.Admission
+	server.Admission
 	// Error says why nothing is served, and the run should be plain.
 	Error string
 	// TimedOut says that there was no room in time, and the run should fail.
@@ -81,11 +82,20 @@ func Serve(config *settings.Settings) error {
 	defer func() { _ = os.RemoveAll(request.Links) }()
 	reporter := newReporter(config, request)
 	defer reporter.close()
+	tasks.Go(func() {
+		if err := request.Account.Follow(run); err != nil {
+			reporter.log.Warn(NoAccountMessage, "reason", err)
+		}
+	})
+	if len(request.Referrals) == 0 {
+		defer func() { <-run.Done() }()
+		return json.NewEncoder(os.Stdout).Encode(Response{})
+	}
 	p, response := start(run, config, request, reporter)
 	if err := json.NewEncoder(os.Stdout).Encode(response); p == nil {
 		return err
 	}
-	if len(response.Reattach) > len("{}") || request.Links != "" {
+	if len(response.Reattach) > len("{}") || request.Links != "" || request.Account.Journal != "" {
 		<-run.Done()
 	}
 	defer holdTeardownLock(request.Referrals)()
@@ -94,7 +104,7 @@ func Serve(config *settings.Settings) error {
 }
 
 // start returns no proxy if it failed.
-func start(run context.Context, config *settings.Settings, request Request, reporter *reporter) (*proxy.Proxy, Response) {
+func start(run context.Context, config *settings.Settings, request Request, reporter *reporter) (*server.Server, Response) {
 	room := reporter.askForRoom(run)
 	if room.TimedOut != "" {
 		return nil, Response{TimedOut: room.TimedOut}
@@ -104,11 +114,12 @@ func start(run context.Context, config *settings.Settings, request Request, repo
 		options.MaxBackends = room.Backends
 	}
 	options.Logger, options.TracerProvider, options.MeterProvider = reporter.instruments(room)
-	p, err := proxy.NewOwn(options, reporter.notify, room.Metrics)
+	p, err := server.NewOwn(options, server.Own{
+		Advice: ledger.Settings{File: config.File()}, Changed: reporter.notify, Timings: room.Metrics, AskForRoom: func() { reporter.askForMore(run) },
+	})
 	if err != nil {
 		return nil, Response{Error: err.Error()}
 	}
-	p.TakeTurns(func() { reporter.askForMore(run) })
 	admission, err := p.AdmitReferred(run, request.Pid, request.Prospect, request.Referrals)
 	if err != nil {
 		p.Close()

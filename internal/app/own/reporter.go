@@ -12,11 +12,11 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/tfpool/tfpool/internal/app/control"
-	"github.com/tfpool/tfpool/internal/app/describe"
 	"github.com/tfpool/tfpool/internal/app/settings"
 	"github.com/tfpool/tfpool/internal/app/telemetry"
+	"github.com/tfpool/tfpool/internal/ledger"
 	"github.com/tfpool/tfpool/internal/rundir"
-	"github.com/tfpool/tfpool/proxy"
+	"github.com/tfpool/tfpool/internal/server"
 )
 
 const (
@@ -35,7 +35,7 @@ type reporter struct {
 	log     *slog.Logger
 	relay   telemetry.Relay
 	changed chan struct{}
-	account Account
+	book    ledger.Book
 	// short gets a channel from each session that finds no room, and closes it when the daemon has been asked.
 	short chan chan struct{}
 	// limit is the run's own max-backends, and takesTurns is set while the daemon's applies too.
@@ -51,7 +51,7 @@ func newReporter(config *settings.Settings, request Request) *reporter {
 	r := &reporter{
 		client: control.Client{Dir: config.Proxy.Dir, HeaderTimeout: control.AliveTimeout}, asks: request.AskForRoom,
 		join: control.Join{Pid: request.Pid, Command: request.Prospect.Command},
-		log:  slog.New(slog.DiscardHandler), changed: make(chan struct{}, 1), stop: func() {}, account: request.Account,
+		log:  slog.New(slog.DiscardHandler), changed: make(chan struct{}, 1), stop: func() {}, book: config.Book(),
 		short: make(chan chan struct{}), limit: cmp.Or(config.Proxy.MaxBackends, math.MaxInt32),
 	}
 	if dir, err := rundir.Make(config.Proxy.Dir); err == nil {
@@ -96,7 +96,7 @@ func (r *reporter) askForMore(run context.Context) {
 }
 
 // resize gives back the room that the proxy does not use, and asks for what it lacks.
-func (r *reporter) resize(p *proxy.Proxy) {
+func (r *reporter) resize(p *server.Server) {
 	if !r.takesTurns {
 		return
 	}
@@ -141,18 +141,15 @@ func (r *reporter) notify() {
 	}
 }
 
-func (r *reporter) begin(p *proxy.Proxy, fallbacks []string) {
-	for _, reason := range fallbacks {
-		r.account.Head += describe.Printable(LeftToCLIMessage+reason) + "\n"
-	}
-	r.writeAccount(p, r.account.Update)
+func (r *reporter) begin(p *server.Server, fallbacks []string) {
 	r.send(p, fallbacks)
 	stopping, done := make(chan struct{}), make(chan struct{})
 	r.stop = func() {
 		close(stopping)
 		<-done
-		r.writeAccount(p, r.account.Finish)
-		r.send(p, nil)
+		if r.send(p, nil); r.link == nil {
+			_ = r.book.Add(p.Account()) // it is only an estimate
+		}
 	}
 	go func() {
 		defer close(done)
@@ -169,25 +166,14 @@ func (r *reporter) begin(p *proxy.Proxy, fallbacks []string) {
 			case <-ticker.C:
 				r.resize(p)
 			}
-			r.writeAccount(p, r.account.Update)
 			r.send(p, nil)
 			time.Sleep(reportGap)
 		}
 	}()
 }
 
-func (r *reporter) writeAccount(p *proxy.Proxy, write func(string) error) {
-	if r.account.To == "" {
-		return
-	}
-	if err := write(describe.Account(p.Account())); err != nil {
-		r.log.Warn(NoAccountMessage, "reason", err)
-		r.account.To = ""
-	}
-}
-
 // send looks for a daemon if it has none, since one that has started meanwhile must hear of writes too.
-func (r *reporter) send(p *proxy.Proxy, fallbacks []string) {
+func (r *reporter) send(p *server.Server, fallbacks []string) {
 	update := control.Update{Report: p.Report(), Telemetry: r.relay.Take(), Fallbacks: fallbacks}
 	if !r.takesTurns { // so that idle backends make way for the run's
 		p.Resize(func(present, needed int) int { update.Backends = max(needed, 1); return present })

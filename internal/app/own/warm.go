@@ -26,8 +26,8 @@ import (
 	"github.com/tfpool/tfpool/internal/forward"
 	"github.com/tfpool/tfpool/internal/protocol"
 	"github.com/tfpool/tfpool/internal/reattach"
+	"github.com/tfpool/tfpool/internal/server"
 	"github.com/tfpool/tfpool/internal/workspace"
-	"github.com/tfpool/tfpool/proxy"
 )
 
 // Warm fills the cache for the providers that the settings name, and for those in dirs. Each is a
@@ -63,13 +63,13 @@ func Warm(ctx context.Context, config *settings.Settings, cliName string, dirs [
 	}
 
 	for _, provider := range providers {
-		if err := withProxy(config, func(p *proxy.Proxy) error { return warmProvider(ctx, p, provider) }); err != nil {
+		if err := withProxy(config, func(p *server.Server) error { return warmProvider(ctx, p, provider) }); err != nil {
 			return err
 		}
 		_, _ = fmt.Fprintln(out, outcome(config, provider))
 	}
 	for _, dir := range workspaces {
-		if err := withProxy(config, func(p *proxy.Proxy) error { return validate(ctx, p, cliName, dir) }); err != nil {
+		if err := withProxy(config, func(p *server.Server) error { return validate(ctx, p, cliName, dir) }); err != nil {
 			return err
 		}
 		_, _ = fmt.Fprintf(out, "warmed the provider blocks of %q\n", dir)
@@ -90,7 +90,7 @@ func Present(dirs []string, out io.Writer) (present []string) {
 }
 
 // outcome says "warmed" only if the replies are of use on another machine, which is where an image or a CI cache goes.
-func outcome(config *settings.Settings, provider proxy.Provider) string {
+func outcome(config *settings.Settings, provider server.Provider) string {
 	version := cmp.Or(provider.Version, catalog.VersionIn(provider.Path))
 	name := strings.TrimSpace(provider.Source + " " + version)
 	if p := config.Profile(reattach.Source(provider.Source)); p.Portable && p.ReplyVersions != "" {
@@ -102,21 +102,21 @@ func outcome(config *settings.Settings, provider proxy.Provider) string {
 }
 
 // providersUnder lists the programs in a directory with the layout HOST/NAMESPACE/TYPE/VERSION/PLATFORM.
-func providersUnder(dir string) (found []proxy.Provider) {
+func providersUnder(dir string) (found []server.Provider) {
 	packages, _ := fs.Glob(os.DirFS(dir), "*/*/*/*/"+runtime.GOOS+"_"+runtime.GOARCH)
 	for _, name := range packages {
 		version := filepath.Dir(name)
 		installed := workspace.Provider{Address: filepath.Dir(version), Dir: filepath.Join(dir, name)}
 		source, sourceErr := reattach.ParseSource(installed.Address)
 		if program, err := installed.Executable(); err == nil && sourceErr == nil {
-			found = append(found, proxy.Provider{Source: string(source), Version: filepath.Base(version), Path: filepath.Join(installed.Dir, program)})
+			found = append(found, server.Provider{Source: string(source), Version: filepath.Base(version), Path: filepath.Join(installed.Dir, program)})
 		}
 	}
 	return found
 }
 
-func withProxy(config *settings.Settings, use func(*proxy.Proxy) error) error {
-	p, err := proxy.NewOwn(config.Proxy, func() {}, false)
+func withProxy(config *settings.Settings, use func(*server.Server) error) error {
+	p, err := server.NewOwn(config.Proxy, server.Own{})
 	if err != nil {
 		return err
 	}
@@ -125,7 +125,7 @@ func withProxy(config *settings.Settings, use func(*proxy.Proxy) error) error {
 }
 
 // warmProvider makes the calls with which every run begins.
-func warmProvider(ctx context.Context, p *proxy.Proxy, provider proxy.Provider) error {
+func warmProvider(ctx context.Context, p *server.Server, provider server.Provider) error {
 	if err := p.Add(ctx, provider); err != nil {
 		return err
 	}
@@ -159,7 +159,7 @@ func warmProvider(ctx context.Context, p *proxy.Proxy, provider proxy.Provider) 
 }
 
 // validate has the CLI send the workspace's own provider blocks.
-func validate(ctx context.Context, p *proxy.Proxy, cliName, dir string) error {
+func validate(ctx context.Context, p *server.Server, cliName, dir string) error {
 	if cliName == "" {
 		cliName = "terraform"
 		lock, _ := os.ReadFile(filepath.Join(dir, workspace.LockFileName))

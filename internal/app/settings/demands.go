@@ -8,14 +8,15 @@ import (
 	"time"
 
 	"github.com/tfpool/tfpool/internal/reattach"
-	"github.com/tfpool/tfpool/proxy"
+	"github.com/tfpool/tfpool/internal/server"
+	"github.com/tfpool/tfpool/internal/sharing"
 )
 
 // Demands are the settings of a caller that decide who shares with whom. A
 // daemon that was started with others must not serve it.
 type Demands struct {
 	// Each is empty unless the user has set it.
-	Share            proxy.Share                `json:"share,omitempty"`
+	Share            sharing.Share              `json:"share,omitempty"`
 	MaxAge           time.Duration              `json:"max_age,omitempty"`
 	Profiles         map[reattach.Source]string `json:"profiles,omitempty"`
 	IgnoredVariables string                     `json:"ignored_variables,omitempty"`
@@ -42,7 +43,7 @@ func (s *Settings) Meet(demands Demands, byOperator bool) error {
 		demands.Share, demands.MaxAge, own.Profiles = cmp.Or(demands.Share, own.Share), cmp.Or(demands.MaxAge, own.MaxAge), nil
 		demands.IgnoredVariables = cmp.Or(demands.IgnoredVariables, own.IgnoredVariables)
 	}
-	if cmp.Or(demands.Share, proxy.DefaultShare) != s.Proxy.Share {
+	if cmp.Or(demands.Share, server.DefaultShare) != s.Proxy.Share {
 		return fmt.Errorf("the daemon was started with share = %s: %s", s.Proxy.Share, cure)
 	}
 	if demands.MaxAge != own.MaxAge {

@@ -26,6 +26,7 @@ func (s *Settings) ForDaemon() (env []string) {
 			env = append(env, Variable(flag.Name)+"="+value)
 		}
 	})
+	env = append(env, defaultFileVariable+"="+s.File())
 	for _, entry := range os.Environ() {
 		if strings.HasPrefix(entry, "OTEL_") {
 			env = append(env, entry)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -49,6 +50,8 @@ var profileFields = map[string]func(cty.Value) (override, error){
 	"reply-variables":         listField(func(p *profile.Profile) *[]string { return &p.ReplyVariables }),
 	"unvalidated-attributes":  listField(func(p *profile.Profile) *[]string { return &p.UnvalidatedAttributes }),
 	"public-attributes":       listField(func(p *profile.Profile) *[]string { return &p.PublicAttributes }),
+	"max-calls":               maxCallsField,
+	"max-calls-per-second":    callRateField,
 	"directory-types":         listField(func(p *profile.Profile) *[]string { return &p.DirectoryTypes }),
 }
 
@@ -63,11 +66,32 @@ func (s *Settings) loadProviderBlock(block *hclsyntax.Block) error {
 	if err != nil {
 		return hclfile.At(block.DefRange(), err)
 	}
-	if _, twice := s.overrides[source]; twice {
-		return hclfile.At(block.DefRange(), fmt.Errorf("a second block for %s: merge the two", source))
+	if _, known := s.written[source]; !known {
+		s.written[source] = nil
 	}
-	s.overrides[source], s.written[source] = nil, nil // even an empty block vouches for the provider
-	return eachAttribute(block.Body, func(name string, value cty.Value) error {
+	if err := s.readProviderBlock(source, block.Body); err != nil {
+		return err
+	}
+	limits := 0
+	for name := range block.Body.Attributes {
+		if strings.HasPrefix(strings.ReplaceAll(name, "_", "-"), "max-calls") {
+			limits++
+		}
+	}
+	if limits == 0 || limits < len(block.Body.Attributes) { // even an empty block vouches for the provider
+		s.overrides[source] = append(s.overrides[source], func(p *profile.Profile) { p.Vouched = true })
+	} else {
+		s.written[source] = append(s.written[source], "only limits")
+	}
+	if limits > 0 && s.Profile(source).Unpooled && !s.providers.has(source) {
+		return hclfile.At(block.DefRange(), fmt.Errorf("the CLI starts %s itself, so no limit would hold: add unpooled = false and private = true", source))
+	}
+	return nil
+}
+
+// readProviderBlock adds to what earlier blocks for the same provider have said.
+func (s *Settings) readProviderBlock(source reattach.Source, body *hclsyntax.Body) error {
+	return eachAttribute(body, func(name string, value cty.Value) error {
 		if name == "path" {
 			path, err := textOf(value)
 			if err != nil || s.providers.has(source) {
@@ -111,6 +135,22 @@ func durationField(field func(*profile.Profile) *time.Duration) func(cty.Value) 
 		err := duration.Set(text)
 		return func(p *profile.Profile) { *field(p) = time.Duration(duration) }, err
 	}
+}
+
+func maxCallsField(value cty.Value) (override, error) {
+	text, _ := textOf(value)
+	var count countValue
+	err := count.Set(text)
+	return func(p *profile.Profile) { p.MaxCalls = int(count) }, err
+}
+
+func callRateField(value cty.Value) (override, error) {
+	text, _ := textOf(value)
+	rate, err := strconv.ParseFloat(text, 64)
+	if err != nil || !(rate >= 0.001 && rate <= 1e6) {
+		return nil, errors.New("not a rate: use a number from 0.001 to 1000000, such as 20, or 0.5 for one call in two seconds")
+	}
+	return func(p *profile.Profile) { p.MaxCallsPerSecond = rate }, nil
 }
 
 func constraintField(field func(*profile.Profile) *string) func(cty.Value) (override, error) {

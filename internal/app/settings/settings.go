@@ -22,7 +22,7 @@ import (
 	"github.com/tfpool/tfpool/internal/profile"
 	"github.com/tfpool/tfpool/internal/reattach"
 	"github.com/tfpool/tfpool/internal/rundir"
-	"github.com/tfpool/tfpool/proxy"
+	"github.com/tfpool/tfpool/internal/server"
 )
 
 const (
@@ -36,7 +36,7 @@ const AccountToStderr = "stderr"
 
 // Settings are complete after Load.
 type Settings struct {
-	Proxy        proxy.Config
+	Proxy        server.Config
 	DrainTimeout time.Duration
 	// MetricsAddress is "" or has a host.
 	MetricsAddress string
@@ -68,10 +68,10 @@ type Settings struct {
 // New returns the defaults, and flags that change them.
 func New() *Settings {
 	s := &Settings{
-		Proxy: proxy.Config{
-			Share:       proxy.DefaultShare,
-			IdleTimeout: proxy.DefaultIdleTimeout, QueueTimeout: proxy.DefaultQueueTimeout,
-			MaxBackendMemory: proxy.DefaultMaxBackendMemory,
+		Proxy: server.Config{
+			Share:       server.DefaultShare,
+			IdleTimeout: server.DefaultIdleTimeout, QueueTimeout: server.DefaultQueueTimeout,
+			MaxBackendMemory: server.DefaultMaxBackendMemory,
 		},
 		DrainTimeout: defaultDrainTimeout, MaxStore: defaultMaxStore,
 		logFormat: "text", logLevel: "info",
@@ -82,14 +82,14 @@ func New() *Settings {
 		written:   map[reattach.Source][]string{},
 		versions:  map[reattach.Source]string{},
 	}
-	s.Proxy.Profiles = func(source string) proxy.Profile { return proxy.Profile(*s.Profile(reattach.Source(source))) }
+	s.Proxy.Profiles = func(source string) profile.Profile { return *s.Profile(reattach.Source(source)) }
 	addSwitch(s.Run, &s.Disable, "disable", "run the CLI plain")
 	addSwitch(s.Run, &s.Strict, "strict", "fail instead of falling back to the plain CLI")
 	addSwitch(s.Run, &s.TrustWrapper, "trust-wrapper", "serve a script or launcher in place of the CLI; it must never run init itself")
 	addSwitch(s.Run, &s.PlainInit, "plain-init", "leave every provider of init to the CLI")
 	s.Run.StringVar(&s.Account, "account", "", "add what the run saved and spent to this `file`, or write it to \"stderr\"")
 	s.Run.Var((*sizeValue)(&s.MaxStore), "max-store", "disk for the packages that init keeps if there is no plugin cache")
-	s.Common.StringVar(&s.file, "config", "", "settings `file`, in HCL")
+	s.Common.StringVar(&s.file, "config", "", "settings `file`, in HCL (default: tfpool/config.hcl in the user's configuration directory, if it exists)")
 	s.Common.StringVar(&s.Proxy.Dir, "dir", "", "`directory` for the sockets (default: per user, under XDG_RUNTIME_DIR or the temp directory)")
 	s.Common.StringVar(&s.Proxy.CacheDir, "cache-dir", "", "`directory` for packages, and their hashes, schemas and validations (default: tfpool in the user's cache directory, or dir)")
 	s.Serve.Var(&s.providers, "provider", "serve a provider, as `SOURCE=PATH`; may be repeated")
@@ -132,6 +132,9 @@ func Variable(setting string) string {
 func (s *Settings) Load() error {
 	var err error
 	s.eachFlag(func(flag *pflag.Flag) { err = cmp.Or(err, loadVariable(flag)) })
+	if _, absent := os.Stat(s.File()); s.file == "" && absent == nil {
+		s.file = s.File()
+	}
 	if err == nil && s.file != "" {
 		err = s.loadFile()
 	}
@@ -155,6 +158,21 @@ func (s *Settings) Load() error {
 		return errors.New("advertised-pid is for a sidecar: remove it, or set assume-own-context too")
 	}
 	return nil
+}
+
+// defaultFileVariable tells a daemon that a shim has started, which has no home, where its user's settings would go.
+const defaultFileVariable = "TFPOOL_DEFAULT_CONFIG"
+
+// File returns the settings file that is read if it exists. It is "" if none is named and the user has no home.
+func (s *Settings) File() string {
+	if s.file != "" {
+		path, _ := filepath.Abs(s.file)
+		return path
+	}
+	if dir, err := os.UserConfigDir(); err == nil {
+		return filepath.Join(dir, "tfpool", "config.hcl")
+	}
+	return os.Getenv(defaultFileVariable)
 }
 
 func loadVariable(flag *pflag.Flag) error {
@@ -184,9 +202,7 @@ func (s *Settings) Profile(source reattach.Source) *profile.Profile {
 		p.Portable = true // each resource has a directory of its own there, and the credentials are in the request
 	}
 	for _, name := range profile.Names(source) {
-		overrides, hasBlock := s.overrides[name]
-		p.Vouched = p.Vouched || hasBlock
-		for _, override := range overrides {
+		for _, override := range s.overrides[name] {
 			override(&p)
 		}
 	}
@@ -194,9 +210,9 @@ func (s *Settings) Profile(source reattach.Source) *profile.Profile {
 }
 
 // Providers returns the programs to serve.
-func (s *Settings) Providers() (providers []proxy.Provider) {
+func (s *Settings) Providers() (providers []server.Provider) {
 	for _, named := range s.providers {
-		providers = append(providers, proxy.Provider{Source: string(named.source), Path: named.path, Version: s.versions[named.source]})
+		providers = append(providers, server.Provider{Source: string(named.source), Path: named.path, Version: s.versions[named.source]})
 	}
 	return providers
 }

@@ -15,11 +15,12 @@ import (
 	"github.com/tfpool/tfpool/internal/app/settings"
 	"github.com/tfpool/tfpool/internal/caller"
 	"github.com/tfpool/tfpool/internal/catalog"
+	"github.com/tfpool/tfpool/internal/ledger"
 	"github.com/tfpool/tfpool/internal/reattach"
 	"github.com/tfpool/tfpool/internal/rundir"
+	"github.com/tfpool/tfpool/internal/server"
 	"github.com/tfpool/tfpool/internal/sharing"
 	"github.com/tfpool/tfpool/internal/workspace"
-	"github.com/tfpool/tfpool/proxy"
 )
 
 const retryInterval = 20 * time.Millisecond
@@ -31,13 +32,15 @@ func (e errNoRoom) Error() string { return string(e) }
 
 // Admission is what the daemon and the run's own proxy serve, together.
 type Admission struct {
-	proxy.Admission
+	server.Admission
 	// NoDaemon is set if the daemon serves nothing, so that entries inherited from it must go.
 	NoDaemon bool
 	// Wrapper is set if the run is plain because the program behind the shim is not trusted.
 	Wrapper bool
 	// Links is a directory to put ahead on PATH, or "".
 	Links string
+	// Journal is the file for the run's account, or "".
+	Journal string
 }
 
 // Admit has this process's providers served: shared ones by the daemon, which it starts if
@@ -50,7 +53,7 @@ func Admit(config *settings.Settings, cliPath string, args []string) (admission 
 	if err != nil {
 		return admission, err
 	}
-	prospect, err := workspace.Foresee(self, cliPath, args, config.TrustWrapper)
+	prospect, err := workspace.Inspect(self, cliPath, args, config.TrustWrapper)
 	if err != nil {
 		return admission, err
 	}
@@ -64,10 +67,16 @@ func Admit(config *settings.Settings, cliPath string, args []string) (admission 
 		return admission, nil
 	}
 
-	request := own.Request{Pid: os.Getpid(), Prospect: prospect, AskForRoom: true}
+	request := own.Request{Pid: os.Getpid(), Prospect: prospect, AskForRoom: true, Account: beginAccount(config, prospect.Command, prospect.Dir)}
+	defer func() {
+		if err != nil {
+			_, _ = os.RemoveAll(request.Links), os.Remove(request.Account.Journal)
+		}
+	}()
+	admission.Journal, prospect.Journals = request.Account.Journal, joinJournals(append(inheritedJournals(), request.Account.Journal)...)
 	shared, err := askDaemon(config, control.ShareRequest{
 		Prospect: prospect, Demands: config.Demands(), HasEntries: hasEntries, Version: control.Version(), Settings: config.Fingerprint(),
-		WouldStart: config.Proxy.Share != proxy.ShareNone,
+		WouldStart: config.Proxy.Share != sharing.AmongNone,
 	})
 	admission.Admission, request.Referrals = shared.Admission, shared.Private
 	if err != nil && !errors.Is(err, errNoneWanted) {
@@ -86,10 +95,8 @@ func Admit(config *settings.Settings, cliPath string, args []string) (admission 
 			return admission, err
 		}
 	}
-	request.Account, admission.Links = beginAccount(config, prospect, admission.Admission), request.Links
-	if err = addOwnProxy(config, request, &admission.Admission); err != nil {
-		_ = os.RemoveAll(request.Links)
-	}
+	admission.Links = request.Links
+	err = addOwnProxy(config, request, &admission.Admission)
 	return admission, err
 }
 
@@ -100,16 +107,25 @@ func usersOwnEntries(config *settings.Settings) reattach.Entries {
 
 // spareHashing returns the entries for a command that starts no provider. It needs no
 // daemon. On any problem it returns none, and the CLI makes its own checks.
-func spareHashing(config *settings.Settings, cliPath string, args []string) (admission Admission) {
+func spareHashing(config *settings.Settings, cliPath string, args []string, command string) (admission Admission) {
 	_, self, err := caller.OfPid(os.Getpid())
 	if err != nil {
 		return admission
 	}
-	prospect, err := workspace.Foresee(self, cliPath, args, config.TrustWrapper)
+	prospect, err := workspace.Inspect(self, cliPath, args, config.TrustWrapper)
 	if err != nil {
 		return admission
 	}
-	admission.Reattach = usersOwnEntries(config).Besides(catalog.NewHasher(config.Cache()).Unserved(prospect)).String()
+	entries, unhashed := catalog.NewHasher(config.Cache()).Unserved(prospect)
+	admission.Reattach = usersOwnEntries(config).Besides(entries).String()
+	var account ledger.Account
+	for _, source := range unhashed {
+		ledger.Add(&account, ledger.AccountOf(ledger.Cost{
+			Provider: string(source), Work: ledger.PlainRun, Reason: ledger.PlainRun, Cause: "its hash is not remembered, so the CLI may hash it",
+			Cure: "run this in the workspace: tfpool warm .",
+		}))
+	}
+	record(config, openAccount(config, command, prospect.Dir, nil), account)
 	// An inherited entry would hide a changed package. It stays if it may stand in for one that is not installed.
 	admission.NoDaemon = len(prospect.Providers) > 0 && !slices.ContainsFunc(prospect.Providers, func(c workspace.Candidate) bool {
 		_, err := c.Executable()
@@ -118,10 +134,10 @@ func spareHashing(config *settings.Settings, cliPath string, args []string) (adm
 	return admission
 }
 
-// addOwnProxy starts a proxy if any provider is referred to it or there are links to remove, and adds what that serves.
-func addOwnProxy(config *settings.Settings, request own.Request, admission *proxy.Admission) error {
-	if len(request.Referrals) == 0 && request.Links == "" {
-		_ = request.Account.Finish("") // a file has all of it already, and a closed standard error is no reason to fail
+// addOwnProxy starts a proxy if any provider is referred to it or there are links to remove or an account to
+// write, and adds what that serves.
+func addOwnProxy(config *settings.Settings, request own.Request, admission *server.Admission) error {
+	if len(request.Referrals) == 0 && request.Links == "" && request.Account.Journal == "" {
 		return nil
 	}
 	private, err := own.Start(config, request)
@@ -147,7 +163,7 @@ func askDaemon(config *settings.Settings, request control.ShareRequest) (control
 			return response, err
 		case response.Leaving, errors.Is(err, control.ErrHungUp), errors.Is(err, control.ErrOlder) && request.WouldStart && client.StopOlder():
 			time.Sleep(retryInterval)
-		case errors.Is(err, control.ErrNotRunning) && config.Proxy.Share == proxy.ShareNone:
+		case errors.Is(err, control.ErrNotRunning) && config.Proxy.Share == sharing.AmongNone:
 			return response, errNoneWanted
 		case errors.Is(err, control.ErrNotRunning):
 			// A daemon that is starting or exiting holds the directory for a moment.

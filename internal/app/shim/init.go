@@ -5,12 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"os/signal"
 	"slices"
 	"syscall"
 	"time"
 
-	"github.com/tfpool/tfpool/internal/app/describe"
 	"github.com/tfpool/tfpool/internal/app/install"
 	"github.com/tfpool/tfpool/internal/app/own"
 	"github.com/tfpool/tfpool/internal/app/settings"
@@ -26,6 +26,7 @@ var errInterrupted = errors.New("init was interrupted")
 
 // runInit runs the user's init once, with the providers that package install supplies. It returns only with an error.
 func runInit(config *settings.Settings, badSettings error, cliPath, trail string, args []string, cmd cli.Command) error {
+	began := time.Now()
 	in, reason := prepareInit(config, badSettings, cliPath, trail, cmd)
 	if errors.Is(reason, errInterrupted) {
 		return reason
@@ -38,30 +39,30 @@ func runInit(config *settings.Settings, badSettings error, cliPath, trail string
 		logWarning(config, plainInitMessage, reason)
 		lines = []string{own.LeftToCLIMessage + reason.Error()}
 	}
-	account := openAccount(config, cmd.Name, dir, lines)
-	record := func() {
-		enter(config, in.Account)
-		_ = account.Finish(describe.Account(in.Account)) // a closed standard error is no reason to fail
-	}
+	entry := openAccount(config, cmd.Name, dir, lines)
 	if reason == nil && !in.Pending() {
-		record()
+		ledger.SetRunSeconds(&in.Account, time.Since(began).Seconds())
+		record(config, entry, in.Account)
 		return fmt.Errorf("%w: %q: %w", ErrNoCLI, cliPath, become(cliPath, args, env))
 	}
 
-	began := time.Now()
-	ended, err := supervise(cliPath, args, env)
+	prepared := time.Now()
+	ended, err := Supervise(exec.Command(cliPath, args...), env, false)
 	if err != nil {
 		return fmt.Errorf("%w: %q: %w", ErrNoCLI, cliPath, err)
 	}
 	if reason != nil {
-		ledger.Add(&in.Account, ledger.AccountOf(ledger.Cost{
-			Provider: "all providers", Work: "plain init", Reason: "plain init", Cause: reason.Error(), Cure: install.CureOf(reason), Seconds: time.Since(began).Seconds(),
-		}))
+		cost := ledger.Cost{Provider: allProviders, Work: "plain init", Reason: "plain init", Cause: reason.Error(), Seconds: time.Since(prepared).Seconds()}
+		if ended.Success() { // otherwise there was nothing to supply
+			cost.Cure = install.CureOf(reason)
+		}
+		ledger.Add(&in.Account, ledger.AccountOf(cost))
 	} else if ended.Success() {
 		err = in.Finish()
 	}
-	if record(); err == nil {
-		exitAs(ended)
+	ledger.SetRunSeconds(&in.Account, time.Since(began).Seconds())
+	if record(config, entry, in.Account); err == nil {
+		ExitAs(ended)
 	}
 	return err
 }
@@ -73,11 +74,11 @@ func prepareInit(config *settings.Settings, badSettings error, cliPath, trail st
 	case badSettings != nil:
 		forbidden = install.Curable{Reason: badSettings.Error(), Cure: "correct the settings"}
 	case config.PlainInit:
-		forbidden = install.Curable{Reason: "plain-init is set", Cure: "export " + settings.Variable("plain-init") + "=0"}
+		forbidden = install.Curable{Reason: "plain-init is set", Cure: "run: export " + settings.Variable("plain-init") + "=0"}
 	case program.Wraps && !program.OnlyPassesOn && !config.TrustWrapper:
 		forbidden = install.Curable{
 			Reason: "the program behind the shim is a wrapper that tfpool does not know",
-			Cure:   "if it only passes its arguments on: export " + settings.Variable("trust-wrapper") + "=1",
+			Cure:   ledger.CureOfWrapper,
 		}
 	}
 	_, self, err := caller.OfPid(os.Getpid())
@@ -94,7 +95,8 @@ func prepareInit(config *settings.Settings, badSettings error, cliPath, trail st
 	defer stop()
 	in, err := install.Prepare(ctx, install.Request{
 		CLI: cliPath, Command: cmd, Caller: self, Forbidden: forbidden,
-		Cache: config.Cache(), CacheDir: config.Proxy.CacheDir, MaxStore: config.MaxStore, Stdout: os.Stdout, Stderr: os.Stderr,
+		Cache: config.Cache(), CacheDir: config.Proxy.CacheDir, MaxStore: config.MaxStore, Advice: ledger.Settings{File: config.File()},
+		Stdout: os.Stdout, Stderr: os.Stderr,
 	})
 	if ctx.Err() != nil {
 		return in, errInterrupted

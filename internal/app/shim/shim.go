@@ -13,10 +13,11 @@ import (
 	"github.com/tfpool/tfpool/internal/app/settings"
 	"github.com/tfpool/tfpool/internal/cli"
 	"github.com/tfpool/tfpool/internal/environ"
+	"github.com/tfpool/tfpool/internal/ledger"
 	"github.com/tfpool/tfpool/internal/providerlog"
 	"github.com/tfpool/tfpool/internal/reattach"
+	"github.com/tfpool/tfpool/internal/server"
 	"github.com/tfpool/tfpool/internal/sharing"
-	"github.com/tfpool/tfpool/proxy"
 )
 
 // ErrNoCLI reports that there is nothing to run.
@@ -38,7 +39,7 @@ func Run(config *settings.Settings, badSettings error, name string, args []strin
 	case cmd.Installs() && runtime.GOOS == "linux":
 		return runInit(config, badSettings, cliPath, trail, args, cmd)
 	case cmd.OnlyHashes() && badSettings == nil:
-		admission = spareHashing(config, cliPath, args)
+		admission = spareHashing(config, cliPath, args, cmd.Name)
 	case cmd.UsesProviders():
 		if err = badSettings; err == nil {
 			admission, err = Admit(config, cliPath, args)
@@ -49,8 +50,8 @@ func Run(config *settings.Settings, badSettings error, name string, args []strin
 			if !logWarning(config, control.FallbackMessage, err) && badSettings == nil {
 				tellPerson(control.FallbackMessage, err.Error())
 			}
-			accountForPlainRun(config, cmd.Name, err)
-			admission = Admission{Admission: proxy.Admission{Fallbacks: append(admission.Fallbacks, err.Error())}, NoDaemon: true}
+			recordPlainRun(config, cmd.Name, err)
+			admission = Admission{Admission: server.Admission{Fallbacks: append(admission.Fallbacks, err.Error())}, NoDaemon: true}
 		}
 		if config.Strict && len(admission.Fallbacks) > 0 {
 			return fmt.Errorf("not falling back to the plain CLI, as %s is set: %q", settings.Variable("strict"), strings.Join(admission.Fallbacks, "; "))
@@ -71,6 +72,7 @@ func Run(config *settings.Settings, badSettings error, name string, args []strin
 	if cmd.UsesProviders() && admission.Reattach != "" && providerlog.Wanted(environ.New(env)) {
 		providerlog.ShareStderr()
 	}
+	env = with(env, ledger.JournalVariable, joinJournals(append(inheritedJournals(), admission.Journal)...))
 	if admission.Links != "" {
 		env = with(env, "PATH", admission.Links+string(filepath.ListSeparator)+os.Getenv("PATH"))
 	}

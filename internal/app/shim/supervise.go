@@ -1,6 +1,7 @@
 package shim
 
 import (
+	"io"
 	"os"
 	"os/exec"
 	"os/signal"
@@ -11,33 +12,97 @@ import (
 	"github.com/tfpool/tfpool/internal/process"
 )
 
-// supervise is for when this process has something to do after the CLI, and so cannot become it.
+// Supervise is for when this process has something to do after the CLI, and so cannot become it.
 // The CLI gets this process's terminal, open files and signals, and ends if this process is killed.
-func supervise(cliPath string, args, env []string) (*os.ProcessState, error) {
-	cmd := exec.Command(cliPath, args...)
+//
+// A signal to the whole process group reaches the CLI both directly and through this process. That is
+// harmless in init, but makes an apply abandon its writes. With exactlyOnce, such a signal is not passed on.
+func Supervise(cmd *exec.Cmd, env []string, exactlyOnce bool) (*os.ProcessState, error) {
 	cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = env, os.Stdin, os.Stdout, os.Stderr
 	signals := make(chan os.Signal, 4)
 	for _, heeded := range notIgnored(syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT) {
 		signal.Notify(signals, heeded)
 	}
+	reachedGroup := func() bool { return false }
+	if exactlyOnce {
+		w := startWitness()
+		defer w.end()
+		reachedGroup = w.wasSignalled
+	}
+	stop, stopped := make(chan struct{}), make(chan struct{})
 	err := process.RunTied(cmd, func() {
-		go func() { // it ends with this process
-			for received := range signals {
-				_ = cmd.Process.Signal(received) // the CLI may have exited
+		go func() {
+			defer close(stopped)
+			for {
+				select {
+				case <-stop:
+					return
+				case received := <-signals:
+					if !reachedGroup() {
+						_ = cmd.Process.Signal(received) // the CLI may have exited
+					}
+				}
 			}
 		}()
 	})
-	if cmd.ProcessState != nil {
-		return cmd.ProcessState, nil
+	if close(stop); cmd.ProcessState == nil {
+		return nil, err
 	}
-	return nil, err
+	<-stopped
+	return cmd.ProcessState, nil
 }
+
+// WitnessCommand is the hidden command that calls Witness.
+const WitnessCommand = "witness"
+
+// Witness waits until its input ends, unless a signal ends it first.
+func Witness() { _, _ = io.Copy(io.Discard, os.Stdin) }
+
+// witnessDelay is how long a signal to a process group may take to end a process in it.
+const witnessDelay = 250 * time.Millisecond
+
+// witness is a second child in the process group. A signal that ends it was sent to the whole group.
+type witness struct {
+	input  io.Closer
+	exited chan struct{}
+}
+
+// startWitness returns one that never exits if no process can be started.
+func startWitness() *witness {
+	cmd, w := &exec.Cmd{Path: Self, Args: []string{"tfpool", WitnessCommand}}, &witness{exited: make(chan struct{})}
+	if input, err := cmd.StdinPipe(); err == nil && cmd.Start() == nil {
+		exited := w.exited
+		w.input = input
+		go func() { _ = cmd.Wait(); close(exited) }()
+	}
+	return w
+}
+
+func (w *witness) wasSignalled() bool {
+	select {
+	case <-w.exited:
+		*w = *startWitness()
+		return true
+	case <-time.After(witnessDelay):
+		return false
+	}
+}
+
+func (w *witness) end() {
+	if w.input != nil {
+		_ = w.input.Close()
+		<-w.exited
+	}
+}
+
+// Self is this very program, even if its file has been replaced.
+const Self = "/proc/self/exe"
 
 // notIgnored leaves out the signals that the caller has switched off, as nohup does, so that the CLI inherits that.
 func notIgnored(signals ...os.Signal) []os.Signal { return slices.DeleteFunc(signals, signal.Ignored) }
 
-// exitAs ends this process in the way that the CLI has ended.
-func exitAs(ended *os.ProcessState) {
+// ExitAs ends this process in the way that the CLI has ended.
+func ExitAs(ended *os.ProcessState) {
 	status, _ := ended.Sys().(syscall.WaitStatus)
 	if !status.Signaled() {
 		os.Exit(ended.ExitCode())

@@ -1,0 +1,138 @@
+// Package quota holds a provider's calls to the limits that the operator has set.
+package quota
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+	"golang.org/x/time/rate"
+)
+
+// Limits are those of one provider. A zero field sets none.
+type Limits struct {
+	// Calls is the most in flight at once.
+	Calls     int
+	PerSecond float64
+}
+
+// Limiter counts the calls of one run, or of all runs with one key. Its semaphores serve waiters in order.
+type Limiter struct {
+	inFlight *semaphore.Weighted // nil for no limit
+	pace     *rate.Limiter       // the same
+	// next is held by the call that waits for the pace.
+	next *semaphore.Weighted
+}
+
+// New returns a Limiter that allows no burst.
+func New(limits Limits) *Limiter {
+	l := &Limiter{next: semaphore.NewWeighted(1)}
+	if limits.Calls > 0 {
+		l.inFlight = semaphore.NewWeighted(int64(limits.Calls))
+	}
+	if limits.PerSecond > 0 {
+		l.pace = rate.NewLimiter(rate.Limit(limits.PerSecond), 1)
+	}
+	return l
+}
+
+// PaceOnly returns the Limiter without its limit on calls in flight. That is for a run which one of those calls is waiting for.
+func (l *Limiter) PaceOnly() *Limiter { return &Limiter{pace: l.pace, next: l.next} }
+
+// Wait returns when all limiters allow a call. Call done when the call has returned.
+// Every caller must name the run's limiter before the key's, so that none waits for another in a circle.
+func Wait(ctx context.Context, limiters ...*Limiter) (done func(), err error) {
+	var slots, turns []*semaphore.Weighted
+	var paces []*rate.Limiter
+	for _, l := range limiters {
+		if l.inFlight != nil {
+			slots = append(slots, l.inFlight)
+		}
+		if l.pace != nil {
+			turns, paces = append(turns, l.next), append(paces, l.pace)
+		}
+	}
+	if done, err = acquire(ctx, slots); err != nil {
+		return nil, err
+	}
+	endTurn, err := acquire(ctx, turns)
+	if err == nil {
+		defer endTurn()
+		err = awaitPaces(ctx, paces)
+	}
+	if err != nil {
+		done()
+		return nil, err
+	}
+	return done, nil
+}
+
+func acquire(ctx context.Context, all []*semaphore.Weighted) (release func(), err error) {
+	held := 0
+	release = func() {
+		for _, s := range all[:held] {
+			s.Release(1)
+		}
+	}
+	for ; held < len(all); held++ {
+		if all[held].Acquire(ctx, 1) != nil {
+			release()
+			return nil, context.Cause(ctx)
+		}
+	}
+	return release, nil
+}
+
+// awaitPaces takes its tokens all at one moment. Waiting for one pace after the other would bunch up the calls of the first.
+func awaitPaces(ctx context.Context, paces []*rate.Limiter) error {
+	for _, pace := range paces {
+		if lacking := 1 - pace.Tokens(); lacking > 0 {
+			select {
+			case <-ctx.Done():
+				return context.Cause(ctx)
+			case <-time.After(time.Duration(lacking / float64(pace.Limit()) * float64(time.Second))):
+			}
+		}
+	}
+	for _, pace := range paces {
+		pace.Reserve()
+	}
+	return nil
+}
+
+// Table holds a Limiter for each key that is in use. The zero Table is ready.
+type Table struct {
+	mu      sync.Mutex
+	entries map[string]*entry
+}
+
+type entry struct {
+	*Limiter
+	users int
+}
+
+// Get returns a key's Limiter. Call leave when the session has ended.
+func (t *Table) Get(key string, limits Limits) (_ *Limiter, leave func()) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.entries == nil {
+		t.entries = map[string]*entry{}
+	}
+	for other, e := range t.entries {
+		if e.users == 0 && (e.pace == nil || e.pace.Tokens() >= 1) { // a new one would be the same
+			delete(t.entries, other)
+		}
+	}
+	e := t.entries[key]
+	if e == nil {
+		e = &entry{Limiter: New(limits)}
+		t.entries[key] = e
+	}
+	e.users++
+	return e.Limiter, func() {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		e.users--
+	}
+}

@@ -1,0 +1,64 @@
+package session
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/tfpool/tfpool/internal/backend"
+	"github.com/tfpool/tfpool/internal/key"
+	"github.com/tfpool/tfpool/internal/protocol"
+	"github.com/tfpool/tfpool/internal/quota"
+	"github.com/tfpool/tfpool/pool"
+)
+
+func (u *Use) limits() quota.Limits {
+	return quota.Limits{Calls: u.provider.Profile.MaxCalls, PerSecond: u.provider.Profile.MaxCallsPerSecond}
+}
+
+// limiters are those that a session's calls must pass: its run's, and that of all runs with its key.
+type limiters []*quota.Limiter
+
+// joinLimiters does nothing for a provider with no limits, or a second time. Call it under choosing.
+func (r *configuredRoute) joinLimiters(config *configuration, in *key.Context) {
+	u := r.use
+	if u.limiter == nil || r.limiters != nil {
+		return
+	}
+	ofKey, leave := u.run.services.Quotas.Get(u.hasher.Configured(in, config.request), u.limits())
+	// A provider that has started this run may be waiting for it in a call.
+	if slices.ContainsFunc(u.run.services.Pool.Snapshot().Backends, func(b pool.Backend[*backend.Backend]) bool {
+		return slices.Contains(u.run.Caller.Ancestors, b.Process.Pid())
+	}) {
+		ofKey = ofKey.PaceOnly()
+	}
+	r.limiters = limiters{u.limiter, ofKey}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.leaveKey = leave; r.closed {
+		leave()
+	}
+}
+
+// isLimited reports whether a call on a configured backend can reach the provider's API, and may wait.
+// An ephemeral resource would expire if its renewal waited, and a state store's lock must always be released.
+func isLimited(kind protocol.Kind) bool {
+	return slices.Contains([]protocol.Kind{protocol.Configure, protocol.Anytime, protocol.Read, protocol.Write, protocol.OpenEphemeral, protocol.Unknown}, kind)
+}
+
+// noticeable tells a wait from the time that it takes to find that there is none.
+const noticeable = 100 * time.Microsecond
+
+// await returns when the limits allow a call of some kind on behalf of c. Call done when that has returned.
+func (l limiters) await(ctx context.Context, c *call, kind protocol.Kind) (done func(), err error) {
+	if len(l) == 0 || !isLimited(kind) {
+		return func() {}, nil
+	}
+	began := time.Now()
+	done, err = quota.Wait(ctx, l...)
+	if took := time.Since(began); took > noticeable {
+		c.waited.Add(int64(took))
+		c.session.use.book.Waited(took)
+	}
+	return done, err
+}
