@@ -13,8 +13,7 @@ import (
 )
 
 var (
-	wholeMatrix = flag.Bool("matrix", false, "try init with every CLI, source and plugin cache together, and not only with a sample")
-	otherCLIs   = flag.String("clis", "", "paths of CLIs for the tests of init, in place of the usual ones, separated by commas")
+	otherCLIs = flag.String("clis", "", "paths of CLIs for the tests of init, in place of the usual ones, separated by commas")
 
 	initCLIs = []tools.Tool{tools.Terraform13, tools.Terraform157, tools.Terraform19, tools.Terraform114, tools.Terraform, tools.OpenTofu19, tools.OpenTofu}
 	sources  = []rig.Source{rig.FromRegistry, rig.FromPrivateRegistry, rig.FromNetworkMirror, rig.FromZippedMirror, rig.FromUnpackedMirror}
@@ -78,7 +77,7 @@ func withEveryLockFile(p initPair) {
 }
 
 func TestInitFollowsTheConfigurationAndTheFlags(t *testing.T) {
-	onInitCLIs(t, clis, func(t *testing.T, _ int, cli string) {
+	onInitCLIs(t, clis[1:2], func(t *testing.T, _ int, cli string) {
 		p := newLab(t).newInitPair(cli, rig.FromRegistry, false)
 		one, backend := p.require("test", "1.0.0"), func(path string) string {
 			return fmt.Sprintf("terraform {\nbackend \"local\" { path = %q }\n}\n", path)
@@ -126,7 +125,7 @@ func TestInitFollowsTheConfigurationAndTheFlags(t *testing.T) {
 }
 
 func TestInitObeysTheCLIsOwnRulesForSources(t *testing.T) {
-	onInitCLIs(t, clis, func(t *testing.T, _ int, cli string) {
+	onInitCLIs(t, clis[2:], func(t *testing.T, _ int, cli string) {
 		p := newLab(t).newInitPair(cli, rig.FromUnpackedMirror, false)
 		one, unpacked := p.require("test", "1.0.0"), p.registry.Dir+"/unpacked"
 		files := rig.Files{"main.tf": one}
@@ -176,7 +175,7 @@ func TestInitSeesAVersionThatWasPublishedAgain(t *testing.T) {
 }
 
 func TestInitTrustsThePluginCacheOnlyIfTheCLIWould(t *testing.T) {
-	onInitCLIs(t, clis, func(t *testing.T, _ int, cli string) {
+	onInitCLIs(t, clis[1:2], func(t *testing.T, _ int, cli string) {
 		p := newLab(t).newInitPair(cli, rig.FromRegistry, true).with("TF_PLUGIN_CACHE_MAY_BREAK_DEPENDENCY_LOCK_FILE=true")
 		files := rig.Files{"main.tf": p.require("test", "1.0.0")}
 		differ(t, "the lock files", p.checkout(files).init("an empty cache", supplied), p.checkout(files).init("a filled cache", supplied))

@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -23,6 +24,19 @@ import (
 )
 
 var programs rig.Programs
+
+var wholeMatrix = flag.Bool("matrix", false, "run every case of the tests that otherwise run a sample")
+
+// sample returns all cases for the whole matrix, and otherwise those at some positions.
+func sample[C any](cases []C, positions ...int) (chosen []C) {
+	if *wholeMatrix {
+		return cases
+	}
+	for _, i := range positions {
+		chosen = append(chosen, cases[i])
+	}
+	return chosen
+}
 
 func TestMain(m *testing.M) {
 	// Each test runs several real programs, so more at once would exhaust the memory of a machine with many cores.
@@ -60,7 +74,8 @@ type lab struct {
 func newLab(t *testing.T, providers ...tools.Tool) lab {
 	t.Helper()
 	t.Parallel()
-	return lab{rig.NewLab(t, programs, providers...), t}
+	// The plain CLI spends much of a small run on making certificates for its providers.
+	return lab{rig.NewLab(t, programs, providers...).With("TF_DISABLE_PLUGIN_TLS=1"), t}
 }
 
 // newLoadLab leaves out the race detector, which would double the time of a long load.
@@ -88,9 +103,15 @@ func (l lab) servePortable(flags ...string) *rig.Daemon {
 	return l.Serve(append(flags, testProviderFlag(6), l.settings(portableTest))...)
 }
 
-// workspace uses the test provider through a daemon. The provider is not
-// installed there, so a run that missed the daemon would fail.
+// workspace has the test provider installed, and runs Terraform through the shim.
 func (l lab) workspace(d *rig.Daemon, config string) rig.Workspace {
+	l.Helper()
+	return l.installed(tools.Terraform, config).Shimmed(d)
+}
+
+// reattached has no shim, and reaches a daemon by TF_REATTACH_PROVIDERS alone. The provider is not
+// installed there, so a run that missed the daemon would fail.
+func (l lab) reattached(d *rig.Daemon, config string) rig.Workspace {
 	l.Helper()
 	return l.NewWorkspace(l.Tool(tools.Terraform), rig.Files{"versions.tf": rig.RequireTest(6), "main.tf": config}).Through(d)
 }
@@ -203,10 +224,29 @@ func contains(t *testing.T, text string, phrases ...string) {
 // installed is a workspace that has the test provider, and runs the plain CLI.
 func (l lab) installed(cli tools.Tool, config string) rig.Workspace {
 	l.Helper()
-	w := l.NewWorkspace(l.Tool(cli), rig.Files{"versions.tf": rig.RequireTest(6), "main.tf": config})
-	w.Must("init")
+	w := l.NewWorkspace(l.Tool(cli), rig.Files{"versions.tf": rig.RequireTest(6)})
+	if strings.Contains(config, "module \"") || strings.Contains(config, "backend \"") || strings.Contains(config, "terraform {") {
+		w.Put(rig.Files{"main.tf": config})
+		w.Must("init")
+		return w
+	}
+	// For any other configuration init leaves the same, so each CLI runs it once.
+	initialised, _ := templates.LoadOrStore(cli.String(), sync.OnceValue(func() string {
+		first := w
+		first.Dir = filepath.Join(programs.Dir, "template-"+cli.String())
+		first.Put(rig.Files{"versions.tf": rig.RequireTest(6)})
+		first.Must("init")
+		l.Check(os.Remove(first.Path("versions.tf")))
+		return first.Dir
+	}))
+	template, _ := initialised.(func() string)
+	l.Check(os.CopyFS(w.Dir, os.DirFS(template())))
+	w.Put(rig.Files{"main.tf": config})
 	return w
 }
+
+// templates holds a function for each CLI, which returns a directory with what its init leaves.
+var templates sync.Map
 
 // portable returns the variable that gives a self-started daemon the portable profile.
 func (l lab) portable() string {

@@ -21,13 +21,13 @@ type pair struct {
 	plain, pooled rig.Workspace
 }
 
-func (l lab) newPair(cli tools.Tool, d *rig.Daemon, files rig.Files) pair {
-	p := pair{l, l.NewWorkspace(l.Tool(cli), files), l.NewWorkspace(l.Tool(cli), files).Through(d)}
+// newPair has its pooled side go through the shim, with a settings file unless the text is empty.
+func (l lab) newPair(cli tools.Tool, d *rig.Daemon, settings string, files rig.Files) pair {
+	p := pair{l, l.NewWorkspace(l.Tool(cli), files), l.withSettings(l.NewWorkspace(l.Tool(cli), files).Shimmed(d), settings)}
 	p.init()
 	return p
 }
 
-// init installs providers on the plain side only, so the other cannot work without the pool.
 func (p pair) init() { atOnce([]rig.Workspace{p.plain, p.pooled}, "init") }
 
 func (p pair) put(files rig.Files) {
@@ -77,38 +77,49 @@ func thing(kind, name, arguments string) string {
 
 func TestResultsEqualThePlainCLIs(t *testing.T) {
 	t.Parallel()
+	type route struct {
+		cli      tools.Tool
+		protocol int
+		noShim   bool
+	}
+	routes := []route{{tools.Terraform157, 5, true}, {tools.Terraform, 6, true}}
 	for _, cli := range clis {
-		for _, protocol := range []int{5, 6} {
-			t.Run(fmt.Sprintf("%v protocol %d", cli, protocol), func(t *testing.T) {
-				l := newLab(t)
-				flags := []string{testProviderFlag(protocol)}
-				if protocol == 6 { // so that both widths are compared
-					flags = append(flags, l.settings(portableTest))
-				}
-				d := l.Serve(flags...)
-				p := l.newPair(cli, d, rig.Files{"versions.tf": rig.RequireTest(protocol) + `
+		routes = append(routes, route{cli, 5, false}, route{cli, 6, false})
+	}
+	for _, r := range sample(routes, 0, 3, 5, 6) {
+		t.Run(fmt.Sprintf("%v, protocol %d, no shim %t", r.cli, r.protocol, r.noShim), func(t *testing.T) {
+			l, cli, settings := newLab(t), r.cli, ""
+			if r.protocol == 6 { // so that both shared and private backends are compared
+				settings = portableTest
+			}
+			files := rig.Files{"versions.tf": rig.RequireTest(r.protocol) + `
 provider "test" {
   label   = "mine"
   warning = "A warning from Configure"
 }
-`})
-				compareLifeCycle(p)
-				if cli.Version != tools.Terraform157.Version {
-					compareNewerFeatures(p)
-				}
-				if cli.Version == tools.Terraform.Version {
-					compareStreams(p)
-				}
-				p.run(0, "destroy", "-auto-approve")
-				p.compareStates()
+`}
+			d := l.OnDemand()
+			p := l.newPair(cli, d, settings, files)
+			if r.noShim {
+				d = l.Serve(testProviderFlag(r.protocol), l.settings(settings))
+				p.pooled = l.NewWorkspace(l.Tool(cli), files).Through(d)
+			}
+			compareLifeCycle(p)
+			if cli.Version != tools.Terraform157.Version {
+				compareNewerFeatures(p)
+			}
+			if cli.Version == tools.Terraform.Version {
+				compareStreams(p)
+			}
+			p.run(0, "destroy", "-auto-approve")
+			p.compareStates()
 
-				for _, whole := range d.Status().Schemas.Reasons {
-					if !regexp.MustCompile(`providers schema|an import|test_thong`).MatchString(whole.Reason) {
-						t.Errorf("a schema was not trimmed: %s", whole.Reason)
-					}
+			for _, whole := range d.Status().Schemas.Reasons {
+				if !regexp.MustCompile(`providers schema|an import|test_thong`).MatchString(whole.Reason) {
+					t.Errorf("a schema was not trimmed: %s", whole.Reason)
 				}
-			})
-		}
+			}
+		})
 	}
 }
 
@@ -213,21 +224,11 @@ func restAPI(t *testing.T) string {
 func TestRealProvidersEqualThePlainCLIs(t *testing.T) {
 	t.Parallel()
 	providers := []tools.Tool{tools.RestAPI, tools.Random, tools.Time, tools.TLS, tools.Null}
-	for _, cli := range clis {
+	for _, cli := range sample(clis, 0, 2) {
 		t.Run(cli.String(), func(t *testing.T) {
 			l := newLab(t, providers...)
-			var flags []string
-			for _, provider := range providers {
-				flags = append(flags, l.Provider(provider))
-			}
-			d := l.Serve(flags...)
-			protocols := map[string]int{}
-			for _, provider := range d.Status().Providers {
-				protocols[provider.Source] = provider.Protocol
-			}
-			same(t, "protocols", protocols, map[string]int{"hashicorp/restapi": 6, "hashicorp/random": 5, "hashicorp/time": 5, "hashicorp/tls": 5, "hashicorp/null": 5})
-
-			p := l.newPair(cli, d, rig.Files{"versions.tf": rig.Require(providers...) + `provider "restapi" {}`, "main.tf": `
+			d := l.OnDemand()
+			p := l.newPair(cli, d, `provider "hashicorp/restapi" {}`, rig.Files{"versions.tf": rig.Require(providers...) + `provider "restapi" {}`, "main.tf": `
 resource "restapi_object" "o" {
   path = "/objects"
   data = jsonencode({ id = "1", number = random_integer.n.result })
@@ -245,6 +246,11 @@ resource "time_offset" "t" {
 			p.change()
 			p.run(0, "plan", "-detailed-exitcode")
 			p.run(0, "providers", "schema", "-json")
+			protocols := map[string]int{}
+			for _, provider := range d.Status().Providers {
+				protocols[provider.Source] = provider.Protocol
+			}
+			same(t, "protocols", protocols, map[string]int{"hashicorp/restapi": 6, "hashicorp/random": 5, "hashicorp/time": 5, "hashicorp/tls": 5, "hashicorp/null": 5})
 			if cli.Version != tools.Terraform157.Version {
 				p.put(rig.Files{"newer.tf": `
 output "year" { value = provider::time::rfc3339_parse(time_offset.t.rfc3339).year }
@@ -264,13 +270,13 @@ resource "tls_private_key" "k" { algorithm = "ED25519" }`})
 
 func TestTheAWSProviderEqualsThePlainCLI(t *testing.T) {
 	l := newLab(t, tools.AWS6)
-	d := l.Serve(l.Provider(tools.AWS6))
+	d := l.OnDemand()
 	plain := l.NewWorkspace(l.Tool(tools.Terraform), rig.Files{
 		"main.tf": rig.Require(tools.AWS6) + l.StartMoto().Provider("us-west-1", rig.DummyKeys) + rig.VPC,
 		"gone.tf": "resource \"aws_internet_gateway\" \"gone\" {}\ndata \"aws_availability_zones\" \"gone\" {}",
 	})
-	pooled := plain.Through(d)
-	plain.Must("init")
+	pooled := plain.Shimmed(d)
+	pooled.Must("init")
 	pooled.Must("apply", "-auto-approve")
 	plain.Put(rig.Files{"gone.tf": "", "new.tf": `
 resource "aws_subnet" "new" {

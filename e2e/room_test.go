@@ -28,7 +28,7 @@ func (p pair) countingLogins(file string, args ...string) {
 
 func TestMoreAliasesThanTheDefaultLimitAreEachConfiguredOnce(t *testing.T) {
 	t.Parallel()
-	for _, cli := range clis {
+	for _, cli := range sample(clis, 2) {
 		t.Run(cli.String(), func(t *testing.T) {
 			l := newLoadLab(t)
 			logins := l.Home + "/logins"

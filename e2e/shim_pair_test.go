@@ -22,7 +22,11 @@ func (l lab) pairThroughShim(cli tools.Tool, settings, config string) pair {
 // shimmedWith sends a workspace through the shim, to a daemon of its own.
 func (l lab) shimmedWith(w rig.Workspace, settings string) rig.Workspace {
 	l.Helper()
-	w = w.Shimmed(l.OnDemand())
+	return l.withSettings(w.Shimmed(l.OnDemand()), settings)
+}
+
+// withSettings gives a workspace a settings file, unless the text is empty.
+func (l lab) withSettings(w rig.Workspace, settings string) rig.Workspace {
 	if settings == "" {
 		return w
 	}

@@ -141,8 +141,9 @@ func TestAColdBurstWaitsUntilASizeIsKnown(t *testing.T) {
 
 func TestARegularKeyIsSparedAfterItsBackendIsReplaced(t *testing.T) {
 	inWorld(t, pool.Options{MaxBackends: 2}, func(w *world, expect func(bool, string)) {
-		w.use("regular")
-		w.use("regular")
+		for range 3 {
+			w.use("regular")
+		}
 		w.Recycle()
 		replacement := w.use("regular")
 		for i := range 5 {

@@ -10,7 +10,7 @@ import (
 
 func TestANameCannotForgeALineOfTheStatus(t *testing.T) {
 	const forged = "x\nFORGED\x1b[2J"
-	text := Status(control.Status{Fallbacks: control.Fallbacks{Reasons: []string{forged}}, Status: ledger.Status{
+	text := Status(control.Status{Pid: 1, Fallbacks: control.Fallbacks{Reasons: []string{forged}}, Status: ledger.Status{
 		Dir:       forged,
 		Providers: []ledger.ProviderStatus{{Path: forged}},
 		Account:   ledger.Account{Avoidable: []ledger.Cost{{Cause: forged}}, Expected: []ledger.Cost{{Cause: forged}}},
