@@ -16,9 +16,7 @@ func forEachRouteToASchema(t *testing.T, test func(pair)) {
 		"with a large schema": func(l lab, cli tools.Tool) pair {
 			return l.with(largeSchema).pairThroughShim(cli, "", "\n")
 		},
-		"named to serve": func(l lab, cli tools.Tool) pair {
-			return l.newPair(cli, l.Serve(testProviderFlag(6)), rig.Files{"versions.tf": rig.RequireTest(6)})
-		},
+		"vouched for": func(l lab, cli tools.Tool) pair { return l.pairThroughShim(cli, `provider "tfpool/test" {}`, "\n") },
 	}
 	for _, cli := range clis {
 		for name, route := range routes {
