@@ -1,0 +1,101 @@
+package quota
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"pgregory.net/rapid"
+)
+
+// sendAll makes calls one after the other, each through the limiters that through gives it, and returns when each was let go.
+func sendAll(lengths []time.Duration, through func(i int) []*Limiter) []time.Duration {
+	began, sent := time.Now(), make([]time.Duration, len(lengths))
+	var calls sync.WaitGroup
+	for i, length := range lengths {
+		calls.Go(func() {
+			done, _ := Wait(context.Background(), through(i)...)
+			sent[i] = time.Since(began)
+			time.Sleep(length)
+			done()
+		})
+		synctest.Wait()
+	}
+	calls.Wait()
+	return sent
+}
+
+func TestRunsWithOneKeyKeepToItsLimitsAndEachRunToItsOrder(t *testing.T) {
+	rapid.Check(t, func(r *rapid.T) {
+		limits := Limits{Calls: rapid.IntRange(0, 4).Draw(r, "calls"), PerSecond: float64(rapid.IntRange(0, 8).Draw(r, "rate"))}
+		var lengths []time.Duration
+		for _, ms := range rapid.SliceOfN(rapid.IntRange(1, 900), 1, 30).Draw(r, "lengths") {
+			lengths = append(lengths, time.Duration(ms)*time.Millisecond)
+		}
+		var sent []time.Duration
+		synctest.Test(t, func(*testing.T) {
+			runs, key := []*Limiter{New(limits), New(limits)}, New(limits)
+			sent = sendAll(lengths, func(i int) []*Limiter { return []*Limiter{runs[i%2], key} })
+		})
+		for i, at := range sent {
+			inFlight := 0
+			for j, other := range sent {
+				if other <= at && at < other+lengths[j] {
+					inFlight++
+				}
+				if gap := (at - other).Abs(); i != j && limits.PerSecond > 0 && gap.Seconds() < 0.999/limits.PerSecond {
+					r.Fatalf("calls %d and %d are %v apart", i, j, gap)
+				}
+			}
+			if limits.Calls > 0 && inFlight > limits.Calls {
+				r.Fatalf("%d calls in flight at %v", inFlight, at)
+			}
+			if i >= 2 && at < sent[i-2] {
+				r.Fatalf("call %d passed call %d of its run: %v", i, i-2, sent)
+			}
+		}
+	})
+}
+
+func TestAnInterruptEndsAWaitAtOnceAndCostsTheNextCallNothing(t *testing.T) {
+	for _, limits := range []Limits{{Calls: 1}, {PerSecond: 0.1}} {
+		synctest.Test(t, func(t *testing.T) {
+			l, began, interrupted := New(limits), time.Now(), errors.New("interrupted")
+			done, _ := Wait(t.Context(), l)
+			time.AfterFunc(10*time.Second, done)
+			ctx, cancel := context.WithTimeoutCause(t.Context(), time.Second, interrupted)
+			defer cancel()
+			if _, err := Wait(ctx, l); !errors.Is(err, interrupted) || time.Since(began) != time.Second {
+				t.Errorf("%+v: the wait ended after %v with %v", limits, time.Since(began), err)
+			}
+			if _, err := Wait(t.Context(), l); err != nil || time.Since(began).Round(time.Millisecond) != 10*time.Second {
+				t.Errorf("%+v: the next call went after %v with %v", limits, time.Since(began), err)
+			}
+		})
+	}
+}
+
+func TestAKeysPaceOutlastsItsRuns(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var table Table
+		var sent []time.Duration
+		began := time.Now()
+		for _, key := range []string{"a", "b", "a"} {
+			l, leave := table.Get(key, Limits{PerSecond: 1})
+			sendAll([]time.Duration{0}, func(int) []*Limiter { return []*Limiter{l} })
+			sent = append(sent, time.Since(began).Round(time.Millisecond))
+			leave()
+		}
+		if want := []time.Duration{0, 0, time.Second}; !slices.Equal(sent, want) {
+			t.Errorf("calls went after %v, want %v", sent, want)
+		}
+		time.Sleep(2 * time.Second)
+		if table.Get("c", Limits{}); len(table.entries) != 1 {
+			t.Errorf("%d keys are kept, and only one is in use", len(table.entries))
+		}
+	})
+}
