@@ -33,6 +33,7 @@ var workloads = []workload{
 	{"plan", plans}, {"apply", applies}, {"no-profile", noProfile}, {"aliases", aliases}, {"init", inits},
 	{"provider-terraform", providerTerraform}, {"atlantis", atlantis}, {"ci", ci}, {"terragrunt", terragrunt},
 	{"upjet-aws", upjet}, {"upjet-null", upjetTiny}, {"fleet", fleet},
+	{"modular", modularJob}, {"google", google}, {"azurerm", azure}, {"relaying", relaying}, {"limits", limits},
 	{"large-variables", variables.measure}, {"large-files", namedFiles.measure}, {"large-blocks", resourceBlocks.measure},
 	{"large-modules", modules.measure}, {"large-state", remoteState.measure}, {"large-pull", pulledState.measure},
 }
