@@ -92,7 +92,7 @@ var google = Profile{
 	},
 	CredentialVariables:   []string{"GOOGLE_*", "GCLOUD_*", "CLOUDSDK_*", "GCE_METADATA_*", "USER_PROJECT_OVERRIDE", "AWS_*"},
 	SecretVariables:       []string{"GOOGLE_CREDENTIALS", "GOOGLE_CLOUD_KEYFILE_JSON", "GCLOUD_KEYFILE_JSON", "GOOGLE_OAUTH_ACCESS_TOKEN"},
-	ReplyVersions:         ">= 5.0.0, < 8.0.0",
+	ReplyVersions:         ">= 5.0.0, < 9.0.0",
 	ImportsOneType:        true,
 	UnvalidatedAttributes: []string{"default_labels*", "request_reason", "scopes", "user_project_override"},
 	PublicAttributes:      []string{"project", "billing_project", "region", "zone", "impersonate_service_account", "request_timeout"},
@@ -128,7 +128,7 @@ var azurerm = Profile{
 	HelperSettings:      azuread.HelperSettings,
 	CredentialVariables: azuread.CredentialVariables,
 	SecretVariables:     azuread.SecretVariables,
-	ReplyVersions:       ">= 3.0.0, < 5.0.0",
+	ReplyVersions:       ">= 3.0.0, < 6.0.0",
 	ImportsOneType:      true,
 	ReplyVariables:      []string{"ARM_*", "TF_ACC"},
 	DirectoryTypes: []string{
