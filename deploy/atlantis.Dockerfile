@@ -16,5 +16,5 @@ RUN --mount=type=bind,target=/context \
 FROM ${BASE_IMAGE}
 COPY --from=warmed /opt/tfpool /opt/tfpool
 ENV PATH=/opt/tfpool:$PATH TFPOOL_CACHE_DIR=/opt/tfpool/cache
-ENTRYPOINT ["tfpool", "serve", "--", "docker-entrypoint.sh"]
+ENTRYPOINT ["/opt/tfpool/tfpool", "serve", "--", "docker-entrypoint.sh"]
 CMD ["server"]

@@ -16,4 +16,4 @@ RUN --mount=type=bind,target=/context \
 FROM ${BASE_IMAGE}
 COPY --from=warmed /opt/tfpool /opt/tfpool
 ENV PATH=/opt/tfpool:$PATH TFPOOL_CACHE_DIR=/opt/tfpool/cache
-ENTRYPOINT ["tfpool", "serve", "--", "crossplane-terraform-provider"]
+ENTRYPOINT ["/opt/tfpool/tfpool", "serve", "--", "crossplane-terraform-provider"]

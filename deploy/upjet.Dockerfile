@@ -14,4 +14,4 @@ RUN ["/opt/tfpool/tfpool", "warm", "--cache-dir", "/opt/tfpool/cache"]
 FROM ${BASE_IMAGE}
 COPY --from=warmed /opt/tfpool /opt/tfpool
 ENV PATH=/opt/tfpool:$PATH TFPOOL_CACHE_DIR=/opt/tfpool/cache
-ENTRYPOINT ["tfpool", "serve", "--", "provider"]
+ENTRYPOINT ["/opt/tfpool/tfpool", "serve", "--", "provider"]

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"encoding/json"
 	"fmt"
 	"maps"
 	"os"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/tfpool/tfpool/e2e/internal/rig"
 	"github.com/tfpool/tfpool/e2e/internal/tools"
+	"github.com/tfpool/tfpool/internal/app/control"
 	"github.com/tfpool/tfpool/proxy"
 )
 
@@ -24,8 +26,7 @@ func causes(costs []proxy.Cost) (text string) {
 func TestEverydayEventsAreExpectedAndGetNoCure(t *testing.T) {
 	l := newLab(t)
 	d := l.servePortable()
-	w := l.workspace(d, reporting(`credentials_file = "creds"`, ""))
-	w.CLI = l.Tool(tools.Terraform157) // later ones have a second key for the apply walk
+	w := l.oneKeyWorkspace(d, reporting(`credentials_file = "creds"`, ""))
 	w.Put(rig.Files{"creds": "one"})
 	w.Must("plan")
 	for _, variables := range [][]string{{"HTTPS_PROXY=http://127.0.0.1:1"}, {"TENANT=a"}, {"BUILDKITE_JOB_ID=1"}, {"ACME_TOKEN=a", "BUILD_ID=1"}, {"FORGED\nROW\x1b=1"}} {
@@ -64,12 +65,13 @@ func TestAnAvoidableCostHasACureThatWorks(t *testing.T) {
 	}
 	status := twoBuilds(portableTest)
 	for _, work := range []string{"new process", "schema fetch", "validation"} {
-		matches(t, causes(status.Account.Avoidable), `^`+work+`: .* environment: BUILD_ID => .*ignored-variables in the settings of provider "tfpool/test"$`)
+		matches(t, causes(status.Account.Avoidable), `^`+work+`: .* environment: BUILD_ID => .* in /\S+/tfpool.hcl: provider "tfpool/test" \{ ignored-variables = \["BUILD_ID"\] \}$`)
 	}
 	same(t, "the largest is first", slices.IsSortedFunc(status.Account.Avoidable, func(a, b proxy.Cost) int { return int((b.Seconds - a.Seconds) * 1e9) }), true)
 	same(t, "misses", []int{status.Sessions.Misses["environment"], len(status.Sessions.Reasons)}, []int{1, 1})
 
-	status = twoBuilds(strings.Replace(portableTest, "{", "{\nignored-variables = [\"BUILD_ID\"]", 1))
+	_, pasted, _ := strings.Cut(status.Account.Avoidable[0].Cure, "tfpool.hcl: ")
+	status = twoBuilds(portableTest + pasted)
 	same(t, "avoidable costs with the cure", status.Account.Avoidable, []proxy.Cost{})
 	for _, work := range []string{"start", "schema", "validation", "configure"} {
 		differ(t, "seconds saved on "+work, status.Account.Saved[work], 0)
@@ -82,7 +84,8 @@ func TestAnAvoidableCostHasACureThatWorks(t *testing.T) {
 	for _, w := range []rig.Workspace{one, other, one} {
 		w.Must("plan")
 	}
-	matches(t, d.Command("status").Succeed().Stdout, `\ASaved: about \S+s\. This is an estimate`, `has ended: room\n +cure: raise max-backends$`)
+	matches(t, d.Command("status").Succeed().Stdout, `\ASaved: about \S+s\. This is an estimate`)
+	matches(t, causes(d.Settle().Account.Avoidable), `has ended: room => restart the daemon with this in `+l.Home+`/.config/tfpool/config.hcl: max-backends = 2$`)
 }
 
 func TestAJobWithNoDaemonGetsItsAccount(t *testing.T) {
@@ -97,18 +100,23 @@ func TestAJobWithNoDaemonGetsItsAccount(t *testing.T) {
 			// The file must be complete as soon as the CLI has exited.
 			account := shell(w.With("TFPOOL_ACCOUNT="+file), `"$0" validate >/dev/null && "$0" plan >/dev/null && cat "$TFPOOL_ACCOUNT"`).Succeed().Stdout
 			matches(t, account, `\Aearlier text\ntfpool's account of validate in `+w.Dir, `schema fetch \(1\): it had not been asked for before$`,
-				`^tfpool's account of plan in .*\nSaved: .*\n  hashes [1-9]\S*, starts [1-9]`, `validation \(1\): a reply with a warning is not kept on disk\n +cure: correct`)
+				`^tfpool's account of plan in .*\nSaved: .*\n  downloads 0s, hashes [1-9]\S*, starts [1-9]`)
 			same(t, "entries", strings.Count(account, "Saved: "), 2)
 
 			result := w.With("TFPOOL_ACCOUNT=stderr", "JOB_ID=2").Must("plan")
-			matches(t, result.Stderr, `\Atfpool's account of plan`, `schema fetch \(1\): .* environment: JOB_ID\n +cure: .*ignored-variables`)
+			matches(t, result.Stderr, `\Atfpool's account of plan`, `^Avoidable costs(, largest first:|: \S+s, in parts)`)
 			same(t, "the plan", result.Stdout, plain.Must("plan").Stdout)
 			same(t, "a plan whose account has no place", w.With("TFPOOL_ACCOUNT=/no/such/dir").Must("plan").Stderr, "")
 			contains(t, d.Log(), "account cannot be written")
 			same(t, "there is a daemon", d.Answers(), false)
+			// The text leaves out what is under a twentieth of its run, so only the JSON is sure to have these.
+			l.Await("status has the jobs' costs", func() bool {
+				all := causes(statusWithNoDaemon(l, d).Account.Avoidable)
+				return strings.Contains(all, "validation: a reply with a warning is not kept on disk => correct") && strings.Contains(all, "environment: JOB_ID => ")
+			})
 
 			contains(t, w.With("TFPOOL_STRICT=", "TFPOOL_MAX_BACKENDS=many", "TFPOOL_ACCOUNT=stderr").Must("validate").Stderr, "Left to the plain CLI: TFPOOL_MAX_BACKENDS")
-			contains(t, w.With("TFPOOL_SHARE=reads", "TFPOOL_ACCOUNT=stderr").Must("plan").Stderr, "tfpool/test is served by the daemon")
+			matches(t, w.With("TFPOOL_SHARE=reads", "TFPOOL_ACCOUNT=stderr").Must("plan").Stderr, `^Saved: about [1-9]`, `waiting for tfpool/test`) // though the daemon serves it
 		})
 	}
 }
@@ -136,4 +144,38 @@ func TestOnlyAPersonIsToldThatTheSettingsMadeARunPlain(t *testing.T) {
 	matches(t, atTerminal(w.With("PATH="+strings.TrimSuffix(wrapper, "/terraform"))), `\Atfpool: .*set trust-wrapper\r\n\z`)
 	same(t, "with sound settings, for automation, when disabled, and into a pipe",
 		[]string{atTerminal(w), atTerminal(broken.With("TF_IN_AUTOMATION=1")), atTerminal(broken.With("TFPOOL_DISABLE=1")), broken.Must("validate").Stderr}, []string{"", "", "", ""})
+}
+
+func statusWithNoDaemon(l lab, d *rig.Daemon) (status control.Status) {
+	l.Helper()
+	l.Check(json.Unmarshal([]byte(d.Command("status", "--json").Fail("no tfpool is serving").Stdout), &status))
+	return status
+}
+
+func TestSavingsOutliveTheDaemon(t *testing.T) {
+	l := newLab(t)
+	d := l.OnDemand()
+	w := l.workspace(d, reporting("", "")).With(l.portable())
+	w.Must("plan")
+	w.Must("plan")
+	saved := d.Settle().Account.Saved
+	differ(t, "seconds saved on starts", saved["start"], 0)
+	_, hasKey := d.Status().Sessions.Misses["command"]
+	same(t, "a key that was released is there", hasKey, true)
+	d.Stop()
+	same(t, "savings with no daemon", statusWithNoDaemon(l, d).Account.Saved, saved)
+	w.Must("plan")
+	same(t, "the next daemon adds to them", d.Settle().Account.Saved["start"] > saved["start"], true)
+}
+
+func TestTheDefaultSettingsFileIsNamedAndRead(t *testing.T) {
+	l := newLab(t)
+	d, file := l.OnDemand(), l.Home+"/.config/tfpool/config.hcl"
+	plain := l.installed(tools.Terraform, reporting("", ""))
+	w := plain.Shimmed(d)
+	differ(t, "processes with no settings", observe(w).Pid, observe(w).Pid)
+	report := audit(plain, "plan").Succeed().Stdout
+	contains(t, report, file)
+	l.Write(file, report[strings.Index(report, `provider "tfpool/test" {`):])
+	same(t, "processes with the audit's block", observe(w).Pid, observe(w).Pid)
 }

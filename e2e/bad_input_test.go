@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/tfpool/tfpool/e2e/internal/rig"
+	"github.com/tfpool/tfpool/e2e/internal/tools"
 )
 
 func TestServeNamesTheCauseAndTheCure(t *testing.T) {
@@ -52,14 +53,24 @@ func TestServeNamesTheCauseAndTheCure(t *testing.T) {
 func TestCommandsSayWhenThereIsNoDaemon(t *testing.T) {
 	l := newLab(t)
 	for _, command := range []string{"env", "status", "stop"} {
-		result := l.Tfpool(command, "--dir", l.Home).Fail("no tfpool is serving", "tfpool serve")
-		same(t, "standard output", result.Stdout, "")
+		result := l.Tfpool(command, "--dir", l.Home).Fail("no tfpool is serving", "the next plan through the shim starts one")
+		same(t, command+": exit code", result.Code, 1)
+		same(t, command+": it has something to show", result.Stdout != "", command == "status")
 	}
+}
+
+func TestATempDirThatIsTooLongForAProviderIsNamed(t *testing.T) {
+	l := newLab(t)
+	long := filepath.Join(l.Temp, strings.Repeat("x", 150))
+	l.Check(os.Mkdir(long, 0o755))
+	plain := l.installed(tools.Terraform, thing("test_thing", "a", "")).With("TMPDIR=" + long)
+	plain.Go("apply", "-auto-approve").Fail()
+	plain.Shimmed(l.OnDemand()).Go("apply", "-auto-approve").Fail("TMPDIR has", "set a shorter one")
 }
 
 func TestEnvFollowsServeAtOnceAndQuotesItsOutput(t *testing.T) {
 	l := newLab(t)
-	w := l.workspace(&rig.Daemon{Reattach: "TFPOOL_DIR=" + l.Root + `/it's $(a) "dir"`}, reporting(`label = "x"`, ""))
+	w := l.reattached(&rig.Daemon{Reattach: "TFPOOL_DIR=" + l.Root + `/it's $(a) "dir"`}, reporting(`label = "x"`, ""))
 	cmd := exec.Command("sh", "-ec", `"$0" serve "$1" & eval "$("$0" env)"; "$2" apply -auto-approve; "$0" stop; wait $!`,
 		programs.Tfpool(), testProviderFlag(6), w.CLI)
 	cmd.Dir, cmd.Env = w.Dir, w.Env
@@ -70,7 +81,7 @@ func TestEnvFollowsServeAtOnceAndQuotesItsOutput(t *testing.T) {
 func TestASecondDaemonLeavesTheFirstAlone(t *testing.T) {
 	l := newLab(t)
 	d := l.servePortable()
-	w := l.workspace(d, reporting("", ""))
+	w := l.reattached(d, reporting("", ""))
 	before := observe(w).Pid
 	d.Command("serve", testProviderFlag(6)).Fail("another tfpool is serving", "tfpool stop")
 	same(t, "backend", observe(w).Pid, before)
@@ -81,13 +92,13 @@ func TestAShellFromBeforeARestartIsRefused(t *testing.T) {
 	old := l.servePortable()
 	old.Stop()
 	l.ServeIn(old.Dir, testProviderFlag(6))
-	l.workspace(old, thing("test_thing", "a", "")).Go("apply", "-auto-approve").Fail("from an earlier tfpool", `eval "$(tfpool env)"`)
+	l.reattached(old, thing("test_thing", "a", "")).Go("apply", "-auto-approve").Fail("from an earlier tfpool", `eval "$(tfpool env)"`)
 }
 
 func TestAWrongProtocolIsRefused(t *testing.T) {
 	l := newLab(t)
 	d := l.servePortable()
-	w := l.workspace(d, reporting("", "")).With(strings.ReplaceAll(d.Reattach, `"ProtocolVersion":6`, `"ProtocolVersion":5`))
+	w := l.reattached(d, reporting("", "")).With(strings.ReplaceAll(d.Reattach, `"ProtocolVersion":6`, `"ProtocolVersion":5`))
 	w.Go("plan").Fail("names the wrong protocol", "on protocol 6")
 }
 
@@ -99,7 +110,7 @@ func TestAProviderThatIsRemovedOrReplacedIsNoticed(t *testing.T) {
 		l.Check(os.Rename(path+".new", path))
 	}
 	install(6, "first")
-	w := l.workspace(l.Serve("--provider=tfpool/test="+path), reporting("", ""))
+	w := l.reattached(l.Serve("--provider=tfpool/test="+path), reporting("", ""))
 	first := observe(w).Pid
 	install(6, "first")
 	same(t, "backend after an equal file", observe(w).Pid, first)
@@ -113,7 +124,7 @@ func TestAProviderThatIsRemovedOrReplacedIsNoticed(t *testing.T) {
 
 func TestACallerInAnotherNamespaceIsRefused(t *testing.T) {
 	l := newLab(t)
-	w := l.workspace(l.servePortable(), reporting("", ""))
+	w := l.reattached(l.servePortable(), reporting("", ""))
 	for name, flag := range map[string]uintptr{"mount": syscall.CLONE_NEWNS, "network": syscall.CLONE_NEWNET, "pid": syscall.CLONE_NEWPID} {
 		cmd := w.Command("plan")
 		cmd.SysProcAttr = rig.NewNamespaces(flag)

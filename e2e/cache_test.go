@@ -9,9 +9,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tfpool/tfpool/e2e/internal/report"
 	"github.com/tfpool/tfpool/e2e/internal/rig"
 	"github.com/tfpool/tfpool/e2e/internal/tools"
+	"github.com/tfpool/tfpool/internal/app/control"
 	"github.com/tfpool/tfpool/proxy"
 )
 
@@ -101,28 +101,33 @@ func TestAChangedPackageIsRefusedWhateverTheCacheRemembers(t *testing.T) {
 }
 
 func TestNoSecretIsInTheCache(t *testing.T) {
-	const secret = "planted-secret"
 	l := newLab(t, tools.AWS4)
-	d := l.OnDemand()
-	aws := l.NewWorkspace(l.Tool(tools.Terraform), offlineAWS(tools.AWS4, fmt.Sprintf("access_key = %q\nsecret_key = %[1]q", secret)))
-	aws.Must("init")
-	test := l.installed(tools.Terraform, reporting(fmt.Sprintf("label = %q\nwarning = %[1]q\ncredentials_file = \"creds\"", secret), ""))
-	test.Put(rig.Files{"creds": secret})
-	for _, w := range []rig.Workspace{aws, test} {
-		w.Shimmed(d).With(l.portable(), "AWS_SESSION_TOKEN="+secret, "PASSWORD="+secret).Must("plan")
-	}
-	public := 0
-	for _, path := range l.cacheFiles() {
-		if strings.Contains(path+l.Read(path), secret) {
-			t.Errorf("%s holds the secret", path)
+	// publicNames lists the entries that other users and machines can use. If one depended on a secret, its name would confirm a guess.
+	publicNames := func(secret string) (names []string) {
+		dir := l.NewDir("cache")
+		aws := l.NewWorkspace(l.Tool(tools.Terraform), offlineAWS(tools.AWS4, fmt.Sprintf("access_key = %q\nsecret_key = %[1]q", secret)))
+		test := l.installed(tools.Terraform, reporting(fmt.Sprintf("label = %q\nwarning = %[1]q\ncredentials_file = \"creds\"", secret), ""))
+		test.Put(rig.Files{"creds": secret})
+		d := l.OnDemand()
+		for _, w := range []rig.Workspace{aws, test} {
+			w = w.Shimmed(d).With(l.portable(), "TFPOOL_CACHE_DIR="+dir, "AWS_SESSION_TOKEN="+secret, "PASSWORD="+secret)
+			w.Must("init")
+			w.Must("plan")
 		}
-		if info, err := os.Stat(path); err == nil && info.Mode().Perm() == 0o644 {
-			public++
+		d.Settle()
+		entries, err := filepath.Glob(dir + "/v1/*")
+		l.Check(err)
+		for _, path := range entries {
+			same(t, path+" holds the secret", strings.Contains(path+l.Read(path), secret), false)
+			if name := filepath.Base(path); !strings.HasPrefix(name, "local-") {
+				names = append(names, name)
+			}
 		}
+		return names
 	}
-	// For each provider, its protocol, its checkpoints and the times of four steps. For AWS, also the schema,
-	// the identity schemas and the validation. The test provider's keys hold PASSWORD.
-	same(t, "entries that other users and machines can use", public, 2*6+3)
+	names := publicNames("planted-secret")
+	differ(t, "public entries", len(names), 0)
+	same(t, "public entries with another secret", publicNames("another-secret"), names)
 }
 
 func TestARunDoesNotNeedACopyOfItsPackage(t *testing.T) {
@@ -131,25 +136,61 @@ func TestARunDoesNotNeedACopyOfItsPackage(t *testing.T) {
 	l.Write(l.Home+"/file", "")
 	w := l.installed(tools.Terraform, reporting("", "")).Shimmed(d).With(l.portable(), "TFPOOL_PACKAGE_DIR="+l.Home+"/file")
 	program := ownCopy(w)
-	same(t, "in the daemon", inDaemon(d, observe(w)), true)
+	same(t, "served", startedByTfpool(observe(w)), true)
 	same(t, "backends that stay on the workspace's file", len(d.Settle().Backends), 0)
 	l.Write(program, l.Read(programs.TestProvider(6)))
 	contains(t, d.Log(), "a package was not copied")
 }
 
 func TestNoIrrelevantVariableCostsTheRepliesOrTheBackend(t *testing.T) {
+	l := newLab(t, tools.Random)
+	d := l.OnDemand()
+	w := initialised(l.NewWorkspace(l.Tool(tools.Terraform), rig.Files{"main.tf": rig.Require(tools.Random) + `resource "random_pet" "a" {}`}), d)
+	run := func(id string) control.Status {
+		w.With("TFPOOL_IGNORED_VARIABLES=BUILD_*", "TF_VAR_a="+id, "GITHUB_ACTION="+id, "CI_JOB_ID="+id, "TMUX_PANE="+id, "ATLANTIS_PR_APPROVED="+id, "BUILD_ID="+id).Must("plan")
+		return d.Settle()
+	}
+	first, second := run("1"), run("2")
+	same(t, "processes started", second.Pool.Started, first.Pool.Started)
+	same(t, "replies that were not remembered", second.Replies.Misses, first.Replies.Misses)
+}
+
+// Some providers log in by TF_VAR_*. Only a built-in profile knows that its provider does not.
+func TestAProfileOfTheUsersTakesAwayOnlyTheVariablesThatItNames(t *testing.T) {
+	l := newLab(t)
+	w := l.shimmedWith(l.installed(tools.Terraform, reporting("", "")), `ignored-variables = ["BUILD_*", "HOME"]`+portableTest)
+	for _, login := range []string{"TF_VAR_user=alice", "TF_VAR_user=bob"} {
+		env := observe(w.With(login, "BUILD_ID=1")).Env
+		same(t, "the login, HOME and BUILD_ID", []bool{slices.Contains(env, login), slices.Contains(env, "HOME="+l.Home), slices.Contains(env, "BUILD_ID=1")}, []bool{true, true, false})
+	}
+}
+
+func TestACorrectedProfileDropsTheRepliesOfTheWrongOne(t *testing.T) {
+	const variable = "TEST_PROVIDER_LARGE_SCHEMA"
+	l := newLab(t)
+	plain := l.installed(tools.Terraform, thing("test_thing", "a", ""))
+	schema := func(w rig.Workspace) int { return len(w.Must("providers", "schema", "-json").Stdout) }
+	wrong := l.shimmedWith(plain, carriedOver)
+	differ(t, "the schemas with and without the variable", schema(wrong.With(variable+"=1")), schema(plain))
+	corrected := l.withSettings(wrong, carriedOver+fmt.Sprintf(`provider "tfpool/test" { reply-variables = [%q] }`, variable))
+	same(t, "the schema without the variable", schema(corrected), schema(plain))
+}
+
+func TestAVersionThatHasOutgrownItsProfileIsInTheAccount(t *testing.T) {
 	l := newLab(t)
 	d := l.OnDemand()
-	w := l.installed(tools.Terraform, reporting("", "")).Shimmed(d).With("TFPOOL_CONFIG=" + l.Home + "/tfpool.hcl")
-	l.Write(l.Home+"/tfpool.hcl", `ignored-variables = ["BUILD_*", "HOME"]`+portableTest)
-	run := func(id string) report.Process {
-		return observe(w.With("GITHUB_ACTION="+id, "CI_JOB_ID="+id, "TMUX_PANE="+id, "ATLANTIS_PR_APPROVED="+id, "BUILD_ID="+id))
-	}
-	first := run("1")
-	asked := d.Settle().Replies.Misses
-	same(t, "the backend", run("2").Pid, first.Pid)
-	same(t, "replies that were not remembered", d.Settle().Replies.Misses, asked)
-	contains(t, fmt.Sprint(first.Env), "HOME="+l.Home)
+	l.withSettings(l.workspace(d, thing("test_thing", "a", "")), strings.Replace(carriedOver, ">= 6.0.0", "< 6.0.0", 1)).Must("plan")
+	matches(t, causes(d.Settle().Account.Avoidable), `^schema fetch: .* covers versions "< 6.0.0" and not "6.0.0".* => upgrade tfpool`)
+}
+
+func TestRecycleRemovesOnlyItsOwnFiles(t *testing.T) {
+	l := newLab(t)
+	d, theirs := l.OnDemand(), l.Home+"/.cache/tfpool/v1/notes.txt"
+	l.workspace(d, thing("test_thing", "a", "")).Must("plan")
+	d.Settle()
+	l.Write(theirs, "mine")
+	d.Command("recycle").Succeed()
+	same(t, "what is left", l.cacheFiles(), []string{theirs, filepath.Dir(theirs) + "/written"})
 }
 
 // The profile says that AWS never looks at some attributes when it validates. Each run here

@@ -60,18 +60,12 @@ func (l lab) checkout() (w rig.Workspace, path string) {
 
 func runSteps(w rig.Workspace, script string) *rig.Job { return w.Go("-eo", "pipefail", "-c", script) }
 
-// pooledAndCached checks that a job used tfpool, and filled the two directories that its recipe saves.
+// pooledAndCached checks that a job used tfpool, and that what its recipe saves holds the cache and the plugin cache.
 func (l lab) pooledAndCached(w rig.Workspace, saved []string) {
 	l.Helper()
 	same(l.t, "pooled", startedByTfpool(reportOf(w, "report")), true)
-	if len(saved) != 2 {
-		l.Fatalf("the recipe saves %q, and not the cache and the plugin cache", saved)
-	}
-	for i, pattern := range []string{"v1/*", "*/tfpool/test/6.0.0"} {
-		found, err := filepath.Glob(filepath.Join(saved[i], pattern))
-		l.Check(err)
-		differ(l.t, "entries in "+saved[i], len(found), 0)
-	}
+	listing := l.Start(exec.Command("find", saved...)).Succeed().Stdout
+	matches(l.t, listing, `/cache/v1/[0-9a-f]+$`, `/plugins/[^/]+/tfpool/test/6\.0\.0$`)
 }
 
 func TestTheGitHubActionsStepsSetUpAJob(t *testing.T) {
@@ -109,7 +103,9 @@ func TestTheGitHubActionsStepsSetUpAJob(t *testing.T) {
 	lines := func(text string) []string { return strings.Split(strings.TrimSpace(text), "\n") }
 	w = w.With(lines(l.Read(temp + "/env"))...).With("PATH=" + strings.TrimSpace(l.Read(temp+"/path")) + ":" + path)
 	runSteps(w, ciCommands).Succeed()
-	l.pooledAndCached(w, lines(strings.ReplaceAll(cache.With["path"], "${{ runner.temp }}", temp)))
+	// In a container job, the runner gives the container's path only to what the whole value begins with.
+	rest, _ := strings.CutPrefix(cache.With["path"], "${{ runner.temp }}")
+	l.pooledAndCached(w, lines(temp+rest))
 }
 
 func TestTheGitLabTemplatesStepsSetUpAJob(t *testing.T) {

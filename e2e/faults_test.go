@@ -75,7 +75,7 @@ func TestACrashAtStartIsReportedAndHarmsNoOtherCaller(t *testing.T) {
 	script := fmt.Appendf(nil, "#!/bin/sh\n[ -z \"$BROKEN\" ] && exec %s\necho 'panic: no cheese' >&2; exit 2", programs.TestProvider(6))
 	l.Check(os.WriteFile(l.Home+"/provider", script, 0o755))
 	d := l.Serve("--provider=tfpool/test=" + l.Home + "/provider")
-	w := l.workspace(d, reporting("", ""))
+	w := l.reattached(d, reporting("", ""))
 	w.With("BROKEN=1").Go("plan").Fail("cannot start provider", "panic: no cheese")
 	w.Must("plan")
 	same(t, "the panic is in the daemon's log", strings.Contains(d.Output(), "cheese"), false)
@@ -84,7 +84,7 @@ func TestACrashAtStartIsReportedAndHarmsNoOtherCaller(t *testing.T) {
 func TestARunThatOutlivesItsDaemonFailsLoudly(t *testing.T) {
 	l := newLab(t)
 	killed := l.servePortable()
-	w := l.workspace(killed, thing("test_thing", "first", `provisioner "local-exec" { command = "touch waiting; until test -e go; do sleep 0.05; done" }`)+
+	w := l.reattached(killed, thing("test_thing", "first", `provisioner "local-exec" { command = "touch waiting; until test -e go; do sleep 0.05; done" }`)+
 		thing("test_thing", "second", "depends_on = [test_thing.first]\nfile = \"${path.cwd}/made\""))
 	job := w.Go("apply", "-auto-approve")
 	l.Await("the run is between two writes", func() bool { _, err := os.Stat(w.Path("waiting")); return err == nil })

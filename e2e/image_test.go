@@ -179,7 +179,7 @@ func TestASidecarServesOnlyIfToldThatContextsAreEqual(t *testing.T) {
 			l.Await("the sidecar is there", func() bool { return !sidecar.Running() || strings.Contains(sidecar.Output(), "ready") })
 			variable := strings.NewReplacer("export ", "", "'", "", "\n", "").Replace(tfpool("env").Succeed().Stdout)
 			run := func(config string, args ...string) (rig.Workspace, *rig.Job) {
-				w := l.workspace(&rig.Daemon{Reattach: variable}, config).With("CALLER=" + l.NewDir("differs"))
+				w := l.reattached(&rig.Daemon{Reattach: variable}, config).With("CALLER=" + l.NewDir("differs"))
 				return w, l.Start(contained(w.Command(append(args, "-auto-approve")...)))
 			}
 			w, slow := run(labelled("slow")+thing("test_thing", "a", `script = "sleep 4s"`), "apply")

@@ -10,7 +10,6 @@ import (
 
 	"github.com/tfpool/tfpool/e2e/internal/load"
 	"github.com/tfpool/tfpool/e2e/internal/rig"
-	"github.com/tfpool/tfpool/e2e/internal/tools"
 )
 
 // chain has aliases that each need the one before. Its output joins their labels.
@@ -37,7 +36,7 @@ func TestTwoRunsOfAHundredAliasesFinishUnderACapOfEight(t *testing.T) {
 	l := newLoadLab(t)
 	d := l.servePortable("--max-backends=8")
 	config, want := chain(100)
-	workspaces := []rig.Workspace{l.workspace(d, config), l.workspace(d, config)}
+	workspaces := []rig.Workspace{l.reattached(d, config), l.reattached(d, config)}
 	var jobs []*rig.Job
 	for _, w := range workspaces {
 		jobs = append(jobs, w.Go("apply", "-auto-approve"))
@@ -96,12 +95,10 @@ func TestAFullPoolTimesOutWithTheCure(t *testing.T) {
 func TestAnApplyHeldForAMinuteOutlastsRecyclings(t *testing.T) {
 	l := newLab(t)
 	d, gate := l.servePortable("--share=all", "--max-age=7s", "--freeze-timeout=10s"), l.newGate()
-	held := l.workspace(d, slowCreate(gate))
-	held.CLI = l.Tool(tools.Terraform157) // later ones have a second key for the apply walk
+	held := l.oneKeyWorkspace(d, slowCreate(gate))
 	job := held.Go("apply", "-auto-approve")
 	holder := gate.await(1)[0]
-	reader, pids := l.workspace(d, reporting("", "")), map[int]bool{}
-	reader.CLI = held.CLI
+	reader, pids := l.oneKeyWorkspace(d, reporting("", "")), map[int]bool{}
 	for i := range 50 {
 		next := time.After(1200 * time.Millisecond)
 		if pids[observe(reader).Pid] = true; i%10 == 9 {
@@ -150,8 +147,7 @@ func TestALeakingBackendIsReplaced(t *testing.T) {
 
 func TestRotatingTokensDoNotPushOutABusyKey(t *testing.T) {
 	l := newLab(t)
-	w := l.workspace(l.servePortable("--max-backends=3"), reporting("", ""))
-	w.CLI = l.Tool(tools.Terraform157) // later ones have a second key for the apply walk
+	w := l.oneKeyWorkspace(l.servePortable("--max-backends=3"), reporting("", ""))
 	observe(w)
 	regular := observe(w).Pid
 	for i := range 8 {

@@ -144,10 +144,15 @@ func TestACARemovedFromTheCertificateDirectoryIsNoLongerTrusted(t *testing.T) {
 	l.Cleanup(server.Close)
 	authorities := l.NewWorkspace("", rig.Files{"ca.pem": certificatePEM(server.Certificate().Raw)})
 	l.Env = append(l.Env, "SSL_CERT_DIR="+authorities.Dir)
-	plain, shimmed := l.bothWays(tools.Terraform157, rig.Require(tools.HTTP)+fmt.Sprintf(`
+	plain, _ := l.bothWays(tools.Terraform157, rig.Require(tools.HTTP)+fmt.Sprintf(`
 data "http" "page" { url = %q }
 output "page" { value = data.http.page.response_body }`, server.URL))
+	// A process reads the authorities only once, so the test needs one that stays.
+	d := l.OnDemand()
+	shimmed := l.withSettings(plain.Shimmed(d), `provider "hashicorp/http" { private = false }`)
 	same(t, "page", plannedOutput(shimmed, "page"), "trusted")
+	plannedOutput(shimmed, "page")
+	same(t, "sessions on a warm backend", d.Settle().Sessions.Hits, 1)
 
 	authorities.Put(rig.Files{"ca.pem": ""})
 	plain.Go("plan").Fail("certificate signed by unknown authority")

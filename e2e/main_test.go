@@ -109,6 +109,12 @@ func (l lab) workspace(d *rig.Daemon, config string) rig.Workspace {
 	return l.installed(tools.Terraform, config).Shimmed(d)
 }
 
+// oneKeyWorkspace is workspace with Terraform 1.5.7. Later ones have a second key for the apply walk.
+func (l lab) oneKeyWorkspace(d *rig.Daemon, config string) rig.Workspace {
+	l.Helper()
+	return l.installed(tools.Terraform157, config).Shimmed(d)
+}
+
 // reattached has no shim, and reaches a daemon by TF_REATTACH_PROVIDERS alone. The provider is not
 // installed there, so a run that missed the daemon would fail.
 func (l lab) reattached(d *rig.Daemon, config string) rig.Workspace {

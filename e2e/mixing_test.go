@@ -107,7 +107,7 @@ resource "aws_vpc" "a%d" {
 output "a%[1]d" { value = aws_vpc.a%[1]d.id }
 `, i)
 	}
-	w := l.NewWorkspace(l.Tool(tools.Terraform), files).Through(d)
+	w := initialised(l.NewWorkspace(l.Tool(tools.Terraform), files), d)
 	w.Must("apply", "-auto-approve")
 	w.Must("plan", "-detailed-exitcode")
 	for i, region := range regions {
@@ -124,7 +124,7 @@ func TestEqualBlocksWithOtherIdentitiesStayApart(t *testing.T) {
 		config := rig.Require(tools.AWS4) + block + `
 data "aws_region" "here" {}
 output "region" { value = data.aws_region.here.name }`
-		return l.NewWorkspace(l.Tool(tools.Terraform157), rig.Files{"main.tf": config}).Through(d)
+		return initialised(l.NewWorkspace(l.Tool(tools.Terraform157), rig.Files{"main.tf": config}), d)
 	}
 	credentials := func(region string) string {
 		return "[default]\naws_access_key_id = test\naws_secret_access_key = test\nregion = " + region + "\n"
@@ -181,10 +181,11 @@ func TestABackendGetsOnlyWhatWasHashed(t *testing.T) {
 		"AWS_EC2_METADATA_DISABLED", "CHECKPOINT_DISABLE", "GORACE", "HOME", "HTTPS_PROXY", "HTTP_PROXY", "MINE", "PATH", "PLUGIN_MAX_PORT",
 		"PLUGIN_MIN_PORT", "PLUGIN_PROTOCOL_VERSIONS", "PLUGIN_UNIX_SOCKET_DIR", "TF_LOG_PROVIDER_PROVIDER", "TF_LOG_PROVIDER_TEST",
 		"TF_LOG_SDK", "TF_LOG_SDK_FRAMEWORK", "TF_LOG_SDK_HELPER_SCHEMA", "TF_LOG_SDK_MUX", "TF_LOG_SDK_PROTO", "TF_PLUGIN_MAGIC_COOKIE", "TMPDIR",
+		// Some providers log in by these, so only a built-in profile takes them away.
+		"TF_CLI_ARGS", "TF_CLI_CONFIG_FILE", "TF_INPUT", "TF_VAR_input",
 	}
-	same(t, "a portable backend's variables", names(observe(w).Env), portable)
-	same(t, "a pinned backend's variables", names(apply(w).Env),
-		names(append(portable, "PWD", "TF_CLI_ARGS", "TF_CLI_CONFIG_FILE", "TF_INPUT", "TF_VAR_input")))
+	same(t, "a portable backend's variables", names(observe(w).Env), names(portable))
+	same(t, "a pinned backend's variables", names(apply(w).Env), names(append(portable, "PWD")))
 }
 
 func TestASessionNeverMovesOnAsSomeoneElse(t *testing.T) {
@@ -223,8 +224,7 @@ func TestABackendWhoseFilesChangedUnderItIsLentToNobodyElse(t *testing.T) {
 func TestABackendWhoseFilesChangedAfterConfigureIsLentToNobodyElse(t *testing.T) {
 	l := newLab(t)
 	d, gate, creds := l.servePortable(), l.newGate(), filepath.Join(l.Home, ".test", "credentials")
-	w := l.workspace(d, reporting("", fmt.Sprintf("cached_file = %q\n%s", creds, gate.script())))
-	w.CLI = l.Tool(tools.Terraform157) // later ones have a second key for the apply walk
+	w := l.oneKeyWorkspace(d, reporting("", fmt.Sprintf("cached_file = %q\n%s", creds, gate.script())))
 	l.Write(creds, "alice")
 	first := w.Go("plan")
 	gate.await(1)

@@ -147,7 +147,7 @@ func compareLifeCycle(p pair) {
 
 	contains(p.t, p.run(0, "providers", "schema", "-json").Stdout, "test_old_thing", "test_process")
 
-	p.put(rig.Files{"bad.tf": thing("test_thong", "typo", "")})
+	p.put(rig.Files{"bad.tf": "/* new */ " + strings.TrimSpace(thing("test_thong", "typo", ""))})
 	contains(p.t, p.run(1, "plan").Text(), `Did you mean "test_thing"?`)
 	p.put(rig.Files{"bad.tf": thing("test_thing", "bad", `script = "sh exit 3"`)})
 	contains(p.t, p.run(1, "apply", "-auto-approve").Text(), "exit status 3")

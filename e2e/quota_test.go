@@ -128,5 +128,5 @@ func TestARunInsideACallDoesNotWaitForThatCall(t *testing.T) {
 	limits(l.installed(tools.Terraform, reporting("", fmt.Sprintf(`script = "sh true; %s"`, script)))).Must("plan")
 	_, err := os.Stat(inner.Path("saved"))
 	l.Check(err)
-	same(t, "sessions that found the outer run's backend", d.Settle().Sessions.Hits, 1)
+	same(t, "the two runs' keys differ", strings.Contains(causes(d.Settle().Account.Expected), "differs"), false)
 }

@@ -15,6 +15,8 @@ import (
 	"syscall"
 	"testing"
 
+	"sigs.k8s.io/yaml"
+
 	"github.com/tfpool/tfpool/e2e/internal/rig"
 	"github.com/tfpool/tfpool/e2e/internal/tools"
 	"github.com/tfpool/tfpool/internal/app/control"
@@ -51,7 +53,7 @@ func TestAnotherUserIsRefused(t *testing.T) {
 	daemon := asNobody("serve", testProviderFlag(6))
 	l.Await("the daemon is there", func() bool { return !daemon.Running() || strings.Contains(daemon.Output(), "ready") })
 	variable := strings.NewReplacer("export ", "", "'", "", "\n", "").Replace(asNobody("env").Succeed().Stdout)
-	l.workspace(&rig.Daemon{Reattach: variable}, reporting("", "")).Go("plan").Fail("another user", "uid 0", "uid 65534", "as tfpool's user")
+	l.reattached(&rig.Daemon{Reattach: variable}, reporting("", "")).Go("plan").Fail("another user", "uid 0", "uid 65534", "as tfpool's user")
 	asNobody("stop").Succeed()
 	daemon.Succeed()
 }
@@ -86,7 +88,13 @@ func TestAnImageLosesNoStateOnSIGTERM(t *testing.T) {
 			l.Check(os.Mkdir(gate.dir, 0o755))
 			l.build(l.Temp, "chown -R 2000:2000 .")
 
-			pod := built.run(l, l.Temp, []string{"ABANDON=" + test.abandon, "TFPOOL_STRICT=1"}, dirs)
+			env := []string{"ABANDON=" + test.abandon, "TFPOOL_STRICT=1"}
+			if recipe == "atlantis.Dockerfile" { // its Helm chart replaces PATH
+				var values struct{ ExtraPath string }
+				l.Check(yaml.Unmarshal([]byte(l.Read("../deploy/atlantis-values.yaml")), &values))
+				env = append(env, "PATH="+values.ExtraPath+":/plugins:/usr/local/bin:/usr/bin:/bin")
+			}
+			pod := built.run(l, l.Temp, env, dirs)
 			l.Await("the slow apply writes", func() bool { return len(gate.arrivals()) > 0 || !pod.Running() })
 			first, _ := l.ChildrenOf(pod.Pid())
 			if len(first) != 1 {

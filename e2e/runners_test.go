@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -15,33 +16,70 @@ import (
 	"github.com/tfpool/tfpool/proxy"
 )
 
-func TestTerragruntNeedsOnlyItsPathSet(t *testing.T) {
-	l := newLab(t, tools.AWS4)
-	files := rig.Files{"module/main.tf": rig.Require(tools.AWS4) + l.StartMoto().Provider("us-west-1", rig.DummyKeys) + `
-variable "cidr" {}
-resource "aws_vpc" "main" { cidr_block = var.cidr }`}
-	for i := range 10 {
-		files[fmt.Sprintf("live/unit%d/terragrunt.hcl", i)] = fmt.Sprintf("terraform { source = \"../../module\" }\ninputs = { cidr = \"10.%d.0.0/16\" }", i)
+// Terragrunt takes tofu if there is one, and the recipe must not change that choice.
+func TestTerragruntNeedsOnlyTheShimsOnPath(t *testing.T) {
+	t.Parallel()
+	const units = 4
+	for name, c := range map[string]struct {
+		onPath []tools.Tool
+		chosen string
+	}{
+		"Terraform alone": {[]tools.Tool{tools.Terraform}, "terraform init"},
+		"both CLIs":       {[]tools.Tool{tools.Terraform, tools.OpenTofu}, "tofu init"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			l := newLab(t, tools.Random)
+			files := rig.Files{"module/main.tf": rig.Require(tools.Random) + `
+variable "prefix" {}
+resource "random_pet" "main" { prefix = var.prefix }`}
+			for i := range units {
+				files[fmt.Sprintf("live/unit%d/terragrunt.hcl", i)] = fmt.Sprintf("terraform { source = \"../../module\" }\ninputs = { prefix = \"unit%d\" }", i)
+			}
+			d, shims, path := l.OnDemand(), l.NewDir("shims"), "/usr/bin:/bin"
+			d.Dir = filepath.Join(l.Temp, fmt.Sprint("tfpool-", os.Geteuid()))
+			for _, cli := range c.onPath {
+				path = filepath.Dir(l.Link(l.Tool(cli), cli.Program)) + ":" + path
+			}
+			l.with("PATH="+path).Tfpool("install", "--all", shims).Succeed()
+			w := l.NewWorkspace(l.Tool(tools.Terragrunt), files).With("PATH=" + shims + ":" + path)
+			w.Dir = w.Path("live")
+			output := w.Must("run", "--all", "--non-interactive", "--parallelism=2", "plan").Text()
+			for i := range units {
+				contains(t, output, fmt.Sprintf(`prefix = "unit%d"`, i))
+			}
+			contains(t, l.Read(w.Path("unit0/.terraform.lock.hcl")), fmt.Sprintf("maintained automatically by %q", c.chosen))
+			same(t, "configured backends", len(d.Configured()), 1)
+			status := d.Settle()
+			same(t, "runs served", status.Schemas.Trimmed, units)
+			same(t, "avoidable costs", status.Account.Avoidable, []proxy.Cost{})
+		})
 	}
-	d := l.OnDemand()
-	d.Dir = filepath.Join(l.Temp, fmt.Sprint("tfpool-", os.Geteuid()))
-	w := l.NewWorkspace(l.Tool(tools.Terragrunt), files).With("TG_TF_PATH="+l.Link(programs.Tfpool(), "terraform"),
-		"PATH="+filepath.Dir(l.Tool(tools.Terraform))+":/usr/bin:/bin")
-	w.Dir = w.Path("live")
-	output := w.Must("run", "--all", "--non-interactive", "--parallelism=3", "plan").Text()
-	for i := range 10 {
-		contains(t, output, fmt.Sprintf(`cidr_block = "10.%d.0.0/16"`, i))
-	}
-	same(t, "configured backends", len(d.Configured()), 1)
-	status := d.Settle()
-	same(t, "runs served", status.Schemas.Trimmed, 10)
-	same(t, "avoidable costs", status.Account.Avoidable, []proxy.Cost{})
+}
+
+// terraform-exec refuses an environment that has TF_REATTACH_PROVIDERS. It gives the CLI a process group of its own, and some variables.
+func TestAControllerThatRefusesTheVariableIsServedByTheShim(t *testing.T) {
+	const controller = `test -z "${TF_REATTACH_PROVIDERS+set}" || exit 9
+export TF_IN_AUTOMATION=1 TF_LOG= TF_LOG_CORE= TF_LOG_PATH= TF_LOG_PROVIDER= TF_APPEND_USER_AGENT=terraform-exec
+for args in "init -upgrade=true -force-copy -input=false" "plan -out=saved" "plan -out=saved" "apply saved"; do setsid -w "$0" $args; done
+"$1" status`
+	onEachCLI(t, func(l lab, cli tools.Tool) {
+		d := l.OnDemand()
+		w := l.NewWorkspace(l.Tool(cli), rig.Files{"main.tf": rig.RequireTest(6) + reporting("", "")}).Shimmed(d).With(l.portable())
+		shim := w.CLI
+		w.CLI = programs.Tfpool()
+		serve := []string{"serve", testProviderFlag(6), "--"}
+		command := []string{"sh", "-ec", controller, shim, programs.Tfpool()}
+		same(l.t, "exit code with the variable", w.Go(slices.Concat(serve, command)...).Wait().Code, 9)
+		contains(l.t, w.Must(slices.Concat(serve, []string{"env", "-u", "TF_REATTACH_PROVIDERS"}, command)...).Stdout, "Sessions:  1 on a warm backend")
+		contains(l.t, l.Read(w.Path(".terraform.lock.hcl")), "h1:")
+	})
 }
 
 func TestProviderTerraformsReconciles(t *testing.T) {
 	l := newLab(t)
 	d, settings := l.OnDemand(), l.portable()
-	shimmed := l.NewWorkspace(l.Tool(tools.Terraform157), nil).Shimmed(d).With(settings, "TF_PLUGIN_CACHE_DIR="+l.NewDir("cache"))
+	// Only a built-in profile leaves this variable out unasked.
+	shimmed := l.NewWorkspace(l.Tool(tools.Terraform157), nil).Shimmed(d).With(settings, "TFPOOL_IGNORED_VARIABLES=GIT_CRED_DIR", "TF_PLUGIN_CACHE_DIR="+l.NewDir("cache"))
 	accounts, workspaces := []string{"prod", "test", "prod", "test"}, []rig.Workspace{}
 	for i, account := range accounts {
 		w := shimmed

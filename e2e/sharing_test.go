@@ -44,7 +44,7 @@ func TestAnApplyHasItsProcessToItself(t *testing.T) {
 func TestShareNoneStartsAProcessForEachSession(t *testing.T) {
 	l := newLab(t)
 	d := l.servePortable("--share=none")
-	w := l.workspace(d, reporting("", "")+`
+	w := l.reattached(d, reporting("", "")+`
 provider "test" { alias = "twin" }
 data "test_process" "twin" { provider = test.twin }
 output "twin" { value = data.test_process.twin.report }`)
@@ -124,5 +124,5 @@ func TestAFileThatIsRewrittenDuringConfigureIsReadAgain(t *testing.T) {
 
 func TestAProviderBlockThatNamesAnOpenFileIsRefused(t *testing.T) {
 	l := newLab(t)
-	l.workspace(l.servePortable(), reporting(`credentials_file = "/dev/fd/63"`, "")).Go("plan").Fail("name an open file of the CLI", "Name a real file")
+	l.reattached(l.servePortable(), reporting(`credentials_file = "/dev/fd/63"`, "")).Go("plan").Fail("name an open file of the CLI", "Name a real file")
 }

@@ -60,3 +60,11 @@ func (p pair) compareFile(name, want string) {
 	same(p.t, "the plain CLI's "+name, textOrNone(p.plain, name), want)
 	same(p.t, "the pooled CLI's "+name, textOrNone(p.pooled, name), want)
 }
+
+// initialised sends a new workspace through the shim, and runs init there.
+func initialised(w rig.Workspace, d *rig.Daemon) rig.Workspace {
+	w.Helper()
+	w = w.Shimmed(d)
+	w.Must("init")
+	return w
+}

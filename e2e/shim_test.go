@@ -108,7 +108,7 @@ func TestTheDaemonKeepsNothingOfItsFirstCaller(t *testing.T) {
 	env, _ := daemon.Environ()
 	dir, _ := daemon.Cwd()
 	stat, _ := daemon.Stat()
-	same(t, "environment", env, []string{"TFPOOL_CACHE_DIR=" + l.Home + "/.cache/tfpool", "TFPOOL_DIR=" + d.Dir})
+	same(t, "environment", env, []string{"TFPOOL_CACHE_DIR=" + l.Home + "/.cache/tfpool", "TFPOOL_DIR=" + d.Dir, "TFPOOL_DEFAULT_CONFIG=" + l.Home + "/.config/tfpool/config.hcl"})
 	same(t, "directory", dir, "/")
 	same(t, "session and group", []int{stat.Session, stat.PGRP}, []int{d.Pid(), d.Pid()})
 	same(t, "name", stat.Comm, "tfpool")
@@ -275,7 +275,7 @@ func TestADaemonWhoseDirectoryWasRemovedSparesItsSuccessor(t *testing.T) {
 func TestEnvKeepsTheUsersOwnEntries(t *testing.T) {
 	l := newLab(t, tools.Random)
 	theirs, ours := l.servePortable(), l.Serve(l.Provider(tools.Random), testProviderFlag(5))
-	w := l.workspace(theirs, reporting("", "")+`resource "random_pet" "p" {}`)
+	w := l.reattached(theirs, reporting("", "")+`resource "random_pet" "p" {}`)
 	shell(w, fmt.Sprintf(`eval "$(%s env --dir %s)" && "$0" apply -auto-approve`, programs.Tfpool(), ours.Dir)).Succeed()
 	same(t, "runs that each daemon served", []int{theirs.Status().Schemas.Trimmed, ours.Status().Schemas.Trimmed}, []int{1, 1})
 }

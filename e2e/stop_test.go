@@ -42,7 +42,7 @@ func TestWritesInTheDaemonAreInterruptedAndSavedWhenItMustStop(t *testing.T) {
 			var workspaces []rig.Workspace
 			var jobs []*rig.Job
 			for _, cli := range clis {
-				w := l.workspace(d, tenCreates(gate)+thing("test_thing", "later", "depends_on = [test_thing.each]"))
+				w := l.reattached(d, tenCreates(gate)+thing("test_thing", "later", "depends_on = [test_thing.each]"))
 				w.CLI = l.Tool(cli)
 				workspaces, jobs = append(workspaces, w), append(jobs, w.Go("apply", "-auto-approve"))
 			}
@@ -85,4 +85,19 @@ func TestAnEntrypointThatRunsOutOfTimeLetsItsCLIsSaveTheirState(t *testing.T) {
 	w.Put(rig.Files{"exit": "now"})
 	job.Succeed()
 	same(t, "objects in the state", recorded(w), 10)
+}
+
+func TestStopSaysWhichRunsItWaitsFor(t *testing.T) {
+	l := newLab(t)
+	d, gate := l.OnDemand(), l.newGate()
+	w := l.workspace(d, reporting("", gate.script())).With(l.portable())
+	job := w.Go("plan")
+	gate.await(1)
+	stop := d.Command("stop")
+	l.Await("stop says why it waits", func() bool {
+		return strings.Contains(stop.Output(), fmt.Sprintf("pid %d: plan in %s", job.Pid(), w.Dir))
+	})
+	gate.open()
+	job.Succeed()
+	contains(t, stop.Succeed().Stderr, "waiting up to 10m0s", "tfpool stop --force")
 }

@@ -38,7 +38,7 @@ func TestEvictionLeavesNothing(t *testing.T) {
 			w := l.workspace(d, config)
 			w.Put(rig.Files{"creds": "copied"})
 			observe(w)
-			l.NewWorkspace(w.CLI, rig.Files{"main.tf": rig.Require(tools.AWS4) + rig.VPC}).Through(d).Must("validate")
+			l.NewWorkspace(l.Tool(tools.Terraform), rig.Files{"main.tf": rig.Require(tools.AWS4) + rig.VPC}).Through(d).Must("validate")
 
 			l.Await("the pool is empty", func() bool { return len(d.Status().Backends) == 0 })
 			l.Await(fmt.Sprintf("the footprint is %+v again", before), func() bool { return cmp.Equal(d.Footprint(), before) })
@@ -51,9 +51,7 @@ func TestTheLeastRecentlyUsedBackendMakesRoom(t *testing.T) {
 	l := newLab(t)
 	d := l.servePortable("--max-backends=2")
 	pidFor := func(label string) int {
-		w := l.workspace(d, reporting(`label = "`+label+`"`, ""))
-		w.CLI = l.Tool(tools.Terraform157) // later ones have a second key for the apply walk
-		return observe(w).Pid
+		return observe(l.oneKeyWorkspace(d, reporting(`label = "`+label+`"`, ""))).Pid
 	}
 	a, b := pidFor("a"), pidFor("b")
 	same(t, "b again", pidFor("b"), b)
@@ -82,12 +80,13 @@ func TestStopEndsEvenAFrozenBackend(t *testing.T) {
 func TestStopLetsARunFinish(t *testing.T) {
 	l := newLab(t)
 	d, gate := l.servePortable(), l.newGate()
-	w := l.workspace(d, reporting("", gate.script())+thing("test_thing", "a", ""))
+	w := l.reattached(d, reporting("", gate.script())+thing("test_thing", "a", ""))
 	job := w.Go("apply", "-auto-approve")
 	gate.await(1) // in its plan walk
 	stop := d.Command("stop")
 	l.Await("the daemon is stopping", func() bool { return d.Status().Stopping })
-	l.workspace(d, reporting("", "")).Go("plan").Fail("tfpool is stopping")
+	l.reattached(d, reporting("", "")).Go("plan").Fail("tfpool is stopping")
+	l.workspace(d, reporting("", "")).Must("plan") // under its own proxy
 	gate.open()
 	contains(t, job.Succeed().Text(), "1 added")
 	stop.Succeed()

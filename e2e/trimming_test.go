@@ -31,7 +31,7 @@ func TestTypesOnlyInTheStateSurviveTrimming(t *testing.T) {
 				w := l.NewWorkspace(l.Tool(cli), rig.Files{
 					"versions.tf": rig.RequireTest(6) + "terraform {\n" + place.backend + "\n}",
 					"main.tf":     thing("test_old_thing", "a", "") + `data "test_process" "p" {}`,
-				}).Through(d).With(place.env...)
+				}).Shimmed(d).With(place.env...)
 				w.Must("init")
 				if place.workspace != "" {
 					w.Must("workspace", "new", place.workspace)
@@ -48,7 +48,8 @@ func TestTypesOnlyInTheStateSurviveTrimming(t *testing.T) {
 func TestTypesInModulesAndSavedPlansSurviveTrimming(t *testing.T) {
 	l := newLab(t)
 	d := l.servePortable()
-	w := l.workspace(d, `module "m" { source = "./modules/üñí code" }`)
+	w := l.workspace(d, "")
+	w.Put(rig.Files{"main.tf": `module "m" { source = "./modules/üñí code" }`})
 	l.Write(l.Home+"/module/main.tf.json", `{"resource": {"test\u005fold_thing": {"a": {"name": "a"}}}}`)
 	l.Write(l.Home+"/module/versions.tf", "\ufeff"+rig.RequireTest(6)+"data \"test_process\" \"p\" {}\r\n")
 	l.Check(os.Mkdir(w.Path("modules"), 0o755))
@@ -63,21 +64,23 @@ func TestTypesInModulesAndSavedPlansSurviveTrimming(t *testing.T) {
 	same(t, "whole schemas", d.Status().Schemas.Whole, 0)
 }
 
+// The key provider's name shows in the encrypted file, and is a word that a plain state has too.
 func TestEncryptedStateGetsTheWholeSchema(t *testing.T) {
 	l := newLab(t)
 	d := l.servePortable()
 	w := l.NewWorkspace(l.Tool(tools.OpenTofu), rig.Files{"main.tf": thing("test_old_thing", "a", ""), "versions.tf": rig.RequireTest(6) + `
 terraform {
   encryption {
-    key_provider "pbkdf2" "k" {
+    key_provider "pbkdf2" "resources" {
       passphrase = "a dummy passphrase"
       iterations = 200000
     }
-    method "aes_gcm" "m" { keys = key_provider.pbkdf2.k }
+    method "aes_gcm" "m" { keys = key_provider.pbkdf2.resources }
     state { method = method.aes_gcm.m }
     plan { method = method.aes_gcm.m }
   }
-}`}).Through(d)
+}`}).Shimmed(d)
+	w.Must("init")
 	w.Must("apply", "-auto-approve")
 	w.Put(rig.Files{"main.tf": ""})
 	w.Must("plan", "-out=saved")
@@ -92,7 +95,7 @@ func TestNoEverydayCommandLineCostsTheTrimming(t *testing.T) {
 			l := newLab(t)
 			d := l.servePortable()
 			module := l.packedModule(rig.RequireTest(6) + thing("test_thing", "a", ""))
-			w := l.NewWorkspace(l.Tool(cli), rig.Files{"main.tf": module + "/*\nresource \"test_absent\" \"a\" {}\n*/\n"}).Through(d)
+			w := l.NewWorkspace(l.Tool(cli), rig.Files{"main.tf": module + "/*\nresource \"test_absent\" \"a\" {}\n*/\n"}).Shimmed(d)
 			// Bash becomes its last command, which so has a start time from before init.
 			bash := w
 			bash.CLI = "bash"

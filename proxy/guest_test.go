@@ -26,3 +26,12 @@ func FuzzReport(f *testing.F) {
 		}
 	})
 }
+
+func TestAProxyFromNewHasAReport(t *testing.T) {
+	p, err := proxy.New(proxy.Config{Dir: shortTempDir(t)})
+	check(t, err)
+	defer p.Close()
+	guest := p.Host(0, "plan")
+	defer guest.Close()
+	check(t, guest.Receive(p.Report()))
+}

@@ -21,20 +21,19 @@ runs:
         ARCHIVE_SHA256: ${{ inputs.sha256 }}
       run: |
         home=$RUNNER_TEMP/tfpool
-        mkdir -p "$home/download" "$home/cache" "$home/plugins"
+        mkdir -p "$home/download" "$home/kept/cache" "$home/kept/plugins"
         cd "$home/download"
         curl --fail --silent --show-error --location --retry 3 --output tfpool.tar.gz --url "$ARCHIVE_URL"
         echo "$ARCHIVE_SHA256  tfpool.tar.gz" | sha256sum -c
         tar -xzf tfpool.tar.gz tfpool
         ./tfpool install --all "$home/bin"
         echo "$home/bin" >>"$GITHUB_PATH"
-        echo "TFPOOL_CACHE_DIR=$home/cache" >>"$GITHUB_ENV"
-        echo "TF_PLUGIN_CACHE_DIR=$home/plugins" >>"$GITHUB_ENV"
+        echo "TFPOOL_CACHE_DIR=$home/kept/cache" >>"$GITHUB_ENV"
+        echo "TF_PLUGIN_CACHE_DIR=$home/kept/plugins" >>"$GITHUB_ENV"
     - name: Restore the caches, and save them when the job succeeds
       uses: actions/cache@v4
       with:
-        path: |
-          ${{ runner.temp }}/tfpool/cache
-          ${{ runner.temp }}/tfpool/plugins
+        # One line: in a "container:" job, the runner translates only the start of this value to the container's path.
+        path: ${{ runner.temp }}/tfpool/kept
         # There are no restore-keys: nothing prunes a plugin cache, so old providers would pile up.
         key: tfpool-${{ inputs.sha256 }}-${{ hashFiles(inputs.lock-files) }}

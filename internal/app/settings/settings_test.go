@@ -119,3 +119,16 @@ func TestTheLargestSettingsFile(t *testing.T) {
 		return err == nil && s.Proxy.MaxBackends == 3
 	})
 }
+
+func TestLimitsAloneDoNotVouchForAProvider(t *testing.T) {
+	s, err := load(t, "provider \"a/limited\" {\nmax-calls = 2\nmax-calls-per-second = 0.5\n}\nprovider \"a/empty\" {}\nprovider \"a/both\" {\nmax-calls = 2\nportable = true\n}")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if p := s.Profile("a/limited"); p.Vouched || p.MaxCalls != 2 || p.MaxCallsPerSecond != 0.5 {
+		t.Errorf("%+v", p)
+	}
+	if !s.Profile("a/empty").Vouched || !s.Profile("a/both").Vouched {
+		t.Error("any other block vouches")
+	}
+}
