@@ -106,7 +106,7 @@ func TestAnInterruptEndsAWaitAndItsWriteIsNeverSent(t *testing.T) {
 		gate.open()
 		same(l.t, "writes that were sent", len(gate.arrivals()), 1)
 		// The one write that was under way has saved its part. It may have been a create or an update.
-		state := l.Read(w.Path("terraform.tfstate"))
+		state := l.Canonical(l.Read(w.Path("terraform.tfstate")))
 		same(l.t, "objects with the new value", strings.Count(state, `"value": "new"`), 1)
 		for _, name := range []string{"0", "1", "2"} {
 			contains(l.t, state, `"name": "`+name+`"`)

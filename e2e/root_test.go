@@ -10,7 +10,6 @@ import (
 	"path/filepath"
 	"regexp"
 	"runtime"
-	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -108,11 +107,7 @@ func TestAnImageLosesNoStateOnSIGTERM(t *testing.T) {
 
 			same(t, "exit code", pod.Wait().Code, 42)
 			contains(t, pod.Output(), `uid=2000 parent=1 home=false writable=false native=""`, "tfpool (pid 1) is serving", "Schemas:   36 trimmed, 0 whole")
-			// The entries with names in hex are the replies that the image lacked, and the times that the pod has measured.
-			fetched, _ := filepath.Glob(l.Temp + "/*/cache/*/[0-9a-f]*")
-			const sizeOfATime = 12
-			fetched = slices.DeleteFunc(fetched, func(entry string) bool { return len(l.Read(entry)) == sizeOfATime })
-			same(t, "the image's cache served the pod", len(fetched) == 0, test.warmed)
+			same(t, "the image's cache served the pod", !strings.Contains(pod.Output(), "schema fetch"), test.warmed)
 			for i := range 13 {
 				contains(t, l.Read(fmt.Sprintf("%s/%d/.terraform.lock.hcl", l.Temp, i)), "h1:")
 				label := fmt.Sprint(i % 2)

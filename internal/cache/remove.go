@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"slices"
 	"sync"
+	"syscall"
 
 	"github.com/tfpool/tfpool/internal/safefile"
 )
@@ -44,14 +45,14 @@ func entriesIn(dir string) (files []fs.FileInfo) {
 // noteWritten prunes a directory only now and then, since listing a full one takes longer than a small plan.
 func noteWritten(dir string, size int) {
 	path := filepath.Join(dir, written)
-	if file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0); err == nil {
+	if file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|syscall.O_NONBLOCK, 0); err == nil {
 		_, err = file.Write(make([]byte, 1+size/markSize))
 		info, statErr := file.Stat()
 		if errors.Join(err, statErr, file.Close()) == nil && info.Size() <= marksAllowed {
 			return
 		}
 	}
-	_ = os.WriteFile(path, nil, 0o644) // without it, each write prunes
+	_ = safefile.Replace(path, nil, 0o644) // without it, each write prunes
 	files := entriesIn(dir)
 	slices.SortFunc(files, func(a, b fs.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
 	var total int64

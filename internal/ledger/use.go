@@ -85,8 +85,9 @@ func (u *Use) Done(step Work, took time.Duration, typical bool) {
 // Waited counts a call's wait for the provider's limits.
 func (u *Use) Waited(took time.Duration) {
 	u.mu.Lock()
-	defer u.mu.Unlock()
 	u.waits, u.waited = u.waits+1, u.waited+took
+	u.mu.Unlock()
+	u.run.journal.WriteAccount(u.run.id, u.run.total)
 }
 
 func (u *Use) account() Account {
