@@ -176,6 +176,6 @@ func TestTheDefaultSettingsFileIsNamedAndRead(t *testing.T) {
 	differ(t, "processes with no settings", observe(w).Pid, observe(w).Pid)
 	report := audit(plain, "plan").Succeed().Stdout
 	contains(t, report, file)
-	l.Write(file, report[strings.Index(report, `provider "tfpool/test" {`):])
+	l.Write(file, l.Read(strings.TrimPrefix(l.pasted(report), "TFPOOL_CONFIG=")))
 	same(t, "processes with the audit's block", observe(w).Pid, observe(w).Pid)
 }

@@ -55,7 +55,7 @@ func TestAWarmedCacheServesARunElsewhereWithNewCredentials(t *testing.T) {
 	l.Start(exec.Command("sh", "-ec", `cp -r "$0"/. "$1"; rm "$1"/*/local-*`, l.Home+"/.cache/tfpool", image)).Succeed()
 	for _, cli := range clis {
 		w := l.NewWorkspace(l.Tool(cli), offlineAWS(tools.AWS4, rig.DummyKeys, `default_tags { tags = { unit = "`+cli.String()+`" } }`))
-		w.Must("init")
+		initialised(w, l.OnDemand())
 		w = w.With("TFPOOL_CACHE_DIR="+image, "HOME="+l.NewDir("home"), "AWS_SESSION_TOKEN=new", "CI_JOB_ID=7")
 		same(t, "asked by "+cli.String(), l.asked(w, "plan"), nil)
 	}

@@ -88,7 +88,7 @@ provider "test" {
 `, everyone, runs) + thing("test_thing", "a", fmt.Sprintf(`script = "meet 1 %s\n%s"`, everyone, meet)) +
 					thing("test_thing", "b", fmt.Sprintf("script = %q\nprovider = test.other", meet))
 				if name == "direct" {
-					workspaces = append(workspaces, l.workspace(d, config))
+					workspaces = append(workspaces, l.reattached(d, config))
 				} else {
 					workspaces = append(workspaces, l.installed(tools.Terraform, config).Shimmed(d))
 				}

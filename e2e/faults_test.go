@@ -34,7 +34,7 @@ func TestALostBackendFailsItsWriteAndNoSharedRead(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			l := newLab(t)
 			d, writes, reads := l.servePortable("--freeze-timeout=3s"), l.newGate(), l.newGate()
-			writer := l.workspace(d, slowCreate(writes)).Go("apply", "-auto-approve")
+			writer := l.workspace(d, slowCreate(writes)).With("TFPOOL_FREEZE_TIMEOUT=3s").Go("apply", "-auto-approve")
 			readers := []*rig.Job{l.workspace(d, reporting("", reads.script())).Go("plan"), l.workspace(d, reporting("", reads.script())).Go("plan")}
 			shared := reads.await(2)[0] // first, since the end of the write retires this backend
 			l.Check(syscall.Kill(writes.await(1)[0], harm.signal))

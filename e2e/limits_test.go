@@ -92,16 +92,16 @@ func TestAFullPoolTimesOutWithTheCure(t *testing.T) {
 	holder.Succeed()
 }
 
-func TestAnApplyHeldForAMinuteOutlastsRecyclings(t *testing.T) {
+func TestAHeldApplyOutlastsRecyclingsAndTimeouts(t *testing.T) {
 	l := newLab(t)
-	d, gate := l.servePortable("--share=all", "--max-age=7s", "--freeze-timeout=10s"), l.newGate()
+	d, gate := l.servePortable("--share=all", "--max-age=7s", "--freeze-timeout=5s"), l.newGate()
 	held := l.oneKeyWorkspace(d, slowCreate(gate))
 	job := held.Go("apply", "-auto-approve")
 	holder := gate.await(1)[0]
 	reader, pids := l.oneKeyWorkspace(d, reporting("", "")), map[int]bool{}
-	for i := range 50 {
-		next := time.After(1200 * time.Millisecond)
-		if pids[observe(reader).Pid] = true; i%10 == 9 {
+	for i := range 18 { // for longer than either setting
+		next := time.After(700 * time.Millisecond)
+		if pids[observe(reader).Pid] = true; i%3 == 2 {
 			d.Command("recycle").Succeed()
 		}
 		<-next

@@ -74,8 +74,8 @@ type lab struct {
 func newLab(t *testing.T, providers ...tools.Tool) lab {
 	t.Helper()
 	t.Parallel()
-	// The plain CLI spends much of a small run on making certificates for its providers.
-	return lab{rig.NewLab(t, programs, providers...).With("TF_DISABLE_PLUGIN_TLS=1"), t}
+	// The plain CLI spends much of a small run on making certificates for its providers, and both spend much on collecting garbage.
+	return lab{rig.NewLab(t, programs, providers...).With("TF_DISABLE_PLUGIN_TLS=1", "GOGC=400"), t}
 }
 
 // newLoadLab leaves out the race detector, which would double the time of a long load.

@@ -178,7 +178,7 @@ func TestABackendGetsOnlyWhatWasHashed(t *testing.T) {
 		return slices.Sorted(slices.Values(names))
 	}
 	portable := []string{
-		"AWS_EC2_METADATA_DISABLED", "CHECKPOINT_DISABLE", "GORACE", "HOME", "HTTPS_PROXY", "HTTP_PROXY", "MINE", "PATH", "PLUGIN_MAX_PORT",
+		"AWS_EC2_METADATA_DISABLED", "CHECKPOINT_DISABLE", "GOGC", "GORACE", "HOME", "HTTPS_PROXY", "HTTP_PROXY", "MINE", "PATH", "PLUGIN_MAX_PORT",
 		"PLUGIN_MIN_PORT", "PLUGIN_PROTOCOL_VERSIONS", "PLUGIN_UNIX_SOCKET_DIR", "TF_LOG_PROVIDER_PROVIDER", "TF_LOG_PROVIDER_TEST",
 		"TF_LOG_SDK", "TF_LOG_SDK_FRAMEWORK", "TF_LOG_SDK_HELPER_SCHEMA", "TF_LOG_SDK_MUX", "TF_LOG_SDK_PROTO", "TF_PLUGIN_MAGIC_COOKIE", "TMPDIR",
 		// Some providers log in by these, so only a built-in profile takes them away.

@@ -200,9 +200,10 @@ func TestAWorkspacesVolumeCanBeUnmountedAfterAPlan(t *testing.T) {
 
 	volume, pinned := plan("../ws/token")
 	same(t, "a pinned backend holds its volume", errors.Is(syscall.Unmount(volume, 0), syscall.EBUSY), true)
-	l.Await("the volume is unmounted", func() bool { return syscall.Unmount(volume, 0) == nil })
+	// Another test waits for such a backend to end by itself.
+	d.Command("recycle").Succeed()
 	l.Await("the pinned backend has ended", func() bool { return !rig.Alive(pinned) })
-	same(t, "the portable backend is still warm", rig.Alive(portable), true)
+	l.Await("the volume is unmounted", func() bool { return syscall.Unmount(volume, 0) == nil })
 }
 
 // asUser hands the lab to a user who has no other process or file, and returns a way to run scripts

@@ -48,8 +48,7 @@ func TestTypesOnlyInTheStateSurviveTrimming(t *testing.T) {
 func TestTypesInModulesAndSavedPlansSurviveTrimming(t *testing.T) {
 	l := newLab(t)
 	d := l.servePortable()
-	w := l.workspace(d, "")
-	w.Put(rig.Files{"main.tf": `module "m" { source = "./modules/üñí code" }`})
+	w := l.NewWorkspace(l.Tool(tools.Terraform), rig.Files{"versions.tf": rig.RequireTest(6), "main.tf": `module "m" { source = "./modules/üñí code" }`}).Shimmed(d)
 	l.Write(l.Home+"/module/main.tf.json", `{"resource": {"test\u005fold_thing": {"a": {"name": "a"}}}}`)
 	l.Write(l.Home+"/module/versions.tf", "\ufeff"+rig.RequireTest(6)+"data \"test_process\" \"p\" {}\r\n")
 	l.Check(os.Mkdir(w.Path("modules"), 0o755))
