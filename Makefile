@@ -6,10 +6,12 @@ BULKY = 'TestTheLargestMessage|TestWhatCannotBeRead|TestItTypeChecks|TestLarge'
 QUICK = 'TestResultsEqual|TestThePoolDoesNotMix|TestReadersShare|TestTheShimIsInvisible|TestALostBackend'
 # The end-to-end tests that run a second time, against a tfpool with the race detector. It is too slow for all of them.
 RACED = 'TestThePoolDoesNotMix|TestReadersShare|TestALostBackend|TestWritesInTheDaemon|TestAStopWaits|TestADaemonM|TestAPlansTrace|TestAppliesRecordEverything|TestEviction'
+# The tests of which "make test" runs only a sample.
+SAMPLED = 'TestInit|TestResultsEqual|TestRandomSequences|TestRealProvidersEqual|TestMoreAliases'
 # With a release's flags, all but the race detector's builds share one set of compiled libraries.
 STATIC = CGO_ENABLED=0 GOFLAGS="$$(go env GOFLAGS) -trimpath"
 
-.PHONY: build demo quick test tools lint bench soak chaos release go
+.PHONY: build demo quick test matrix tools lint bench soak chaos release go
 
 build: go
 	$(STATIC) go build -o bin/tfpool ./cmd/tfpool
@@ -28,6 +30,9 @@ test: go
 	go test $(RACE) -vet=off -count=1 -skip=$(BULKY) $$(go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}' ./... | grep -v '/e2e$$')
 	$(STATIC) go test -vet=off -count=1 -timeout=40m ./e2e
 	go test $(RACE) -vet=off -count=1 -run=$(RACED) ./e2e
+
+matrix: go
+	$(STATIC) go test -vet=off -count=1 -timeout=40m -run=$(SAMPLED) ./e2e -matrix $(FLAGS)
 
 tools: go
 	$(STATIC) go run ./e2e/get -tests

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -15,12 +16,10 @@ import (
 	"github.com/tfpool/tfpool/proxy"
 )
 
-// nowhere is enough for a plan that only creates, since that calls no API.
-const nowhere = rig.Moto("http://127.0.0.1:9")
-
-func offlineAWS(provider tools.Tool, arguments ...string) rig.Files {
+// offlineAWS is enough for a plan that only creates. Version 4 asks EC2 one question, and would try for 25 s if nothing answered.
+func (l lab) offlineAWS(provider tools.Tool, arguments ...string) rig.Files {
 	arguments = append(arguments, "skip_credentials_validation = true", "skip_requesting_account_id = true")
-	return rig.Files{"main.tf": rig.Require(provider) + nowhere.Provider("us-west-1", arguments...) + rig.VPC}
+	return rig.Files{"main.tf": rig.Require(provider) + rig.Moto(l.startMock(http.NotFoundHandler())).Provider("us-west-1", arguments...) + rig.VPC}
 }
 
 // asked returns the methods, of schemas and provider validations, that a run had to ask a provider.
@@ -54,7 +53,7 @@ func TestAWarmedCacheServesARunElsewhereWithNewCredentials(t *testing.T) {
 	image := l.NewDir("image")
 	l.Start(exec.Command("sh", "-ec", `cp -r "$0"/. "$1"; rm "$1"/*/local-*`, l.Home+"/.cache/tfpool", image)).Succeed()
 	for _, cli := range clis {
-		w := l.NewWorkspace(l.Tool(cli), offlineAWS(tools.AWS4, rig.DummyKeys, `default_tags { tags = { unit = "`+cli.String()+`" } }`))
+		w := l.NewWorkspace(l.Tool(cli), l.offlineAWS(tools.AWS4, rig.DummyKeys, `default_tags { tags = { unit = "`+cli.String()+`" } }`))
 		initialised(w, l.OnDemand())
 		w = w.With("TFPOOL_CACHE_DIR="+image, "HOME="+l.NewDir("home"), "AWS_SESSION_TOKEN=new", "CI_JOB_ID=7")
 		same(t, "asked by "+cli.String(), l.asked(w, "plan"), nil)
@@ -63,7 +62,7 @@ func TestAWarmedCacheServesARunElsewhereWithNewCredentials(t *testing.T) {
 
 func TestWarmingAWorkspaceRemembersItsOwnProviderBlock(t *testing.T) {
 	l := newLab(t, tools.AWS4)
-	w := l.NewWorkspace(l.Tool(tools.Terraform), offlineAWS(tools.AWS4, rig.DummyKeys, "max_retries = 1"))
+	w := l.NewWorkspace(l.Tool(tools.Terraform), l.offlineAWS(tools.AWS4, rig.DummyKeys, "max_retries = 1"))
 	w.Must("init")
 	l.Tfpool("warm", "--cli", w.CLI, w.Dir).Succeed()
 	same(t, "asked", l.asked(w, "plan"), nil)
@@ -105,7 +104,7 @@ func TestNoSecretIsInTheCache(t *testing.T) {
 	// publicNames lists the entries that other users and machines can use. If one depended on a secret, its name would confirm a guess.
 	publicNames := func(secret string) (names []string) {
 		dir := l.NewDir("cache")
-		aws := l.NewWorkspace(l.Tool(tools.Terraform), offlineAWS(tools.AWS4, fmt.Sprintf("access_key = %q\nsecret_key = %[1]q", secret)))
+		aws := l.NewWorkspace(l.Tool(tools.Terraform), l.offlineAWS(tools.AWS4, fmt.Sprintf("access_key = %q\nsecret_key = %[1]q", secret)))
 		test := l.installed(tools.Terraform, reporting(fmt.Sprintf("label = %q\nwarning = %[1]q\ncredentials_file = \"creds\"", secret), ""))
 		test.Put(rig.Files{"creds": secret})
 		d := l.OnDemand()
@@ -251,7 +250,7 @@ func TestAnOwnProxyDoesNotKeepTheWholeSchema(t *testing.T) {
 	l := newLab(t, tools.AWS6)
 	l.Race = false // the race detector's own memory is never given back
 	l.Tfpool("warm", tools.AWS6.Mirror()).Succeed()
-	files := offlineAWS(tools.AWS6, rig.DummyKeys)
+	files := l.offlineAWS(tools.AWS6, rig.DummyKeys)
 	files["wait.tf"] = `resource "terraform_data" "wait" {
   provisioner "local-exec" { command = "touch applying; sleep 300" }
 }`

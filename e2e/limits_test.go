@@ -149,6 +149,7 @@ func TestRotatingTokensDoNotPushOutABusyKey(t *testing.T) {
 	l := newLab(t)
 	w := l.oneKeyWorkspace(l.servePortable("--max-backends=3"), reporting("", ""))
 	observe(w)
+	observe(w) // two commands may be one job, so it takes three to count as busy
 	regular := observe(w).Pid
 	for i := range 8 {
 		observe(w.With(fmt.Sprint("TOKEN=", i)))

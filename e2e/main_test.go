@@ -78,6 +78,9 @@ func newLab(t *testing.T, providers ...tools.Tool) lab {
 	return lab{rig.NewLab(t, programs, providers...).With("TF_DISABLE_PLUGIN_TLS=1", "GOGC=400"), t}
 }
 
+// withUsualMemory is for a test that depends on how much memory the programs take.
+func (l lab) withUsualMemory() lab { return l.with("GOGC=") }
+
 // newLoadLab leaves out the race detector, which would double the time of a long load.
 func newLoadLab(t *testing.T) lab {
 	t.Helper()

@@ -117,7 +117,7 @@ output "a%[1]d" { value = aws_vpc.a%[1]d.id }
 
 // The profile's region shows which file a real provider was configured from.
 func TestEqualBlocksWithOtherIdentitiesStayApart(t *testing.T) {
-	l := newLab(t, tools.AWS4)
+	l := newLab(t, tools.AWS4).withUsualMemory()
 	moto, d := l.StartMoto(), l.Serve(l.Provider(tools.AWS4))
 	workspace := func(arguments ...string) rig.Workspace {
 		block := strings.Replace(moto.Provider("", arguments...), `region                  = ""`, "", 1)
@@ -182,7 +182,7 @@ func TestABackendGetsOnlyWhatWasHashed(t *testing.T) {
 		"PLUGIN_MIN_PORT", "PLUGIN_PROTOCOL_VERSIONS", "PLUGIN_UNIX_SOCKET_DIR", "TF_LOG_PROVIDER_PROVIDER", "TF_LOG_PROVIDER_TEST",
 		"TF_LOG_SDK", "TF_LOG_SDK_FRAMEWORK", "TF_LOG_SDK_HELPER_SCHEMA", "TF_LOG_SDK_MUX", "TF_LOG_SDK_PROTO", "TF_PLUGIN_MAGIC_COOKIE", "TMPDIR",
 		// Some providers log in by these, so only a built-in profile takes them away.
-		"TF_CLI_ARGS", "TF_CLI_CONFIG_FILE", "TF_INPUT", "TF_VAR_input",
+		"TF_CLI_ARGS", "TF_CLI_CONFIG_FILE", "TF_DISABLE_PLUGIN_TLS", "TF_INPUT", "TF_VAR_input",
 	}
 	same(t, "a portable backend's variables", names(observe(w).Env), names(portable))
 	same(t, "a pinned backend's variables", names(apply(w).Env), names(append(portable, "PWD")))

@@ -13,7 +13,7 @@ import (
 
 // The CLI takes a saved plan's configuration from the plan, so only the daemon meets these files.
 func TestNoWorkspaceEndsADaemonThatMustReadIt(t *testing.T) {
-	l := newLoadLab(t)
+	l := newLoadLab(t).withUsualMemory()
 	d := l.servePortable()
 	w := l.installed(tools.Terraform, thing("test_thing", "a", ""))
 	w.Must("plan", "-out=saved")

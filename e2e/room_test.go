@@ -99,6 +99,7 @@ func TestAWaitForAnOperatorsLimitIsExplained(t *testing.T) {
 			holder := l.installed(tools.Terraform, slowCreate(gate)).Shimmed(d).Go("apply", "-auto-approve")
 			gate.await(1)
 			l.Await("the daemon has heard of its size", func() bool { return d.Status().Memory > 1<<20 })
+			time.Sleep(time.Second) // the pool reads that five times a second
 			waiter, screen, _ := l.AtATerminal(l.installed(tools.Terraform157, reporting("", "")).Shimmed(d).Command("plan"))
 			line := fmt.Sprintf("tfpool: waiting for %s; backends are held by pid %d (apply, 1)", limit, holder.Pid())
 			l.Await("the person is told", func() bool { return strings.Contains(screen(), line) })

@@ -69,6 +69,7 @@ func TestAnImageLosesNoStateOnSIGTERM(t *testing.T) {
 		"upjet.Dockerfile":              {"provider", upjets, "1", "slow", false, true},
 		"provider-terraform.Dockerfile": {"crossplane-terraform-provider", "", "", "partial", true, true},
 		"atlantis.Dockerfile":           {"docker-entrypoint.sh", "", "1", "slow", false, false},
+		"terraform-exec.Dockerfile":     {"tf-runner", `ENTRYPOINT ["tf-runner"]`, "", "partial", true, true},
 	} {
 		t.Run(recipe, func(t *testing.T) {
 			l := newLab(t)
@@ -106,7 +107,8 @@ func TestAnImageLosesNoStateOnSIGTERM(t *testing.T) {
 			gate.open()
 
 			same(t, "exit code", pod.Wait().Code, 42)
-			contains(t, pod.Output(), `uid=2000 parent=1 home=false writable=false native=""`, "tfpool (pid 1) is serving", "Schemas:   36 trimmed, 0 whole")
+			matches(t, pod.Output(), `^uid=2000 parent=[01] home=false writable=false native=""$`, `^Schemas:   36 trimmed, 0 whole$`)
+			same(t, "tfpool is pid 1", strings.Contains(pod.Output(), "tfpool (pid 1) is serving"), built.Entrypoint[0] != test.controller)
 			same(t, "the image's cache served the pod", !strings.Contains(pod.Output(), "schema fetch"), test.warmed)
 			for i := range 13 {
 				contains(t, l.Read(fmt.Sprintf("%s/%d/.terraform.lock.hcl", l.Temp, i)), "h1:")
