@@ -20,6 +20,9 @@ const window = 16 << 20
 // bufferSize saves system calls on large messages. Each connection has two such buffers, and a run has many connections.
 const bufferSize = 64 << 10
 
+// workers is how many goroutines stay for handling calls, so that each call need not grow a new stack. It is above the CLI's -parallelism.
+const workers = 16
+
 // Frame is one undecoded message. Whoever receives into a Frame frees it.
 type Frame struct {
 	buffers mem.BufferSlice
@@ -104,6 +107,7 @@ func ServerOptions(handler func(grpc.ServerStream) error) []grpc.ServerOption {
 // LocalServerOptions tune a server for callers on the same machine.
 func LocalServerOptions() []grpc.ServerOption {
 	return []grpc.ServerOption{
+		grpc.NumStreamWorkers(workers),
 		grpc.StaticStreamWindowSize(window), grpc.StaticConnWindowSize(window), grpc.ReadBufferSize(bufferSize), grpc.WriteBufferSize(bufferSize),
 	}
 }

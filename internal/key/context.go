@@ -231,16 +231,24 @@ func (c *Context) mentionsLeftOut(text string) bool {
 
 // NeedsDirectory reports whether a call might use the caller's directory.
 func (c *Context) NeedsDirectory(typeName string, arguments []protocol.String) bool {
-	return profile.IsDirectoryType(c.reader.profile, typeName) || slices.ContainsFunc(arguments, c.MayBeInDirectory)
+	return profile.IsDirectoryType(c.reader.profile, typeName) || slices.ContainsFunc(arguments, c.DirectoryCheck())
 }
 
-// MayBeInDirectory reports a string that looks like a path there, other than an identity file.
-func (c *Context) MayBeInDirectory(s protocol.String) bool {
-	if !mayName(s) {
-		return false
+// DirectoryCheck returns a test for a string that looks like a path there, other than an identity file. It is for
+// one call, which often has each string three times: in the prior state, the configuration and the proposed state.
+func (c *Context) DirectoryCheck() func(protocol.String) bool {
+	answers := map[string]bool{}
+	return func(s protocol.String) bool {
+		if !mayName(s) {
+			return false
+		}
+		if answer, known := answers[string(s.Text)]; known {
+			return answer
+		}
+		name := string(s.Text)
+		answers[name] = c.reader.looksLocal(name) && !slices.ContainsFunc(c.copies(), func(f file) bool { return f.name == name })
+		return answers[name]
 	}
-	name := string(s.Text)
-	return c.reader.looksLocal(name) && !slices.ContainsFunc(c.copies(), func(f file) bool { return f.name == name })
 }
 
 // MayCreateInDirectory reports a relative name in an attribute such as "filename" or

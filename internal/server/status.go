@@ -48,3 +48,9 @@ func (s *Server) Account() ledger.Account {
 	_, _, account := s.ledger.Snapshot()
 	return account
 }
+
+// Runs counts the runs that are connected to this Server's own addresses.
+func (s *Server) Runs() int {
+	runs, _ := s.register.connected()
+	return len(runs)
+}

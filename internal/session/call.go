@@ -58,8 +58,9 @@ func (c *call) namesPath(in *key.Context) (names bool) {
 	}
 	writes := c.method.Kind.Writes()
 	c.request.Peek(func(request []byte) {
+		mayBeInDirectory := in.DirectoryCheck()
 		unreadable := c.method.Strings(request, func(s protocol.String) {
-			names = names || in.MayBeInDirectory(s) || writes && key.MayCreateInDirectory(s)
+			names = names || mayBeInDirectory(s) || writes && key.MayCreateInDirectory(s)
 		})
 		names = names || unreadable != nil
 	})

@@ -53,6 +53,7 @@ func (d *daemon) share(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	pid := beginAnswer(w, r)
+	defer d.cores.admit(d.proxy.Runs)()
 	differs := request.Version != control.Version() || request.Settings != d.fingerprint
 	if differs && request.WouldStart && !request.HasEntries && d.makeWay("the shim has another version or other settings") {
 		_ = json.NewEncoder(w).Encode(control.ShareResponse{Refusal: server.ErrStopping.Error(), Leaving: true})

@@ -62,6 +62,7 @@ type daemon struct {
 	leaving    atomic.Bool
 	controller atomic.Pointer[os.Process]
 	guardian   guardian
+	cores      cores
 
 	metricsAddress  string
 	fallbackCounter metric.Int64Counter

@@ -21,6 +21,7 @@ func (d *daemon) returnMemoryWhenIdle() {
 		case <-ticker.C:
 		}
 		status := d.proxy.Status()
+		d.cores.fit(d.proxy.Runs()) // for the runs that end, and those that come without the shim
 		work := status.Replies.Hits + status.Replies.Misses + status.Pool.Hits + status.Pool.Started
 		if status.Runs == 0 && work == previous && work != returnedAt {
 			runtime.GC() // gRPC's buffer pools empty over two collections

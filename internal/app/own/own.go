@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime"
 	"runtime/debug"
 	"sync"
 	"syscall"
@@ -95,6 +96,7 @@ func Serve(config *settings.Settings) error {
 	if err := json.NewEncoder(os.Stdout).Encode(response); p == nil {
 		return err
 	}
+	runtime.GOMAXPROCS(1) // the hashing is done, and for relaying a second core only adds wake-ups
 	if len(response.Reattach) > len("{}") || request.Links != "" || request.Account.Journal != "" {
 		<-run.Done()
 	}
