@@ -8,7 +8,7 @@ import (
 
 // chart draws each row's time and CPU time as a share of the plain CLI's.
 func chart(rows []*row) string {
-	const left, full, step = 300.0, 360.0, 30
+	const left, full, step = 300.0, 360.0, 28
 	var body strings.Builder
 	y := 56
 	for _, r := range rows {

@@ -1,30 +1,19 @@
 package main
 
 import (
-	"fmt"
-	"io"
-	"net/http"
-	"net/http/httptest"
-
 	"github.com/tfpool/tfpool/e2e/internal/rig"
 	"github.com/tfpool/tfpool/e2e/internal/tools"
 )
 
-// The other two large clouds. Their schemas are far smaller than AWS's, and so is the gain.
+// The other two large clouds. Their schemas are far smaller than AWS's, and so is the gain. Neither
+// makes a plan: google's Configure calls an address that cannot be changed, and azurerm's login has no stand-in.
 
-// googleConfig takes the URL of the only endpoint that it calls.
 const googleConfig = `
 provider "google" {
-  project                 = "dummy"
-  access_token            = "dummy"
-  compute_custom_endpoint = "%s/compute/v1/"
+  project = "dummy"
 }
-data "google_compute_network" "main" { name = "main" }
-resource "google_compute_subnetwork" "main" {
-  name          = "main"
-  region        = "us-west1"
-  network       = data.google_compute_network.main.name
-  ip_cidr_range = "10.0.0.0/24"
+resource "google_compute_network" "main" {
+  name = "main"
 }
 `
 
@@ -38,19 +27,11 @@ resource "azurerm_resource_group" "main" {
 }
 `
 
-func google(b *bench) {
-	api := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, `{"name": "main"}`) }))
-	b.Cleanup(api.Close)
-	b.checkedOut("init, validate and plan, google", tools.Google, fmt.Sprintf(googleConfig, api.URL), "validate", "plan")
-}
+func google(b *bench) { b.validating("google", tools.Google, googleConfig) }
+func azure(b *bench)  { b.validating("azurerm", tools.AzureRM, azureConfig) }
 
-// azure makes no plan, since its login and its API have no stand-in on loopback.
-func azure(b *bench) {
-	b.checkedOut("init and validate, azurerm", tools.AzureRM, azureConfig, "validate")
-}
-
-// checkedOut runs init and some more commands in a new checkout that has a lock file. The provider is in an unpacked mirror.
-func (b *bench) checkedOut(title string, provider tools.Tool, config string, commands ...string) {
+// validating runs init and validate in a new checkout that has a lock file. The provider is in an unpacked mirror.
+func (b *bench) validating(name string, provider tools.Tool, config string) {
 	lab := rig.NewLab(b.T, b.shared.programs, provider).With("GCE_METADATA_HOST=127.0.0.1:9")
 	files := rig.Files{"main.tf": rig.Require(provider) + config}
 	first := lab.NewWorkspace(b.Tool(tools.Terraform), files)
@@ -61,18 +42,13 @@ func (b *bench) checkedOut(title string, provider tools.Tool, config string, com
 			w, found := via(lab.NewWorkspace(first.CLI, files)), outcome{}
 			return turn{outcome: func() outcome { return found }, work: func() {
 				w.Must("init")
-				for _, command := range commands {
-					found[command] = w.Must(command).Stdout
-				}
+				found["the validation"] = w.Must("validate").Stdout
 			}}
 		}
 	}
 	p := b.serve(b.NewDir("cache"), nil)
-	for range 3 { // the last finds the package copied, and leaves a warm backend
-		job(p.shim)(untimed).work()
-		b.newMeter(p.daemon.Pid()).settle()
-	}
-	b.wholeJob(b.race(title,
+	job(p.shim)(untimed).work()
+	b.wholeJob(b.race("init and validate of one "+name+" resource",
 		way{name: plain, slow: true, prepare: job(unchanged)},
 		way{name: pooled, resident: p.daemon.Pid(), prepare: job(p.shim)})[pooled], 3)
 }

@@ -56,11 +56,16 @@ func inits(b *bench) {
 			t.work()
 			lock = t.outcome()["the lock file"]
 		})
+		plainsCache := pluginCache
+		if !s.locked { // the plain CLI then downloads whatever the cache holds, and would rewrite the other way's package
+			plainsCache = b.NewDir("plugins")
+		}
 		b.wholeJob(b.race("init and plan: "+s.name,
-			way{name: plain, single: true, prepare: func(int) turn { return job(unchanged, pluginCache) }},
+			way{name: plain, single: true, prepare: func(int) turn { return job(unchanged, plainsCache) }},
 			way{name: pooled, resident: p.daemon.Pid(), prepare: func(int) turn { return job(p.shim, pluginCache) }})[pooled], 15)
 		p.daemon.Command("recycle").Succeed()
 		b.remove(pluginCache)
+		b.remove(plainsCache)
 		b.remove(p.cache)
 
 		if i == 0 {

@@ -64,7 +64,7 @@ func modularJob(b *bench) {
 	b.warmUp(p, func() { planning(p.shim)(untimed).work() })
 	b.wholeJob(b.race("init and plan of 200 AWS resources in modules",
 		way{name: plain, single: true, prepare: planning(unchanged)},
-		way{name: pooled, slow: true, resident: p.daemon.Pid(), prepare: planning(p.shim)})[pooled], 1.5)
+		way{name: pooled, slow: true, resident: p.daemon.Pid(), prepare: planning(p.shim)})[pooled], 3)
 }
 
 // relaying measures tfpool's own CPU time beside the CLI's, in an apply and in plans of 600 resources.
