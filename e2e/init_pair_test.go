@@ -123,7 +123,8 @@ var installing = regexp.MustCompile(`(?m)` + strings.Join([]string{
 	`^- (Finding|Reusing|Installing|Installed|Using|Detected) .*`, `^(Initializing|Upgrading) (modules|provider plugins).*`, `^Installing provider version.*`,
 	`^Installed provider version.*`, `^Finding matching versions.*`, `^\S+: (Reusing|Finding|Using).*`, `^(Downloading |- \S+ in ).*`, `^OpenTofu [0-9.]+$`,
 	`^\w+ has (created a lock file|made some changes)(.+\n)+`, `^(Partner and community p|P)roviders are signed(.+\n)+`,
-	`^Warning: Unmanaged providers are in effect\n\n(.+\n)+\n(.+\n)+`,
+	`^(Finding|Installing|Installed) \S+/\S+ .*`, `^installing \S+ in .*`,
+	`^Warning: Unmanaged providers are in effect\n(?s:.*?)without TF_REATTACH_PROVIDERS set\.`,
 }, "|"))
 
 // besidesInstalling returns the words of an init's output, sorted, since the CLI takes providers in no fixed order.

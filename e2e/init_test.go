@@ -48,13 +48,13 @@ func TestInitGivesThePlainResultsFromEverySource(t *testing.T) {
 		for i := range 2 * len(sources) {
 			// The sample has each source with and without a cache, and each CLI at least once.
 			if source, withCache := sources[i/2], i%2 == 1; *wholeMatrix || i%len(initCLIs) == index {
-				t.Run(fmt.Sprint(source, ", plugin cache ", withCache), func(t *testing.T) { withEveryLockFile(newLab(t).newInitPair(cli, source, withCache)) })
+				t.Run(fmt.Sprint(source, ", plugin cache ", withCache), func(t *testing.T) { withEveryLockFile(newLab(t).newInitPair(cli, source, withCache), withCache) })
 			}
 		}
 	})
 }
 
-func withEveryLockFile(p initPair) {
+func withEveryLockFile(p initPair, withCache bool) {
 	one, both := p.require("test", "~> 1.0.0"), p.require("test", ">= 1.0.0", "other", "")
 	lock := p.checkout(rig.Files{"main.tf": one}).init("no lock file, on a new machine", supplied)
 	p.checkout(rig.Files{"main.tf": one}).init("no lock file", supplied)
@@ -71,8 +71,15 @@ func withEveryLockFile(p initPair) {
 	contains(p.t, p.init("an upgrade to a newer version", supplied, "-upgrade"), `"1.1.0"`)
 	p.shimmed.With("TFPOOL_DISABLE=1").Must("plan")
 
+	withdrawn := refused
+	if withCache {
+		withdrawn = asPlain // OpenTofu 1.12 then asks no source
+	}
+	installed := p.checkout(rig.Files{"main.tf": one, lockFile: lock})
+	installed.init("a version that will be withdrawn", supplied)
 	p.registry.Withdraw("tfpool/test", "1.0.0")
-	p.checkout(rig.Files{"main.tf": one, lockFile: lock}).init("a withdrawn version", refused)
+	p.checkout(rig.Files{"main.tf": one, lockFile: lock}).init("a withdrawn version", withdrawn)
+	installed.init("a withdrawn version that is installed", withdrawn)
 	same(p.t, "a daemon was started", p.daemon.Answers(), false)
 }
 

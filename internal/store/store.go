@@ -70,6 +70,12 @@ func (s *Store) Versions(address string) (versions []string) {
 	return versions
 }
 
+// Has reports whether a package's directory is there, whatever it holds.
+func (s *Store) Has(id ID) bool {
+	_, err := os.Stat(s.Path(id))
+	return err == nil
+}
+
 // Find returns a package if it is there and whole, or nil. With no Hash, any contents will do.
 func (s *Store) Find(id ID) *catalog.Package {
 	found := Check(s.hasher, s.Path(id), id)

@@ -22,12 +22,14 @@ type habits struct {
 	UpdatesInstalled bool
 	// WarnsOfCached is set if init calls a lock entry incomplete whose only hash is that of a package in the plugin cache.
 	WarnsOfCached bool
+	// SkipsSourcesIfCached is set if init asks no source about a locked version that is in the plugin cache.
+	SkipsSourcesIfCached bool
 }
 
 func (in *Init) learnHabits(ctx context.Context) (h habits, err error) {
 	key := cache.PublicKey(fmt.Appendf(nil, "habits of init %q %q", in.program.id, in.sources.CacheSettings))
 	if known, _ := in.Cache.Get(key); json.Unmarshal(known, &h) != nil {
-		if h, err = in.tryCLI(ctx); err != nil {
+		if h, err = in.tryCLI(ctx); err != nil || ctx.Err() != nil {
 			return h, errors.New("the CLI failed when tfpool tried its init on stubs")
 		}
 		known, _ = json.Marshal(h) // it holds only booleans
@@ -45,12 +47,11 @@ func (in *Init) tryCLI(ctx context.Context) (habits, error) {
 	const locked, unlocked, installed = prefix + "locked", prefix + "unlocked", prefix + "installed"
 	const cached, pinned = prefix + "cached", prefix + "pinned"
 	r := in.newRound()
-	mirror, required := filepath.Join(r.root, "mirror"), ""
-	for _, address := range []string{locked, unlocked, installed, cached, pinned} {
-		required += fmt.Sprintf("    %s = { source = %q }\n", filepath.Base(address), address)
+	mirror, all := filepath.Join(r.root, "mirror"), []string{locked, unlocked, installed, cached, pinned}
+	for _, address := range all {
 		r.write(filepath.Join(mirror, address, version, workspace.Platform, stubName(address)), "not the stub", 0o755)
 	}
-	r.write(r.root+"/main.tf", "terraform {\n  required_providers {\n"+required+"  }\n}\n", 0o644)
+	r.write(r.root+"/main.tf", requiring(all...), 0o644)
 	r.putStub(r.cache, cached, version)
 	r.putStub(r.cache, pinned, version)
 	r.putStub(r.data+"/providers", installed, version)
@@ -68,5 +69,25 @@ func (in *Init) tryCLI(ctx context.Context) (habits, error) {
 		TrustsCache:      slices.Contains(after(cached).Hashes, stubHash(cached)),
 		UpdatesInstalled: after(installed).Constraints == "",
 		WarnsOfCached:    slices.ContainsFunc(o.warnings, func(w warning) bool { return w.lists(pinned) }),
+
+		SkipsSourcesIfCached: err == nil && in.installsWithNoSource(ctx, r.lock[2]),
 	}, err
+}
+
+// installsWithNoSource reports whether init succeeds for a locked stub that only the plugin cache has.
+func (in *Init) installsWithNoSource(ctx context.Context, locked workspace.LockEntry) bool {
+	r := in.newRound()
+	r.write(r.root+"/main.tf", requiring(locked.Address), 0o644)
+	r.putStub(r.cache, locked.Address, locked.Version)
+	r.lock = append(r.lock, locked)
+	_, err := r.run(ctx, nil, nil, "-plugin-dir="+r.root)
+	return err == nil
+}
+
+func requiring(addresses ...string) string {
+	text := "terraform {\n  required_providers {\n"
+	for _, address := range addresses {
+		text += fmt.Sprintf("    %s = { source = %q }\n", filepath.Base(address), address)
+	}
+	return text + "  }\n}\n"
 }

@@ -104,7 +104,35 @@ func (in *Init) askForVersions(ctx context.Context) (map[string]*choice, error) 
 		choices[c.Address] = c
 	}
 	in.noteAsked(choices, unpinned, named)
-	return choices, nil
+	if in.habits.SkipsSourcesIfCached && !upgrade && len(in.lock.entries) > 0 {
+		err = in.askSourcesAgain(ctx, choices)
+	}
+	return choices, err
+}
+
+// askSourcesAgain is for a CLI that took the stubs in its plugin cache as a reason to ask no source. The user's init would
+// ask about each package that is not in the real one, and so hear of a withdrawn version. Installed stubs make it ask.
+func (in *Init) askSourcesAgain(ctx context.Context, choices map[string]*choice) error {
+	r := in.newRound()
+	r.linkWorkspace()
+	for address, c := range choices {
+		if in.store.IsPluginCache() && in.store.Has(c.id("")) {
+			r.skipped = append(r.skipped, address)
+		} else {
+			r.putStub(r.data+"/providers", address, c.Version)
+			r.lock = append(r.lock, workspace.LockEntry{Address: address, Version: c.Version, Constraints: c.Constraints, Hashes: []string{stubHash(address)}})
+		}
+	}
+	if len(r.lock) == 0 {
+		return nil
+	}
+	o, err := r.run(ctx, nil, nil, in.flagsOf(sharedFlags...)...)
+	for _, w := range o.warnings {
+		if !slices.Contains(in.warnings, w) {
+			in.warnings = append(in.warnings, w)
+		}
+	}
+	return err
 }
 
 // release is one version of a provider.
