@@ -47,7 +47,7 @@ func TestEverydayEventsAreExpectedAndGetNoCure(t *testing.T) {
 	const differs = "it differs from an earlier run in "
 	contains(t, causes(status.Account.Expected),
 		"new process: no backend of the provider is warm", "new process: a private backend: the command may write", "new process: its backend has ended: recycled",
-		"new process: "+differs+"environment: TENANT", "new process: "+differs+"environment: ACME_TOKEN, BUILD_ID", "new process: "+differs+"file: creds",
+		"new process: "+differs+"environment: TENANT", "new process: "+differs+"environment: ACME_TOKEN, BUILD_ID", "new process: "+differs+"file: the one in credentials_file",
 		"schema fetch: it had not been asked for before", "schema fetch: "+differs+"environment: TENANT", "validation: "+differs+"provider block: label")
 	shown := d.Command("status").Succeed().Stdout
 	same(t, "a cure, or a forged line", []bool{strings.Contains(shown, "cure"), strings.Contains(shown+d.Output(), "\nROW")}, []bool{false, false})

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -126,8 +127,12 @@ func TestInitFollowsTheConfigurationAndTheFlags(t *testing.T) {
 		moving.init("a provider that only the state needs", supplied)
 
 		p.registry.Warn("This provider is archived.")
+		withJSON := refused
+		if strings.Contains(p.plain.With("TF_CLI_ARGS=").Go("init", "-help").Wait().Text(), "-json") {
+			withJSON = supplied
+		}
 		locked("").init("the registry's warning", supplied)
-		p.checkout(rig.Files{"main.tf": one + p.packedModule("locals {}")}).with("TF_CLI_ARGS=").init("JSON, which old CLIs refuse", asPlain, "-json")
+		p.checkout(rig.Files{"main.tf": one + p.packedModule("locals {}")}).with("TF_CLI_ARGS=").init("JSON", withJSON, "-json")
 	})
 }
 
@@ -207,4 +212,24 @@ exec "$(cat "$dir/.terraform-version")" "$@"`)
 	p.init("a wrapper that is not known", runPlain)
 	contains(t, p.daemon.Command("status").Wait().Stdout, "plain init (1): the program behind the shim is a wrapper", "TFPOOL_TRUST_WRAPPER=1")
 	contains(t, l.Read(p.daemon.Dir+"/tfpool.log"), "init runs plain", "wrapper")
+}
+
+func TestInitTellsMirrorsApartHoweverTheyAreSpelled(t *testing.T) {
+	onInitCLIs(t, []tools.Tool{tools.Terraform}, func(t *testing.T, _ int, cli string) {
+		p := newLab(t).newInitPair(cli, rig.FromRegistry, false).with("TF_CLI_CONFIG_FILE=/dev/null")
+		for _, build := range []string{"one", "another"} {
+			p = p.checkout(rig.Files{"main.tf": strings.Replace(p.require("test", ""), p.host, "example.com", 1)})
+			for _, w := range []rig.Workspace{p.plain, p.shimmed} {
+				p.script(w.Path("terraform.d/plugins/example.com/TFPool/test/0.2/linux_"+runtime.GOARCH+"/terraform-provider-test"), "# "+build)
+			}
+			p.init(build+" build", supplied)
+		}
+	})
+}
+
+func TestInitLeavesAPluginCacheThatIsAMirrorToTheCLI(t *testing.T) {
+	onInitCLIs(t, []tools.Tool{tools.Terraform}, func(t *testing.T, _ int, cli string) {
+		p := newLab(t).newInitPair(cli, rig.FromUnpackedMirror, false)
+		p.with("TF_PLUGIN_CACHE_DIR="+p.registry.Dir+"/unpacked").checkout(rig.Files{"main.tf": p.require("test", "1.0.0")}).init("no lock file", asPlain)
+	})
 }

@@ -130,3 +130,31 @@ func TestARunInsideACallDoesNotWaitForThatCall(t *testing.T) {
 	l.Check(err)
 	same(t, "the two runs' keys differ", strings.Contains(causes(d.Settle().Account.Expected), "differs"), false)
 }
+
+func TestAnInterruptedPlanDoesNotWaitForItsRemainingCalls(t *testing.T) {
+	l := newLab(t)
+	plain := l.installed(tools.Terraform, thing("test_thing", "a", "count = 30"))
+	plain.Must("apply", "-auto-approve")
+	// At this rate, the plan would outlast the limit on a command's time.
+	d := l.Serve(l.settings(`provider "tfpool/test" { max-calls-per-second = 0.01 }`))
+	job := plain.Shimmed(d).Go("plan")
+	l.Await("the provider is configured", func() bool { return len(d.Configured()) > 0 })
+	job.Signal(syscall.SIGINT)
+	job.Fail("Interrupt received")
+}
+
+func TestAnOperatorsLimitHoldsForARunThatTheDaemonRefuses(t *testing.T) {
+	l := newLab(t, tools.HTTP)
+	api := l.StartAPI(&rig.API{Quota: 2, Latency: 30 * time.Millisecond})
+	d := l.Serve(l.settings(fmt.Sprintf("provider %q { max-calls = 2 }", tools.HTTP.Source())))
+	initialised(l.NewWorkspace(l.Tool(tools.Terraform), rig.Files{"main.tf": rig.Require(tools.HTTP) + api.Pages(10)}), d).With("TFPOOL_MAX_AGE=1s").Must("plan")
+	contains(t, d.Output(), "the daemon was started with another max-age")
+	count := api.TakeCount()
+	same(t, "requests, and those refused", []int{len(count.Arrivals), count.Refused}, []int{10, 0})
+}
+
+func TestABadLimitFailsTheRunInPlaceOfLiftingTheLimit(t *testing.T) {
+	l := newLab(t)
+	w := l.shimmedWith(l.installed(tools.Terraform, reporting("", "")), "provider \"tfpool/test\" {\n  max-calls = -1\n}").With("TFPOOL_STRICT=")
+	same(t, "exit code", w.Go("plan").Fail("tfpool.hcl:2: max-calls: not a count").Code, 1)
+}

@@ -9,6 +9,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -80,6 +81,9 @@ func TestWorkspacesAndTheStoreDoNotReachEachOtherUnnoticed(t *testing.T) {
 	first.Must("init")
 	second.Must("init")
 	second.Must("output")
+	second.Must("plan")
+	p.daemon.Settle()
+	same(t, "a package was hashed again", strings.Contains(causes(slices.Concat(p.status().Account.Avoidable, p.status().Account.Expected)), "hash: "), false)
 	same(t, "downloads", p.registry.Downloads(), 1)
 	contains(t, p.tfpool("status").Wait().Stdout, "1 packages, in 65 MiB of 10 GiB")
 
@@ -89,6 +93,13 @@ func TestWorkspacesAndTheStoreDoNotReachEachOtherUnnoticed(t *testing.T) {
 	launcher.CLI = programs.Tfpool()
 	contains(t, launcher.Must("run", "--trust-wrapper", "--", p.script(p.Home+"/terraform", `echo "$TF_REATTACH_PROVIDERS"`), "output").Stdout, "tfpool/test")
 
+	first.Must("init")
+	first.Put(rig.Files{lockFile: "<<<<<<< a conflict"})
+	first.Go("init").Fail()
+	first.Put(rig.Files{lockFile: lock})
+	first.With("TFPOOL_DISABLE=1").Must("plan")
+
+	p.Check(os.RemoveAll(first.Path(".terraform")))
 	first.Must("init")
 	first.Put(rig.Files{lockFile: ""})
 	before, err := os.Stat(programIn(second))

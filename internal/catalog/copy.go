@@ -41,7 +41,10 @@ func Seal(dir string) {
 // Linked reports whether a package shares a file with another, so that writing over it would change both.
 func Linked(dir string) bool {
 	files, _ := list(dir)
-	return slices.ContainsFunc(files, func(f file) bool { return f.stamp.Sealed() })
+	return slices.ContainsFunc(files, func(f file) bool {
+		info, err := os.Stat(filepath.Join(dir, f.name))
+		return err == nil && safefile.HasOtherNames(info)
+	})
 }
 
 // Duplicate makes dir hold the package, in files that need not be hashed again.

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/tfpool/tfpool/internal/environ"
+	"github.com/tfpool/tfpool/internal/protocol"
 )
 
 // The kinds of Part, from the one that says most about a difference.
@@ -65,7 +66,7 @@ func (h Hasher) Parts(c *Context, request, block []byte) Parts {
 	}
 	for _, f := range c.files() {
 		if f.regular() && !slices.ContainsFunc(c.Env, func(entry string) bool { return namesAsNoise(entry, f.name) }) {
-			in(File, filepath.Base(f.name)).files([]file{f})
+			in(File, c.nameOf(f)).files([]file{f})
 		}
 	}
 	for _, entry := range c.Env {
@@ -83,6 +84,21 @@ func (h Hasher) Parts(c *Context, request, block []byte) Parts {
 }
 
 // namesAsNoise finds a file that counts only because a per-run variable names it.
+// nameOf is for reports. A path from a variable or a configuration is a value, so it names what holds the path.
+func (c *Context) nameOf(f file) string {
+	holdsPath := func(s protocol.String) bool { return slices.Contains(c.reader.spellings(string(s.Text)), f.name) }
+	switch i := slices.IndexFunc(c.config, holdsPath); {
+	case i >= 0:
+		attribute, _, _ := strings.Cut(c.config[i].Attribute(), ".")
+		return "the one in " + attribute
+	case f.variable != "":
+		return "the one in $" + f.variable
+	case slices.ContainsFunc(c.inherited, func(other file) bool { return other.name == f.name }):
+		return filepath.Base(f.name) // one of the profile's
+	}
+	return "one that the configuration names"
+}
+
 func namesAsNoise(entry, fileName string) bool {
 	name, value, _ := strings.Cut(entry, "=")
 	return value == fileName && environ.Matches(perRunNoise, name)

@@ -2,7 +2,6 @@ package key
 
 import (
 	"crypto/sha256"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -31,7 +30,7 @@ func (k Replies) Parts(c *Context, method *protocol.Method, request []byte) Part
 	}
 	for _, f := range files {
 		if f.regular() {
-			in(File, filepath.Base(f.name)).files([]file{f})
+			in(File, c.nameOf(f)).files([]file{f})
 		}
 	}
 	if method.Kind == protocol.ValidateProvider {

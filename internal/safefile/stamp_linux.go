@@ -33,3 +33,9 @@ func Owner(info fs.FileInfo) int {
 	}
 	return -1
 }
+
+// HasOtherNames reports whether a file has more than one hard link.
+func HasOtherNames(info fs.FileInfo) bool {
+	stat, ok := info.Sys().(*syscall.Stat_t)
+	return ok && stat.Nlink > 1
+}

@@ -17,3 +17,6 @@ func Writable(string) bool { return true }
 
 // Owner returns the user id that owns a file.
 func Owner(fs.FileInfo) int { return os.Geteuid() }
+
+// HasOtherNames is false here, where init links nothing.
+func HasOtherNames(fs.FileInfo) bool { return false }

@@ -11,7 +11,6 @@ import (
 	"github.com/tfpool/tfpool/internal/backend"
 	"github.com/tfpool/tfpool/internal/forward"
 	"github.com/tfpool/tfpool/internal/key"
-	"github.com/tfpool/tfpool/internal/protocol"
 	"github.com/tfpool/tfpool/internal/sharing"
 	"github.com/tfpool/tfpool/internal/spans"
 	"github.com/tfpool/tfpool/pool"
@@ -118,7 +117,7 @@ func (a *acquisition) configure(ctx context.Context, b *backend.Backend) (sharea
 		a.unfit.Store(new(sharing.SideEffects))
 		return false, nil
 	}
-	done, err := a.limiters.await(ctx, a.call, protocol.Configure)
+	done, err := a.limiters.await(ctx, a.call, a.config.method)
 	if err != nil {
 		return false, err
 	}

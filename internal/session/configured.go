@@ -28,6 +28,9 @@ type configuredRoute struct {
 	refused error
 	// limiters are set, under choosing, by the first Configure. They stay when the session moves.
 	limiters limiters
+	// waiting counts the calls that wait for them, and stopped is set by the CLI's Stop.
+	waiting atomic.Int32
+	stopped atomic.Bool
 	// configuring is the last backend that was sent the session's Configure.
 	configuring atomic.Pointer[backend.Backend]
 
@@ -100,7 +103,7 @@ func (r *configuredRoute) send(c *call) outcome {
 	defer at.lease.End()
 	kind := c.method.Kind
 	var o outcome
-	if done, err := r.limiters.await(c.ctx, c, kind); err != nil {
+	if done, err := r.limiters.await(c.ctx, c, c.method); err != nil {
 		o.err = err
 	} else {
 		defer done()

@@ -90,6 +90,7 @@ func (w *walks) filesOfStuckBackends() (wanted []string) {
 		switch now := s.route.activity(); {
 		case time.Since(now.lastCall) < stuckAfter || time.Since(now.quietSince) < stuckAfter:
 			return nil
+		case now.onlyWaits: // for a limit, whose places the stuck calls may hold
 		case now.busy && now.at != nil:
 			busy = append(busy, now.at.lease.Process())
 		case now.busy && s.route.configuring.Load() != nil:

@@ -72,14 +72,14 @@ func (r *configuredRoute) releaseFormer() bool {
 type activity struct {
 	// at is nil if the session holds no backend.
 	at                   *assignment
-	busy                 bool
+	busy, onlyWaits      bool
 	lastCall, quietSince time.Time
 }
 
 func (r *configuredRoute) activity() activity {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	found := activity{at: r.current, busy: r.calls > 0, lastCall: r.lastCall, quietSince: r.quietSince}
+	found := activity{at: r.current, busy: r.calls > 0, onlyWaits: r.calls > 0 && r.calls == int(r.waiting.Load()), lastCall: r.lastCall, quietSince: r.quietSince}
 	if found.at != nil && found.at.released.Load() {
 		found.at = nil
 	}

@@ -3,6 +3,7 @@ package session
 import (
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/tfpool/tfpool/internal/backend"
@@ -42,19 +43,28 @@ func (r *configuredRoute) joinLimiters(config *configuration, in *key.Context) {
 
 // isLimited reports whether a call on a configured backend can reach the provider's API, and may wait.
 // An ephemeral resource would expire if its renewal waited, and a state store's lock must always be released.
-func isLimited(kind protocol.Kind) bool {
-	return slices.Contains([]protocol.Kind{protocol.Configure, protocol.Anytime, protocol.Read, protocol.Write, protocol.OpenEphemeral, protocol.Unknown}, kind)
+func isLimited(method *protocol.Method) bool {
+	if method.Kind == protocol.Anytime { // the others of this kind are about schemas and functions
+		return strings.HasPrefix(method.Name, "Upgrade") || method.Name == "MoveResourceState"
+	}
+	return slices.Contains([]protocol.Kind{protocol.Configure, protocol.Read, protocol.Write, protocol.OpenEphemeral, protocol.Unknown}, method.Kind)
 }
 
 // noticeable tells a wait from the time that it takes to find that there is none.
 const noticeable = 100 * time.Microsecond
 
-// await returns when the limits allow a call of some kind on behalf of c. Call done when that has returned.
-func (l limiters) await(ctx context.Context, c *call, kind protocol.Kind) (done func(), err error) {
-	if len(l) == 0 || !isLimited(kind) {
+// await returns when the limits allow a call of some method on behalf of c. Call done when that has returned.
+func (l limiters) await(ctx context.Context, c *call, method *protocol.Method) (done func(), err error) {
+	if len(l) == 0 || !isLimited(method) {
 		return func() {}, nil
 	}
-	began := time.Now()
+	// The CLI goes on through its graph after an interrupt, and each of those calls would wait its turn.
+	r, began := c.session.configured, time.Now()
+	if r.stopped.Load() {
+		return nil, errInterrupted
+	}
+	r.waiting.Add(1)
+	defer r.waiting.Add(-1)
 	done, err = quota.Wait(ctx, l...)
 	if took := time.Since(began); took > noticeable {
 		c.waited.Add(int64(took))

@@ -73,6 +73,7 @@ func (s *Session) route(c *call) (err error) {
 	case s.use.provider.Protocol.Method(c.method.Path) == nil:
 		return wrongProtocol(s.dialled)
 	case kind == protocol.Stop:
+		s.configured.stopped.Store(true)
 		s.run.stop(c, s.configured.currentLease())
 		return c.stream.SendMsg(forward.NewFrame(nil))
 	}

@@ -24,7 +24,7 @@ import (
 // format names the own store's directory, so that a store of another format is never read.
 const format = "store-v1"
 
-// maxLockWait is more than the slowest download takes. After it, a run downloads for itself.
+// maxLockWait is more than the slowest copy takes.
 const maxLockWait = 10 * time.Minute
 
 // Store is safe for use by many processes at once.
@@ -99,10 +99,8 @@ func Check(hasher *catalog.Hasher, dir string, id ID) *catalog.Package {
 }
 
 // Lock keeps other runs from adding packages of some providers, until unlock is called. A store
-// that cannot be locked is used all the same: a package may then be downloaded more than once.
+// that cannot be locked before ctx ends is used all the same: a package may then be downloaded more than once.
 func (s *Store) Lock(ctx context.Context, addresses []string) (unlock func()) {
-	ctx, cancel := context.WithTimeout(ctx, maxLockWait)
-	defer cancel()
 	var held []*os.File
 	for _, address := range slices.Compact(slices.Sorted(slices.Values(addresses))) { // one order, so no two runs wait for each other
 		dir := filepath.Join(s.dir, address)

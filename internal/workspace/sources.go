@@ -75,19 +75,41 @@ func impliedMirrors(c *caller.Caller) []string {
 	return mirrors
 }
 
-// Mirrored describes what the mirrors hold of one version, zipped or unpacked.
-func (s *Sources) Mirrored(address, version string) (found []string) {
-	archive := fmt.Sprintf("terraform-provider-%s_%s_%s.zip", filepath.Base(address), version, Platform)
+// Mirrored describes what the mirrors hold of a provider, zipped or unpacked. The CLI takes many spellings of
+// a host, a name and a version for the same, so this covers every host and version, in any letter case.
+func (s *Sources) Mirrored(address string) (found []string) {
+	_, name, _ := strings.Cut(address, "/")
 	for _, mirror := range s.Mirrors {
-		dir := s.here.Path(mirror + "/" + address)
-		if info, err := os.Stat(dir + "/" + archive); err == nil {
-			found = append(found, fmt.Sprint(dir, " ", info.Size(), info.ModTime().UnixNano()))
+		dirs := entriesOf(s.here.Path(mirror), "")
+		for part := range strings.SplitSeq(name+"/", "/") { // the namespace, the type, and then all
+			var inner []string
+			for _, dir := range dirs {
+				inner = append(inner, entriesOf(dir, part)...)
+			}
+			dirs = inner
 		}
-		if unpacked, err := filepath.EvalSymlinks(dir + "/" + version + "/" + Platform); err == nil {
-			found = append(found, unpacked)
+		for _, path := range dirs {
+			if info, err := os.Stat(path); err == nil && strings.EqualFold(filepath.Ext(path), ".zip") {
+				found = append(found, fmt.Sprint(path, " ", info.Size(), info.ModTime().UnixNano()))
+			}
+			for _, platform := range entriesOf(path, Platform) {
+				unpacked, _ := filepath.EvalSymlinks(platform)
+				found = append(found, unpacked)
+			}
 		}
 	}
 	return found
+}
+
+// entriesOf returns the paths in a directory that have a name, in any letter case. For "" it returns all.
+func entriesOf(dir, name string) (paths []string) {
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		if name == "" || strings.EqualFold(entry.Name(), name) {
+			paths = append(paths, filepath.Join(dir, entry.Name()))
+		}
+	}
+	return paths
 }
 
 // linksToMirror reports whether an installed provider is a link into a mirror that is

@@ -5,6 +5,8 @@ package control
 import (
 	"github.com/tfpool/tfpool/internal/app/settings"
 	"github.com/tfpool/tfpool/internal/ledger"
+	"github.com/tfpool/tfpool/internal/quota"
+	"github.com/tfpool/tfpool/internal/reattach"
 	"github.com/tfpool/tfpool/internal/server"
 	"github.com/tfpool/tfpool/internal/sharing"
 	"github.com/tfpool/tfpool/internal/store"
@@ -78,6 +80,8 @@ type ShareResponse struct {
 	Private []sharing.Referral
 	// Refusal, if set, says why the daemon serves none of them.
 	Refusal string
+	// Limits, with a Refusal, are those that the daemon's settings put on the run's providers. They hold all the same.
+	Limits map[reattach.Source]quota.Limits
 	// Leaving is set if the daemon is exiting because it was idle, or to be replaced. The caller should start another.
 	Leaving bool
 }

@@ -14,7 +14,10 @@ import (
 	"github.com/tfpool/tfpool/internal/app/control"
 	"github.com/tfpool/tfpool/internal/caller"
 	"github.com/tfpool/tfpool/internal/cli"
+	"github.com/tfpool/tfpool/internal/quota"
+	"github.com/tfpool/tfpool/internal/reattach"
 	"github.com/tfpool/tfpool/internal/server"
+	"github.com/tfpool/tfpool/internal/workspace"
 )
 
 const fallbacksListed = 10
@@ -65,7 +68,7 @@ func (d *daemon) share(w http.ResponseWriter, r *http.Request) {
 		response.Admission, response.Private, err = d.proxy.AdmitShared(r.Context(), pid, request.Prospect)
 	}
 	if err != nil {
-		response = control.ShareResponse{Refusal: err.Error(), Leaving: errors.Is(err, server.ErrStopping) && d.leaving.Load()}
+		response = control.ShareResponse{Refusal: err.Error(), Leaving: errors.Is(err, server.ErrStopping) && d.leaving.Load(), Limits: d.limitsOf(request.Prospect)}
 	}
 	if err != nil && !response.Leaving {
 		d.Log.Warn(control.NoDaemonMessage, "pid", pid, "reason", err)
@@ -74,6 +77,16 @@ func (d *daemon) share(w http.ResponseWriter, r *http.Request) {
 		d.noteFallback(pid, reason)
 	}
 	_ = json.NewEncoder(w).Encode(response)
+}
+
+func (d *daemon) limitsOf(prospect *workspace.Prospect) map[reattach.Source]quota.Limits {
+	limits := map[reattach.Source]quota.Limits{}
+	for _, candidate := range prospect.Providers {
+		if p := d.config.Profile(candidate.Source); p.MaxCalls > 0 || p.MaxCallsPerSecond > 0 {
+			limits[candidate.Source] = quota.Limits{Calls: p.MaxCalls, PerSecond: p.MaxCallsPerSecond}
+		}
+	}
+	return limits
 }
 
 // makeWay stops a daemon that a shim has started, so that the caller can start its own. It

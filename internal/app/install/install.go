@@ -80,6 +80,8 @@ func Prepare(ctx context.Context, request Request) (*Init, error) {
 	err := in.prepare(ctx)
 	if err != nil {
 		in.Entries, in.warnings, in.lock.chosen, in.Account.Saved = nil, nil, nil, nil
+	}
+	if err != nil && ctx.Err() == nil {
 		in.unlinkUnpinned()
 	}
 	return in, err
@@ -96,6 +98,8 @@ func (in *Init) prepare(ctx context.Context) (err error) {
 	}
 	if files, _ := in.dir.Files(".", workspace.ModuleExtensions(cli.OpenTofu)); len(files) == 0 {
 		return nil // there is nothing to install
+	} else if slices.ContainsFunc(files, in.mayHaveStateStore) {
+		return errStateStore
 	}
 	if in.program, err = in.identify(ctx); err != nil {
 		return err
@@ -182,7 +186,7 @@ func (in *Init) place(ctx context.Context, c *choice) error {
 	return nil
 }
 
-// unlinkUnpinned removes the packages that a plain init might unpack over, if that would reach other workspaces.
+// unlinkUnpinned gives the workspace a copy of each package that a plain init might unpack over, if that would reach other workspaces.
 func (in *Init) unlinkUnpinned() {
 	if in.dir.Caller == nil {
 		return
@@ -192,7 +196,9 @@ func (in *Init) unlinkUnpinned() {
 			return in.dir.PackagePath(locked) == dir && in.checkInstalled(locked) != nil
 		}
 		if info, err := os.Lstat(dir); err == nil && info.IsDir() && catalog.Linked(dir) && !slices.ContainsFunc(in.lock.entries, pins) {
-			_ = os.RemoveAll(dir) // the CLI reports what it cannot replace
+			if store.Place(dir, func(staged string) error { return os.CopyFS(staged, os.DirFS(dir)) }) != nil {
+				_ = os.RemoveAll(dir) // the CLI reports what it cannot replace
+			}
 		}
 	}
 }

@@ -54,7 +54,7 @@ func (in *Init) originKey(c *choice, asked []string, isLink bool) cache.Key {
 		hosts = nil
 	}
 	from := fmt.Appendf(nil, "origin %q %q %q %q %q %t %q %q %q", in.program.id, c.Address, c.Version, workspace.Platform, workspace.Union(asked),
-		isLink, hosts, in.sources.Rules, in.sources.Mirrored(c.Address, c.Version))
+		isLink, hosts, in.sources.Rules, in.sources.Mirrored(c.Address))
 	if strings.Contains(string(from), "://") { // a URL may hold a secret
 		return cache.LocalKey(from)
 	}
@@ -84,5 +84,5 @@ func (in *Init) isPublic(c *choice) bool {
 
 // hasMirror reports whether the package may come from anywhere but its registry.
 func (in *Init) hasMirror(c *choice) bool {
-	return len(in.sources.Mirrored(c.Address, c.Version)) > 0 || slices.Contains(in.sources.Rules, "network_mirror") || slices.Contains(in.sources.Rules, "oci_mirror")
+	return len(in.sources.Mirrored(c.Address)) > 0 || slices.Contains(in.sources.Rules, "network_mirror") || slices.Contains(in.sources.Rules, "oci_mirror")
 }

@@ -67,6 +67,9 @@ func (in *Init) take(c *choice, o origin, p *catalog.Package) (err error) {
 	switch {
 	case in.store.IsPluginCache():
 		if c.link = in.store.Path(c.id("")); o.Link != "" {
+			if parent, _ := filepath.EvalSymlinks(filepath.Dir(c.link)); parent == filepath.Dir(o.Link) {
+				return Curable{"the plugin cache is also a mirror, and the CLI may refuse to install a package over itself", "commit the lock file"}
+			}
 			err = in.store.AddLink(c.id(o.Hash), o.Link)
 		}
 	case o.Link != "":
@@ -77,6 +80,23 @@ func (in *Init) take(c *choice, o origin, p *catalog.Package) (err error) {
 	return err
 }
 
+// After these waits for another init, a run downloads for itself. The first is more than the slowest download
+// takes. The second is for a run that probably has nothing to download.
+const (
+	maxTurnWait          = 10 * time.Minute
+	maxTurnWaitWithStubs = 15 * time.Second
+)
+
+// takeTurn keeps other runs from fetching some providers, until unlock is called.
+func (in *Init) takeTurn(ctx context.Context, addresses []string, patience time.Duration) (unlock func()) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	defer time.AfterFunc(2*time.Second, func() {
+		in.tell("- Using tfpool's store: waiting for another init that is fetching the same provider\n")
+	}).Stop()
+	return in.store.Lock(ctx, addresses)
+}
+
 // fetchMissing has the CLI fetch the packages that the machine lacks, while other runs that want them wait.
 func (in *Init) fetchMissing(ctx context.Context, choices map[string]*choice) error {
 	missing := func() []string {
@@ -85,7 +105,7 @@ func (in *Init) fetchMissing(ctx context.Context, choices map[string]*choice) er
 	if len(missing()) == 0 {
 		return nil
 	}
-	defer in.store.Lock(ctx, missing())()
+	defer in.takeTurn(ctx, missing(), maxTurnWait)()
 	for _, address := range missing() {
 		if err := in.supply(choices[address]); err != nil {
 			return err

@@ -1,14 +1,18 @@
 package install
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/tfpool/tfpool/internal/cli"
 	"github.com/tfpool/tfpool/internal/ledger"
 	"github.com/tfpool/tfpool/internal/providerlog"
+	"github.com/tfpool/tfpool/internal/safefile"
 	"github.com/tfpool/tfpool/internal/workspace"
 )
 
@@ -26,9 +30,10 @@ func CureOf(reason error) string {
 }
 
 var (
-	errRefused   = errors.New("the CLI refuses the configuration, the lock file or a provider")
-	errNoModules = errors.New("the modules that the configuration calls are not installed")
-	errReadOnly  = Curable{"the lock file has to change, and -lockfile=readonly forbids that", "run init once without -lockfile=readonly, and commit the lock file"}
+	errRefused    = errors.New("the CLI refuses the configuration, the lock file or a provider")
+	errNoModules  = errors.New("the modules that the configuration calls are not installed")
+	errStateStore = Curable{Reason: "the state is in a provider's state store, so init starts that provider"}
+	errReadOnly   = Curable{"the lock file has to change, and -lockfile=readonly forbids that", "run init once without -lockfile=readonly, and commit the lock file"}
 )
 
 // Flags that the scratch runs get, and flags that have nothing to do with providers.
@@ -56,7 +61,7 @@ func checkCommand(cmd cli.Command, dir workspace.Dir) error {
 	case len(cmd.Operands) > 0, cmd.Switch("upgrade") && cmd.Flag("lockfile") == "readonly":
 		return errRefused
 	case recorded.StateStore != nil:
-		return Curable{Reason: "the state is in a provider's state store, so init starts that provider"}
+		return errStateStore
 	case providerlog.Wanted(dir.Env):
 		return Curable{"the run wants the CLI's log", ledger.CureOfLog}
 	}
@@ -80,4 +85,12 @@ func (in *Init) flagsOf(names ...string) (args []string) {
 func isWellFormed(e workspace.LockEntry) bool {
 	_, err := workspace.Meets(e.Version, e.Version)
 	return err == nil && displayName(e.Address) != "" && strings.Count(e.Address, "/") == 2
+}
+
+var stateStoreBlock = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\bstate_store("\s*:|\s+"?\w+"?\s*\{)`) })
+
+// mayHaveStateStore is for the first init, which has no record of one yet.
+func (in *Init) mayHaveStateStore(file string) bool {
+	text, _ := safefile.Read(file, workspace.MaxModuleFileSize)
+	return bytes.Contains(text, []byte("state_store")) && stateStoreBlock().Match(text)
 }

@@ -32,7 +32,8 @@ type choice struct {
 // chooseVersions has the CLI choose a version of each provider that the configuration needs.
 func (in *Init) chooseVersions(ctx context.Context) (map[string]*choice, error) {
 	_, noManifest := os.Stat(in.dir.DataPath("modules/modules.json"))
-	if in.mayGetModules() && (noManifest != nil || in.Command.Switch("upgrade")) && in.guessRequirements().CallsModules() {
+	// With no manifest, a missed module only fails the next step. With one, that would read modules that -upgrade replaces.
+	if in.mayGetModules() && (noManifest == nil && in.Command.Switch("upgrade") || noManifest != nil && in.guessRequirements().CallsModules()) {
 		if err := in.getModules(ctx); err != nil {
 			return nil, err
 		}
@@ -63,7 +64,11 @@ func (in *Init) askForVersions(ctx context.Context) (map[string]*choice, error) 
 	// If the CLI chooses a version that has no stub, it downloads that. So runs take turns, unless one has just asked the same.
 	var progress io.Writer
 	if uncertain := in.notAskedLately(unpinned, named); len(uncertain) > 0 {
-		unlock := in.store.Lock(ctx, uncertain)
+		patience := maxTurnWait
+		if !slices.ContainsFunc(uncertain, func(address string) bool { return len(in.chosenBefore(address)) == 0 }) {
+			patience = maxTurnWaitWithStubs
+		}
+		unlock := in.takeTurn(ctx, uncertain, patience)
 		defer unlock()
 		if progress = in.downloadProgress(); len(in.notAskedLately(uncertain, named)) == 0 {
 			unlock()

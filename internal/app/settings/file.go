@@ -22,11 +22,21 @@ import (
 // MaxFileSize is the largest settings file.
 const MaxFileSize = 256 << 10
 
+// ErrLimitsLost is in the error of a file that may set a provider's limits. A plain run would go over them.
+var ErrLimitsLost = errors.New("the file sets limits, so no run goes on without it")
+
 func (s *Settings) loadFile() error {
 	source, err := safefile.Read(s.file, MaxFileSize)
 	if err != nil {
 		return fmt.Errorf("settings file: %w: check --config or %s", err, Variable("config"))
 	}
+	if err = s.parseFile(source); err != nil && bytes.Contains(bytes.ReplaceAll(source, []byte("_"), []byte("-")), []byte("max-calls")) {
+		return fmt.Errorf("%w; %w", err, ErrLimitsLost)
+	}
+	return err
+}
+
+func (s *Settings) parseFile(source []byte) error {
 	if !utf8.Valid(source) || bytes.IndexByte(source, 0) >= 0 {
 		return fmt.Errorf("%s: not UTF-8 text: save it as UTF-8", s.file)
 	}

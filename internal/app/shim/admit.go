@@ -1,6 +1,7 @@
 package shim
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -85,7 +86,13 @@ func Admit(config *settings.Settings, cliPath string, args []string) (admission 
 	}
 	if admission.NoDaemon = err != nil || shared.Refusal != ""; admission.NoDaemon {
 		for _, candidate := range prospect.Providers {
-			request.Referrals = append(request.Referrals, sharing.Referral{Candidate: candidate})
+			referral := sharing.Referral{Candidate: candidate}
+			if limits, limited := shared.Limits[candidate.Source]; limited {
+				p := config.Profile(candidate.Source)
+				p.MaxCalls, p.MaxCallsPerSecond = cmp.Or(p.MaxCalls, limits.Calls), cmp.Or(p.MaxCallsPerSecond, limits.PerSecond)
+				referral.Profile = p
+			}
+			request.Referrals = append(request.Referrals, referral)
 		}
 	}
 	mayRunInit := prospect.Wrapper || prospect.RunsInitByPath

@@ -93,6 +93,17 @@ func prepareInit(config *settings.Settings, badSettings error, cliPath, trail st
 		ctx, stop = signal.NotifyContext(ctx, heeded...)
 	}
 	defer stop()
+	if len(notIgnored(syscall.SIGHUP)) > 0 {
+		var stopHangUps context.CancelFunc
+		interrupted := ctx
+		ctx, stopHangUps = signal.NotifyContext(ctx, syscall.SIGHUP)
+		defer func() { // the CLI dies of this one, and so does the shim once its scratch directory is gone
+			hungUp := ctx.Err() != nil && interrupted.Err() == nil
+			if stopHangUps(); hungUp {
+				dieOf(syscall.SIGHUP)
+			}
+		}()
+	}
 	in, err := install.Prepare(ctx, install.Request{
 		CLI: cliPath, Command: cmd, Caller: self, Forbidden: forbidden,
 		Cache: config.Cache(), CacheDir: config.Proxy.CacheDir, MaxStore: config.MaxStore, Advice: ledger.Settings{File: config.File()},

@@ -44,7 +44,7 @@ func Run(config *settings.Settings, badSettings error, name string, args []strin
 		if err = badSettings; err == nil {
 			admission, err = Admit(config, cliPath, args)
 		}
-		if _, noRoom := errors.AsType[errNoRoom](err); noRoom {
+		if _, noRoom := errors.AsType[errNoRoom](err); noRoom || errors.Is(err, settings.ErrLimitsLost) {
 			return err
 		} else if err != nil {
 			if !logWarning(config, control.FallbackMessage, err) && badSettings == nil {

@@ -107,9 +107,13 @@ func ExitAs(ended *os.ProcessState) {
 	if !status.Signaled() {
 		os.Exit(ended.ExitCode())
 	}
-	signal.Reset(status.Signal())
-	if self, err := os.FindProcess(os.Getpid()); err == nil && self.Signal(status.Signal()) == nil {
+	dieOf(status.Signal())
+}
+
+func dieOf(fatal syscall.Signal) {
+	signal.Reset(fatal)
+	if self, err := os.FindProcess(os.Getpid()); err == nil && self.Signal(fatal) == nil {
 		time.Sleep(time.Second) // another thread may take the signal
 	}
-	os.Exit(128 + int(status.Signal()))
+	os.Exit(128 + int(fatal))
 }
