@@ -12,6 +12,7 @@ import (
 
 	"github.com/tfpool/tfpool/e2e/internal/rig"
 	"github.com/tfpool/tfpool/e2e/internal/tools"
+	"github.com/tfpool/tfpool/proxy"
 )
 
 // limited returns a workspace that goes through the shim, with some lines in one provider's settings.
@@ -138,7 +139,9 @@ func TestAnInterruptedPlanDoesNotWaitForItsRemainingCalls(t *testing.T) {
 	// At this rate, the plan would outlast the limit on a command's time.
 	d := l.Serve(l.settings(`provider "tfpool/test" { max-calls-per-second = 0.01 }`))
 	job := plain.Shimmed(d).Go("plan")
-	l.Await("the provider is configured", func() bool { return len(d.Configured()) > 0 })
+	l.Await("the provider is configured", func() bool {
+		return slices.ContainsFunc(d.Status().Backends, func(b proxy.BackendStatus) bool { return b.Configured })
+	})
 	job.Signal(syscall.SIGINT)
 	job.Fail("Interrupt received")
 }
