@@ -62,11 +62,11 @@ func (p initPair) publishLarge(name, version string) {
 
 // require takes pairs of a type and its constraints, which may be "".
 func (p initPair) require(pairs ...string) string {
-	text := "terraform {\n  required_providers {\n"
+	var entries []byte
 	for pair := range slices.Chunk(pairs, 2) {
-		text += strings.Replace(fmt.Sprintf("    %s = { source = \"%s/tfpool/%[1]s\", version = %[3]q }\n", pair[0], p.host, pair[1]), `, version = ""`, "", 1)
+		entries = fmt.Appendf(entries, "    %s = { source = \"%s/tfpool/%[1]s\", version = %[3]q }\n", pair[0], p.host, pair[1])
 	}
-	return text + "  }\n}\n"
+	return "terraform {\n  required_providers {\n" + strings.ReplaceAll(string(entries), `, version = ""`, "") + "  }\n}\n"
 }
 
 // checkout returns the pair in new directories that hold files.
@@ -129,7 +129,7 @@ var installing = regexp.MustCompile(`(?m)` + strings.Join([]string{
 
 // besidesInstalling returns the words of an init's output, sorted, since the CLI takes providers in no fixed order.
 func besidesInstalling(w rig.Workspace, result rig.Result) string {
-	text := result.Stderr
+	text := []byte(result.Stderr)
 	for line := range strings.Lines(result.Stdout) {
 		var message struct {
 			Text       string `json:"@message"`
@@ -141,9 +141,9 @@ func besidesInstalling(w rig.Workspace, result rig.Result) string {
 				line += message.Diagnostic.Detail + "\n\n"
 			}
 		}
-		text += line
+		text = append(text, line...)
 	}
-	words := strings.Fields(installing.ReplaceAllString(strings.ReplaceAll(text, w.Dir, ""), ""))
+	words := strings.Fields(installing.ReplaceAllString(strings.ReplaceAll(string(text), w.Dir, ""), ""))
 	return strings.Join(slices.Sorted(slices.Values(words)), " ")
 }
 

@@ -29,12 +29,12 @@ module "service%[1]d" {
 
 // modular returns a workspace of some multiple of 50 resources.
 func modular(moto rig.Moto, resources int) rig.Files {
-	root := rig.Require(tools.AWS6) + moto.Provider(region)
+	root := []byte(rig.Require(tools.AWS6) + moto.Provider(region))
 	for i := range resources / 50 {
-		root += fmt.Sprintf(stack, i)
+		root = fmt.Appendf(root, stack, i)
 	}
 	return rig.Files{
-		"main.tf":                 root,
+		"main.tf":                 string(root),
 		"modules/network/main.tf": network + `output "vpc" { value = aws_vpc.main.id }`,
 		"modules/service/main.tf": service,
 	}

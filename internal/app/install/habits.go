@@ -85,9 +85,9 @@ func (in *Init) installsWithNoSource(ctx context.Context, locked workspace.LockE
 }
 
 func requiring(addresses ...string) string {
-	text := "terraform {\n  required_providers {\n"
+	var entries []byte
 	for _, address := range addresses {
-		text += fmt.Sprintf("    %s = { source = %q }\n", filepath.Base(address), address)
+		entries = fmt.Appendf(entries, "    %s = { source = %q }\n", filepath.Base(address), address)
 	}
-	return text + "  }\n}\n"
+	return fmt.Sprintf("terraform {\n  required_providers {\n%s  }\n}\n", entries)
 }
