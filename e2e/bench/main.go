@@ -27,15 +27,27 @@ var (
 type workload struct {
 	name string
 	run  func(*bench)
+	// setUp stands under the titles of the workload's rows in the chart.
+	setUp string
 }
 
 var workloads = []workload{
-	{"plan", plans}, {"apply", applies}, {"no-profile", noProfile}, {"aliases", aliases}, {"init", inits},
-	{"provider-terraform", providerTerraform}, {"atlantis", atlantis}, {"ci", ci}, {"terragrunt", terragrunt},
-	{"upjet-aws", upjet}, {"upjet-null", upjetTiny}, {"fleet", fleet},
-	{"modular", modularJob}, {"google", google}, {"azurerm", azure}, {"relaying", relaying}, {"limits", limits},
-	{"large-variables", variables.measure}, {"large-files", namedFiles.measure}, {"large-blocks", resourceBlocks.measure},
-	{"large-modules", modules.measure}, {"large-state", remoteState.measure}, {"large-pull", pulledState.measure},
+	{name: "plan", run: plans}, {name: "apply", run: applies}, {name: "no-profile", run: noProfile}, {name: "aliases", run: aliases},
+	{"init", inits, "one VPC, AWS from a registry"},
+	{"provider-terraform", providerTerraform, "one VPC, warm daemon"},
+	{"atlantis", atlantis, "one VPC, lock file, plugin cache, warm daemon"},
+	{"ci", ci, "one VPC, restored caches, no daemon"},
+	{"terragrunt", terragrunt, "AWS, lock files, plugin cache, warm daemon"},
+	{"upjet-aws", upjet, "one VPC, warm daemon"},
+	{"upjet-null", upjetTiny, "one resource, warm daemon"},
+	{"fleet", fleet, "AWS, one resource for each block"},
+	{"modular", modularJob, "lock file, plugin cache, warm daemon"},
+	{"google", google, "lock file, unpacked mirror, warm daemon"},
+	{"azurerm", azure, "lock file, unpacked mirror, warm daemon"},
+	{name: "relaying", run: relaying}, {name: "limits", run: limits},
+	{name: "large-variables", run: variables.measure}, {name: "large-files", run: namedFiles.measure},
+	{name: "large-blocks", run: resourceBlocks.measure}, {name: "large-modules", run: modules.measure},
+	{name: "large-state", run: remoteState.measure}, {name: "large-pull", run: pulledState.measure},
 }
 
 func main() {
@@ -62,6 +74,9 @@ func main() {
 			var found results
 			ok := inScope(t, func(t rig.T) { w.run(newBench(t, shared, &found)) })
 			fmt.Printf("\n## %s, in %s\n%s", w.name, time.Since(began).Round(time.Second), found.tables())
+			for _, r := range found.headlines {
+				r.setUp = w.setUp
+			}
 			all.add(found)
 			if !ok {
 				failed = append(failed, w.name)

@@ -16,8 +16,8 @@ type results struct {
 
 // row is what one way needed for one job.
 type row struct {
-	title, name string
-	times       []time.Duration
+	title, name, setUp string
+	times              []time.Duration
 	// cpu is the sum over times.
 	cpu  time.Duration
 	peak memory
