@@ -15,7 +15,7 @@ import (
 // That is how one account covers both the daemon and the run's own proxy. Only tfpool sets it.
 const JournalVariable = "TFPOOL_JOURNAL"
 
-// MaxJournalSize is what one run may append. It has room for about 400,000 calls.
+// MaxJournalSize is what one run may append. It has room for about 400,000 calls, and fewer of those that wait for a limit.
 const MaxJournalSize = 64 << 20
 
 // Call is one call from the CLI. It holds names, and no value.

@@ -86,11 +86,8 @@ func (u *Use) Done(step Work, took time.Duration, typical bool) {
 func (u *Use) Waited(took time.Duration) {
 	u.mu.Lock()
 	u.waits, u.waited = u.waits+1, u.waited+took
-	due := u.waits < 100 || u.waits%100 == 0 // each entry has the whole account
 	u.mu.Unlock()
-	if due {
-		u.run.journal.WriteAccount(u.run.id, u.run.total)
-	}
+	u.run.journal.WriteAccount(u.run.id, u.run.total)
 }
 
 func (u *Use) account() Account {
