@@ -127,7 +127,7 @@ func settingsFile(lab *rig.Lab, settings string) string {
 provider "tfpool/test" {
   portable          = true
   caches-no-reads   = true
-  ignored-variables = ["GOGC"]
+  ignored-variables = ["GOGC", "TF_VAR_*"] # one names the journal, whose every change would make a new key
 }`)
 	return file
 }
