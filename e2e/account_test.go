@@ -90,7 +90,7 @@ func TestAnAvoidableCostHasACureThatWorks(t *testing.T) {
 
 func TestAJobWithNoDaemonGetsItsAccount(t *testing.T) {
 	t.Parallel()
-	for _, cli := range clis {
+	for _, cli := range oneOf(t, clis) {
 		t.Run(cli.String(), func(t *testing.T) {
 			l := newLab(t)
 			d, file := l.OnDemand(), l.NewDir("job")+"/account"

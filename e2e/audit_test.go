@@ -30,7 +30,7 @@ func (l lab) pasted(report string) string {
 
 func TestWithTheAuditsBlockOpenStackIsSharedAndSeesANewLoginAtOnce(t *testing.T) {
 	t.Parallel()
-	for _, cli := range clis {
+	for _, cli := range oneOf(t, clis) {
 		t.Run(cli.String(), func(t *testing.T) {
 			l := newLab(t, tools.OpenStack)
 			url, d := l.startMock(&openStackMock{}), l.OnDemand()

@@ -52,7 +52,7 @@ func TestAWarmedCacheServesARunElsewhereWithNewCredentials(t *testing.T) {
 	// Only what is not tied to this machine travels in an image.
 	image := l.NewDir("image")
 	l.Start(exec.Command("sh", "-ec", `cp -r "$0"/. "$1"; rm "$1"/*/local-*`, l.Home+"/.cache/tfpool", image)).Succeed()
-	for _, cli := range clis {
+	for _, cli := range oneOf(t, clis) {
 		w := l.NewWorkspace(l.Tool(cli), l.offlineAWS(tools.AWS4, rig.DummyKeys, `default_tags { tags = { unit = "`+cli.String()+`" } }`))
 		initialised(w, l.OnDemand())
 		w = w.With("TFPOOL_CACHE_DIR="+image, "HOME="+l.NewDir("home"), "AWS_SESSION_TOKEN=new", "CI_JOB_ID=7")
@@ -196,7 +196,7 @@ func TestRecycleRemovesOnlyItsOwnFiles(t *testing.T) {
 // has an empty cache, so the real provider answers.
 func TestAWSAcceptsAnyValueOfItsUnvalidatedAttributes(t *testing.T) {
 	t.Parallel()
-	for _, provider := range []tools.Tool{tools.AWS4, tools.AWS6} {
+	for _, provider := range sample([]tools.Tool{tools.AWS4, tools.AWS6}, 0) {
 		t.Run(provider.String(), func(t *testing.T) {
 			l := newLab(t, provider)
 			w := l.NewWorkspace(l.Tool(tools.Terraform), nil).Shimmed(l.OnDemand()).With("TFPOOL_SHARE=none")

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -14,15 +15,8 @@ import (
 
 func TestTwentyDirectoriesUseOneBackend(t *testing.T) {
 	t.Parallel()
-	for name, planAll := range map[string]func([]rig.Workspace){
-		"at once": func(workspaces []rig.Workspace) { atOnce(workspaces, "plan") },
-		"in turn": func(workspaces []rig.Workspace) {
-			for _, w := range workspaces {
-				w.Must("plan")
-			}
-		},
-	} {
-		t.Run(name, func(t *testing.T) {
+	for _, together := range sample([]int{20, 1}, 0) {
+		t.Run(fmt.Sprint(together, " at once"), func(t *testing.T) {
 			l := newLab(t, tools.AWS6)
 			config := rig.Require(tools.AWS6) + l.StartMoto().Provider("us-west-1", rig.DummyKeys) + rig.VPC
 			d := l.Serve(l.Provider(tools.AWS6))
@@ -31,7 +25,9 @@ func TestTwentyDirectoriesUseOneBackend(t *testing.T) {
 				w := l.NewWorkspace(l.Tool(tools.Terraform), rig.Files{"main.tf": config})
 				workspaces = append(workspaces, w.Through(d).With(fmt.Sprint("TF_VAR_index=", i)))
 			}
-			planAll(workspaces)
+			for wave := range slices.Chunk(workspaces, together) {
+				atOnce(wave, "plan")
+			}
 
 			same(t, "configured backends", len(d.Configured()), 1)
 			status := d.Status()

@@ -17,7 +17,7 @@ import (
 func TestGitHubPlansDoNotWaitForEachOther(t *testing.T) {
 	t.Parallel()
 	const plans = 8
-	for _, cli := range clis {
+	for _, cli := range oneOf(t, clis) {
 		t.Run(cli.String(), func(t *testing.T) {
 			l := newLab(t, tools.GitHub)
 			var held atomic.Int32

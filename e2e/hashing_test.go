@@ -14,7 +14,7 @@ func TestCommandsThatOnlyHashGiveThePlainResultsAndKeepTheLockFilesCheck(t *test
 		"output -json", "providers", "state list", "workspace list", "workspace new b", "workspace select default", "workspace delete b",
 		"taint test_thing.a", "untaint test_thing.a", "state mv test_thing.a test_thing.b", "state rm test_thing.b", "force-unlock -force 1",
 	}
-	for _, cli := range clis {
+	for _, cli := range oneOf(t, clis) {
 		t.Run(cli.String(), func(t *testing.T) {
 			l := newLab(t)
 			d, config := l.OnDemand(), thing("test_thing", "a", "")+`output "a" { value = test_thing.a.name }`

@@ -58,7 +58,7 @@ resource "test_thing" "last" {
 
 func onEachCLIAndProfile(t *testing.T, test func(l lab, cli tools.Tool, settings string)) {
 	t.Parallel()
-	for _, cli := range clis {
+	for _, cli := range oneOf(t, clis) {
 		for profile, settings := range testProfiles {
 			t.Run(fmt.Sprint(cli, " ", profile), func(t *testing.T) { test(newLab(t), cli, settings) })
 		}
@@ -117,7 +117,7 @@ func TestAProviderThatDiesBetweenTwoCallsFailsTheRunAsWithThePlainCLI(t *testing
 
 func TestATestWithAliasesKeepsItsLocks(t *testing.T) {
 	t.Parallel()
-	for _, cli := range []tools.Tool{tools.Terraform, tools.OpenTofu} {
+	for _, cli := range oneOf(t, newerCLIs) {
 		t.Run(cli.String(), func(t *testing.T) {
 			p := newLab(t).pairThroughShim(cli, "", `
 provider "test" {

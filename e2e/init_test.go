@@ -47,8 +47,8 @@ func TestInitGivesThePlainResultsFromEverySource(t *testing.T) {
 	onInitCLIs(t, initCLIs, func(t *testing.T, index int, cli string) {
 		t.Parallel()
 		for i := range 2 * len(sources) {
-			// The sample has each source with and without a cache, and each CLI at least once.
-			if source, withCache := sources[i/2], i%2 == 1; *wholeMatrix || i%len(initCLIs) == index {
+			// The sample has each CLI once, and each source at least once.
+			if source, withCache := sources[i%len(sources)], i%2 == 1; *wholeMatrix || i == index {
 				t.Run(fmt.Sprint(source, ", plugin cache ", withCache), func(t *testing.T) { withEveryLockFile(newLab(t).newInitPair(cli, source, withCache), withCache) })
 			}
 		}

@@ -100,7 +100,7 @@ output "user" { value = data.kubernetes_config_map_v1.me.data.user }`)
 
 func TestAnApplyMayAddAContextToItsOwnKubeconfig(t *testing.T) {
 	server := newLab(t).startAPIServer()
-	for i, cli := range clis {
+	for i, cli := range oneOf(t, clis) {
 		t.Run(cli.String(), func(t *testing.T) {
 			l, name := newLab(t, tools.Kubernetes), fmt.Sprint("made-", i)
 			l.writeKubeconfig(fmt.Sprintf("server: %q, insecure-skip-tls-verify: true", server.url), "token: dummy")

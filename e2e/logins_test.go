@@ -99,7 +99,7 @@ func (o *openStackMock) takeWrites() (projects []string) {
 
 func TestReadsAndWritesGoToTheProjectThatCloudsYAMLNamesNow(t *testing.T) {
 	t.Parallel()
-	for _, cli := range clis {
+	for _, cli := range oneOf(t, clis) {
 		t.Run(cli.String(), func(t *testing.T) {
 			l, cloud := newLab(t, tools.OpenStack), &openStackMock{}
 			url := l.startMock(cloud)

@@ -2,59 +2,49 @@ package e2e
 
 import (
 	"encoding/json"
-	"errors"
 	"flag"
 	"fmt"
 	"log"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime/debug"
-	"slices"
+	"regexp"
 	"strconv"
 	"strings"
 	"sync"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/tfpool/tfpool/e2e/internal/report"
 	"github.com/tfpool/tfpool/e2e/internal/rig"
 	"github.com/tfpool/tfpool/e2e/internal/tools"
+	"github.com/tfpool/tfpool/internal/cache"
+	"github.com/tfpool/tfpool/internal/catalog"
 )
 
 var programs rig.Programs
 
-var wholeMatrix = flag.Bool("matrix", false, "run every case of the tests that otherwise run a sample")
-
-// sample returns all cases for the whole matrix, and otherwise those at some positions.
-func sample[C any](cases []C, positions ...int) (chosen []C) {
-	if *wholeMatrix {
-		return cases
-	}
-	for _, i := range positions {
-		chosen = append(chosen, cases[i])
-	}
-	return chosen
-}
+var raced = flag.String("raced", "", "a regular expression for the tests whose tfpool has the race detector")
 
 func TestMain(m *testing.M) {
 	// Each test runs several real programs, so more at once would exhaust the memory of a machine with many cores.
 	if err := flag.Set("test.parallel", "4"); err != nil {
 		log.Fatal(err)
 	}
-	info, _ := debug.ReadBuildInfo()
-	race := slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+	flag.Parse()
 	os.Exit(rig.Isolate(func(dir string) error {
-		built, err := rig.Build(dir, race)
-		return errors.Join(err, built.BuildFirstRelease(), tools.Install(tools.ForTests))
+		var steps errgroup.Group
+		steps.Go(func() error { _, err := rig.Build(dir, *raced != ""); return err })
+		steps.Go(rig.Programs{Dir: dir}.BuildFirstRelease)
+		steps.Go(func() error { return tools.Install(tools.ForTests) })
+		return steps.Wait()
 	}, func(dir string) int {
-		programs = rig.Programs{Dir: dir, Race: race}
+		programs = rig.Programs{Dir: dir}
 		return m.Run()
 	}))
 }
-
-var clis = []tools.Tool{tools.Terraform157, tools.Terraform, tools.OpenTofu}
 
 // portableTest gives the test provider a profile like the AWS provider's.
 const portableTest = `
@@ -75,7 +65,28 @@ func newLab(t *testing.T, providers ...tools.Tool) lab {
 	t.Helper()
 	t.Parallel()
 	// The plain CLI spends much of a small run on making certificates for its providers, and both spend much on collecting garbage.
-	return lab{rig.NewLab(t, programs, providers...).With("TF_DISABLE_PLUGIN_TLS=1", "GOGC=400"), t}
+	l := lab{rig.NewLab(t, programs, providers...).With("TF_DISABLE_PLUGIN_TLS=1", "GOGC=400"), t}
+	l.Race = *raced != "" && regexp.MustCompile(*raced).MatchString(t.Name())
+	for _, provider := range providers {
+		l.rememberHash(provider)
+	}
+	return l
+}
+
+// hashes holds a function for each real provider, which makes a cache with its package's hash and nothing else.
+var hashes sync.Map
+
+// rememberHash spares each test the seconds that it takes to hash a real provider. The tests of hashing use the test provider.
+func (l lab) rememberHash(provider tools.Tool) {
+	l.Helper()
+	dir, installed := filepath.Join(programs.Dir, "hash-"+provider.String()), filepath.Dir(l.Tool(provider))
+	stored, _ := hashes.LoadOrStore(dir, sync.OnceValue(func() error {
+		_, err := catalog.NewHasher(cache.Open(dir)).Verify(installed, nil)
+		return err
+	}))
+	hash, _ := stored.(func() error)
+	l.Check(hash())
+	l.Start(exec.Command("sh", "-ec", `mkdir -p "$1"; cp -r "$0"/. "$1"`, dir, l.Home+"/.cache/tfpool")).Succeed()
 }
 
 // withUsualMemory is for a test that depends on how much memory the programs take.

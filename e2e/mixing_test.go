@@ -19,7 +19,7 @@ var regions = []string{"us-west-1", "eu-west-1"}
 
 func TestTenAppliesKeepTheirRegions(t *testing.T) {
 	t.Parallel()
-	for _, share := range []string{"reads", "all"} {
+	for _, share := range sample([]string{"reads", "all"}, 1) {
 		t.Run(share, func(t *testing.T) {
 			l := newLab(t, tools.AWS4)
 			moto, d := l.StartMoto(), l.Serve(l.Provider(tools.AWS4), "--share="+share)
@@ -240,7 +240,7 @@ func TestABackendWhoseFilesChangedAfterConfigureIsLentToNobodyElse(t *testing.T)
 // The second resource's path is not known before the plan walk, so its session has to move to the caller's directory.
 func TestAnotherProvidersCredentialsMayChangeDuringARun(t *testing.T) {
 	t.Parallel()
-	for _, cli := range clis {
+	for _, cli := range oneOf(t, clis) {
 		t.Run(cli.String(), func(t *testing.T) {
 			l := newLab(t, tools.Null)
 			gate := l.newGate()

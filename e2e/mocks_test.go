@@ -14,7 +14,7 @@ import (
 // fails, so does the clean-up, and the other providers' real resources stay.
 func TestATestWithAMockedProviderPassesAndCleansUp(t *testing.T) {
 	t.Parallel()
-	for _, cli := range []tools.Tool{tools.Terraform, tools.OpenTofu} {
+	for _, cli := range oneOf(t, newerCLIs) {
 		for _, blocks := range []int{1, 2} {
 			t.Run(fmt.Sprintf("%v with %d blocks", cli, blocks), func(t *testing.T) {
 				l := newLab(t, tools.Random, tools.Local)

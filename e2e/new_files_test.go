@@ -12,7 +12,7 @@ func TestANewFileWithABareNameLandsInTheCallersDirectory(t *testing.T) {
 		{"from a read", portableTest, `data "test_process" "p" { output_file = "receipt" }`, []string{"plan"}},
 		{"from a shared write", `share = "all"` + portableTest, thing("test_thing", "a", "file = \"receipt\"\nvalue = \"output\""), []string{"apply", "-auto-approve"}},
 	}
-	for _, cli := range clis {
+	for _, cli := range oneOf(t, clis) {
 		for _, c := range cases {
 			t.Run(cli.String()+" "+c.name, func(t *testing.T) {
 				first := newLab(t).pairThroughShim(cli, c.settings, c.config)

@@ -41,7 +41,7 @@ func TestAppliesRecordEverythingWhateverBecomesOfTheDaemon(t *testing.T) {
 		"replaced by another build": func(l lab, d *rig.Daemon) {
 			kill(l, d.Pid())
 			other := *l.Lab
-			other.Race = !other.Race && programs.Race
+			other.Race = false
 			other.ServeIn(d.Dir, "--share=none")
 		},
 	} {
@@ -222,9 +222,9 @@ func TestAWriteInAnOwnProxyRetiresTheReadersEvenOfALaterDaemon(t *testing.T) {
 	same(t, "after", observe(reader).CachedFile, "old new")
 }
 
-func TestTwoHundredAliasesFinishUnderACapOfEightInAnOwnProxy(t *testing.T) {
+func TestManyAliasesFinishUnderACapOfEightInAnOwnProxy(t *testing.T) {
 	l := newLoadLab(t)
-	config, want := chain(200)
+	config, want := chain(sized(24, 200))
 	w := l.installed(tools.Terraform, config).Shimmed(l.Serve("--max-backends=8"))
 	job, most := w.Go("apply", "-auto-approve"), 0
 	for ; job.Running(); time.Sleep(100 * time.Millisecond) {

@@ -86,7 +86,7 @@ func TestResultsEqualThePlainCLIs(t *testing.T) {
 	for _, cli := range clis {
 		routes = append(routes, route{cli, 5, false}, route{cli, 6, false})
 	}
-	for _, r := range sample(routes, 0, 3, 5, 6) {
+	for _, r := range sample(routes, 0, 5) {
 		t.Run(fmt.Sprintf("%v, protocol %d, no shim %t", r.cli, r.protocol, r.noShim), func(t *testing.T) {
 			l, cli, settings := newLab(t), r.cli, ""
 			if r.protocol == 6 { // so that both shared and private backends are compared
@@ -224,7 +224,7 @@ func restAPI(t *testing.T) string {
 func TestRealProvidersEqualThePlainCLIs(t *testing.T) {
 	t.Parallel()
 	providers := []tools.Tool{tools.RestAPI, tools.Random, tools.Time, tools.TLS, tools.Null}
-	for _, cli := range sample(clis, 0, 2) {
+	for _, cli := range sample(clis, 2) {
 		t.Run(cli.String(), func(t *testing.T) {
 			l := newLab(t, providers...)
 			d := l.OnDemand()

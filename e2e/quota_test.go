@@ -26,7 +26,7 @@ func (l lab) limited(cli tools.Tool, d *rig.Daemon, provider tools.Tool, lines, 
 
 func TestOneProviderIsHeldToItsLimitAndTheOtherIsNot(t *testing.T) {
 	t.Parallel()
-	for _, cli := range clis {
+	for _, cli := range oneOf(t, clis) {
 		t.Run(cli.String(), func(t *testing.T) {
 			l := newLab(t, tools.RestAPI, tools.HTTP)
 			strict := l.StartAPI(&rig.API{Quota: 3, Gather: 3, Latency: 30 * time.Millisecond})

@@ -51,7 +51,7 @@ func (l lab) httpBackend() string {
 
 func TestATypeOnlyInARemoteStateSurvivesTrimming(t *testing.T) {
 	t.Parallel()
-	for _, cli := range clis {
+	for _, cli := range oneOf(t, clis) {
 		t.Run(cli.String(), func(t *testing.T) {
 			l := newLab(t)
 			d := l.OnDemand()

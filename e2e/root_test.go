@@ -62,18 +62,18 @@ func TestAnImageLosesNoStateOnSIGTERM(t *testing.T) {
 	tfpoolImage := newLab(t).release("..") + "/" + releaseName + ".oci.tar"
 	upjets := "ENV TERRAFORM_PROVIDER_SOURCE=tfpool/test TERRAFORM_NATIVE_PROVIDER_PATH=/terraform/provider-mirror/registry.terraform.io/tfpool/test/6.0.0/linux_" +
 		runtime.GOARCH + "/terraform-provider-test_v6.0.0"
-	for recipe, test := range map[string]struct {
-		controller, env, abandon, label string
-		providers, warmed               bool
+	for _, test := range sample([]struct {
+		recipe, controller, env, abandon, label string
+		providers, warmed                       bool
 	}{
-		"upjet.Dockerfile":              {"provider", upjets, "1", "slow", false, true},
-		"provider-terraform.Dockerfile": {"crossplane-terraform-provider", "", "", "partial", true, true},
-		"atlantis.Dockerfile":           {"docker-entrypoint.sh", "", "1", "slow", false, false},
-		"terraform-exec.Dockerfile":     {"tf-runner", `ENTRYPOINT ["tf-runner"]`, "", "partial", true, true},
-	} {
-		t.Run(recipe, func(t *testing.T) {
+		{"upjet.Dockerfile", "provider", upjets, "1", "slow", false, true},
+		{"provider-terraform.Dockerfile", "crossplane-terraform-provider", "", "", "partial", true, true},
+		{"atlantis.Dockerfile", "docker-entrypoint.sh", "", "1", "slow", false, false},
+		{"terraform-exec.Dockerfile", "tf-runner", `ENTRYPOINT ["tf-runner"]`, "", "partial", true, true},
+	}, 0) {
+		t.Run(test.recipe, func(t *testing.T) {
 			l := newLab(t)
-			built, gate := l.buildImage(recipe, test.controller, test.env, tfpoolImage, test.providers), gate{l, l.Temp + "/gate"}
+			built, gate := l.buildImage(test.recipe, test.controller, test.env, tfpoolImage, test.providers), gate{l, l.Temp + "/gate"}
 			same(t, "the image's user", built.User, "65532")
 			same(t, "the cache has more than a protocol version", built.sharedEntries(l) > 2, test.warmed)
 			var dirs []string
@@ -89,7 +89,7 @@ func TestAnImageLosesNoStateOnSIGTERM(t *testing.T) {
 			l.build(l.Temp, "chown -R 2000:2000 .")
 
 			env := []string{"ABANDON=" + test.abandon, "TFPOOL_STRICT=1"}
-			if recipe == "atlantis.Dockerfile" { // its Helm chart replaces PATH
+			if test.recipe == "atlantis.Dockerfile" { // its Helm chart replaces PATH
 				var values struct{ ExtraPath string }
 				l.Check(yaml.Unmarshal([]byte(l.Read("../deploy/atlantis-values.yaml")), &values))
 				env = append(env, "PATH="+values.ExtraPath+":/plugins:/usr/local/bin:/usr/bin:/bin")

@@ -18,7 +18,7 @@ func forEachRouteToASchema(t *testing.T, test func(pair)) {
 		},
 		"vouched for": func(l lab, cli tools.Tool) pair { return l.pairThroughShim(cli, `provider "tfpool/test" {}`, "\n") },
 	}
-	for _, cli := range clis {
+	for _, cli := range oneOf(t, clis) {
 		for name, route := range routes {
 			t.Run(fmt.Sprint(cli, " ", name), func(t *testing.T) { test(route(newLab(t), cli)) })
 		}

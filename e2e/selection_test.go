@@ -82,7 +82,7 @@ func TestProvidersAreFoundWhereTheCLIFindsThem(t *testing.T) {
 
 func TestTheShimRefusesWhatThePlainCLIRefuses(t *testing.T) {
 	t.Parallel()
-	for _, cli := range clis {
+	for _, cli := range oneOf(t, clis) {
 		t.Run(cli.String(), func(t *testing.T) {
 			l := newLab(t)
 			d := l.OnDemand()

@@ -35,7 +35,7 @@ func shell(w rig.Workspace, script string) *rig.Job {
 
 func TestTheShimIsInvisible(t *testing.T) {
 	t.Parallel()
-	for _, cli := range clis {
+	for _, cli := range oneOf(t, clis) {
 		t.Run(cli.String(), func(t *testing.T) {
 			l := newLab(t)
 			d := l.OnDemand()

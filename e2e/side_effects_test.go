@@ -6,7 +6,6 @@ import (
 	"testing"
 
 	"github.com/tfpool/tfpool/e2e/internal/rig"
-	"github.com/tfpool/tfpool/e2e/internal/tools"
 )
 
 func TestAnEphemeralResourceWhoseOpeningCrashesIsOpenedOnce(t *testing.T) {
@@ -14,7 +13,7 @@ func TestAnEphemeralResourceWhoseOpeningCrashesIsOpenedOnce(t *testing.T) {
 	opening := func(more string) string {
 		return fmt.Sprintf("ephemeral \"test_token\" \"t\" { script = \"note ${path.cwd}/opened x%s\" }\nlocals { token = ephemeral.test_token.t.value }", more)
 	}
-	for _, cli := range []tools.Tool{tools.Terraform, tools.OpenTofu} {
+	for _, cli := range oneOf(t, newerCLIs) {
 		t.Run(cli.String(), func(t *testing.T) {
 			p := newLab(t).pairThroughShim(cli, portableTest, opening(""))
 			p.run(0, "plan") // warms whatever may be kept
@@ -40,7 +39,7 @@ provider "tfpool/test" {
 		"for a path":         {"test_thing", `file = "./written"`},
 		"for a private type": {"test_old_thing", ""},
 	}
-	for _, cli := range clis {
+	for _, cli := range oneOf(t, clis) {
 		for reason, mover := range reasons {
 			t.Run(cli.String()+" "+reason, func(t *testing.T) {
 				l := newLab(t)
@@ -82,7 +81,7 @@ func mostWritersIn(journal string) (most int) {
 // The program may have been a credential helper, whose answer no key holds.
 func TestABackendThatRanAProgramIsNotLentAgain(t *testing.T) {
 	t.Parallel()
-	for _, cli := range clis {
+	for _, cli := range oneOf(t, clis) {
 		t.Run(cli.String(), func(t *testing.T) {
 			p := newLab(t).pairThroughShim(cli, portableTest, reporting("", ""))
 			lentAgain := func(w rig.Workspace, providerLabel, script string) bool {

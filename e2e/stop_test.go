@@ -79,7 +79,7 @@ func TestAnEntrypointThatRunsOutOfTimeLetsItsCLIsSaveTheirState(t *testing.T) {
 	gate, d := l.newGate(), l.OnDemand()
 	w := l.installed(tools.Terraform157, tenCreates(gate)).Shimmed(d)
 	shim := w.CLI
-	w.CLI = programs.Tfpool()
+	w.CLI = l.Programs.Tfpool()
 	job := w.Go("serve", "--drain-timeout=1s", "--", "sh", "-c", `"$0" apply -auto-approve 2>&1 | cat & until test -e exit; do sleep 0.05; done`, shim)
 	gate.await(10)
 	w.Put(rig.Files{"exit": "now"})

@@ -48,13 +48,12 @@ func programIn(w rig.Workspace) string { return packageOf(w) + "/terraform-provi
 
 func TestParallelInitsOnAColdCacheDownloadOnce(t *testing.T) {
 	t.Parallel()
-	for cli, withCache := range map[string]bool{"terraform": true, "tofu": true, "terraform, with no plugin cache": false} {
-		t.Run(cli, func(t *testing.T) {
-			tool := tools.Terraform157
-			if cli == "tofu" {
-				tool = tools.OpenTofu
-			}
-			p, files, lock := withLargePackage(newLoadLab(t), tool, withCache)
+	for _, c := range sample([]struct {
+		cli       tools.Tool
+		withCache bool
+	}{{tools.Terraform157, true}, {tools.OpenTofu, true}, {tools.Terraform157, false}}, 0) {
+		t.Run(fmt.Sprint(c.cli, ", plugin cache ", c.withCache), func(t *testing.T) {
+			p, files, lock := withLargePackage(newLoadLab(t), c.cli, c.withCache)
 			var workers sync.WaitGroup
 			for worker := range 8 {
 				workers.Go(func() {
@@ -130,7 +129,7 @@ func TestWorkspacesAndTheStoreDoNotReachEachOtherUnnoticed(t *testing.T) {
 
 func TestAnInitThatIsKilledAtAnyMomentLeavesNothingHalfDone(t *testing.T) {
 	t.Parallel()
-	for _, withCache := range []bool{false, true} {
+	for _, withCache := range sample([]bool{false, true}, 1) {
 		t.Run(fmt.Sprint("plugin cache ", withCache), func(t *testing.T) {
 			p, files, lock := withLargePackage(newLoadLab(t), tools.Terraform157, withCache)
 			fresh := func() rig.Workspace {
@@ -141,11 +140,11 @@ func TestAnInitThatIsKilledAtAnyMomentLeavesNothingHalfDone(t *testing.T) {
 				return w
 			}
 			whole, moments := fresh().Must("init").Elapsed, rand.New(rand.NewPCG(1, 1))
-			const kills = 5
+			kills := sized(3, 5)
 			for i := range kills {
 				w := fresh()
 				job := w.Go("init")
-				time.Sleep(time.Duration((float64(i) + moments.Float64()) / kills * float64(whole)))
+				time.Sleep(time.Duration((float64(i) + moments.Float64()) / float64(kills) * float64(whole)))
 				job.Kill()
 				if left := textOrNone(w, lockFile); left != lock && left != "(no such file)" {
 					t.Errorf("a lock file was left that holds:\n%s", left)

@@ -113,7 +113,7 @@ func TestTelemetrySettingsThatAreNotUnderstoodCostOnlyAWarning(t *testing.T) {
 		before, _ := collector.Received()
 		w := l.workspace(&rig.Daemon{}, reporting("", "")).With(collector.Endpoint, variable)
 		cli := w.CLI
-		w.CLI = programs.Tfpool()
+		w.CLI = l.Programs.Tfpool()
 		result := w.Must("serve", "--dir", l.NewDir("d"), testProviderFlag(6), "--", "sh", "-ec", `env; unset OTEL_TRACES_EXPORTER; "$0" plan`, cli)
 		contains(t, result.Stdout, variable)
 		same(t, variable+": a warning", strings.Contains(result.Stderr, "is not known"), warns)

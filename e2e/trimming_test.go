@@ -24,7 +24,7 @@ func TestTypesOnlyInTheStateSurviveTrimming(t *testing.T) {
 		"in a local backend":   {backend: `backend "local" { path = "states/main.json" }`, env: []string{"TF_DATA_DIR=data dir"}},
 		"in a workspace_dir":   {backend: `backend "local" { workspace_dir = "spaces" }`, workspace: "staging"},
 	} {
-		for _, cli := range clis {
+		for _, cli := range sample(clis, len(name)%len(clis)) {
 			t.Run(fmt.Sprint(name, " ", cli), func(t *testing.T) {
 				l := newLab(t)
 				d := l.servePortable()
@@ -89,7 +89,7 @@ terraform {
 
 func TestNoEverydayCommandLineCostsTheTrimming(t *testing.T) {
 	t.Parallel()
-	for _, cli := range clis {
+	for _, cli := range oneOf(t, clis) {
 		t.Run(cli.String(), func(t *testing.T) {
 			l := newLab(t)
 			d := l.servePortable()

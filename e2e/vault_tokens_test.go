@@ -79,7 +79,7 @@ func (l lab) checkSecretOutlivesTokens(w rig.Workspace, loseToken func(command .
 
 func TestARevokedVaultTokenLosesNoSecret(t *testing.T) {
 	t.Parallel()
-	for _, cli := range clis {
+	for _, cli := range oneOf(t, clis) {
 		t.Run(cli.String(), func(t *testing.T) {
 			l := newLab(t, tools.Vault)
 			vault, d := vaultAdmin{l, l.startVault()}, l.OnDemand()
@@ -98,7 +98,7 @@ func TestARevokedVaultTokenLosesNoSecret(t *testing.T) {
 
 func TestAnExpiredVaultLoginLosesNoSecret(t *testing.T) {
 	t.Parallel()
-	for _, cli := range clis {
+	for _, cli := range oneOf(t, clis) {
 		t.Run(cli.String(), func(t *testing.T) {
 			l := newLab(t, tools.Vault)
 			vault := vaultAdmin{l, l.startVault()}

@@ -8,7 +8,6 @@ import (
 	"testing"
 
 	"github.com/tfpool/tfpool/e2e/internal/rig"
-	"github.com/tfpool/tfpool/e2e/internal/tools"
 )
 
 func TestAReadAfterAWriteInOneApplySeesTheWrite(t *testing.T) {
@@ -26,7 +25,7 @@ data "test_process" "after" {
   depends_on  = [test_thing.a]
 }
 output "after" { value = jsondecode(data.test_process.after.report).CachedFile }`
-	for _, cli := range clis {
+	for _, cli := range oneOf(t, clis) {
 		for profile, settings := range testProfiles {
 			t.Run(fmt.Sprint(cli, " ", profile), func(t *testing.T) {
 				p := newLab(t).pairThroughShim(cli, settings, config)
@@ -54,7 +53,7 @@ func TestAWalkFreesItsPortLockAndDeviceSession(t *testing.T) {
 	}
 	// With an unknown label, the plan walk's block differs from the apply walk's.
 	labels := map[string]string{"known": `"mine"`, "unknown at plan time": "terraform_data.label.output"}
-	for _, cli := range clis {
+	for _, cli := range oneOf(t, clis) {
 		for block, label := range labels {
 			t.Run(fmt.Sprint(cli, " ", block), func(t *testing.T) {
 				l := newLab(t)
@@ -109,7 +108,7 @@ func TestTheProcessesOfATestsWalksDoNotPileUp(t *testing.T) {
 		fmt.Fprintf(&file, "run \"number_%d\" {\n  variables {\n    value = \"%[1]d\"\n  }\n}\n", i)
 	}
 	config := `variable "value" {}` + "\n" + thing("test_thing", "a", "value = var.value\nscript = \"census ${path.cwd}/alive\"")
-	for _, cli := range []tools.Tool{tools.Terraform, tools.OpenTofu} {
+	for _, cli := range oneOf(t, newerCLIs) {
 		t.Run(cli.String(), func(t *testing.T) {
 			p := newLab(t).pairThroughShim(cli, "", config)
 			p.put(rig.Files{"main.tftest.hcl": file.String()})
@@ -154,7 +153,7 @@ provider "test" {
 		after = "test_thing." + name
 	}
 	config += strings.Join(things, "")
-	for _, cli := range clis {
+	for _, cli := range oneOf(t, clis) {
 		for profile, settings := range testProfiles {
 			t.Run(fmt.Sprint(cli, " ", profile), func(t *testing.T) {
 				p := newLab(t).pairThroughShim(cli, settings, config)

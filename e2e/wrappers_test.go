@@ -65,13 +65,6 @@ func buildIn(w rig.Workspace) string {
 	return strings.TrimPrefix(w.Output("build"), "BUILD=")
 }
 
-func onEachCLI(t *testing.T, test func(l lab, cli tools.Tool)) {
-	t.Parallel()
-	for _, cli := range clis {
-		t.Run(cli.String(), func(t *testing.T) { test(newLab(t), cli) })
-	}
-}
-
 func TestAPrereleaseWhosePinIsDroppedIsRefused(t *testing.T) {
 	onEachCLI(t, func(l lab, cli tools.Tool) {
 		w := l.published(cli, "7.0.0-beta1")

@@ -6,6 +6,9 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
 )
 
 // TestSource is the test provider's address. Version N.0.0 of it speaks protocol N.
@@ -18,19 +21,18 @@ type Programs struct {
 	Race bool
 }
 
-// Build compiles the programs into dir.
+// Build compiles the programs into dir. With race, it also makes the tfpool that Programs.Race chooses.
 func Build(dir string, race bool) (Programs, error) {
 	p := Programs{Dir: dir}
 	provider := filepath.Join(dir, "testprovider")
-	for _, args := range [][]string{{p.Tfpool(), "cmd/tfpool"}, {provider, "e2e/testprovider"}} {
-		if err := GoBuild(args[0], args[1], false); err != nil {
-			return p, err
-		}
+	var builds errgroup.Group
+	builds.Go(func() error { return GoBuild(p.Tfpool(), "cmd/tfpool", false) })
+	builds.Go(func() error { return GoBuild(provider, "e2e/testprovider", false) })
+	if race {
+		builds.Go(func() error { return GoBuild(Programs{Dir: dir, Race: true}.Tfpool(), "cmd/tfpool", true) })
 	}
-	if p.Race = race; race {
-		if err := GoBuild(p.Tfpool(), "cmd/tfpool", true); err != nil {
-			return p, err
-		}
+	if err := builds.Wait(); err != nil {
+		return p, err
 	}
 	for _, host := range []string{"registry.terraform.io", "registry.opentofu.org"} {
 		for _, protocol := range []int{5, 6} {
@@ -48,9 +50,10 @@ func Build(dir string, race bool) (Programs, error) {
 
 // GoBuild compiles one of this module's commands: as a release is, or with the race detector.
 func GoBuild(output, dir string, race bool) error {
-	build := exec.Command("go", "build", "-race", "-o", output, "github.com/tfpool/tfpool/"+dir)
-	if !race {
-		build.Args[2], build.Env = "-trimpath", append(os.Environ(), "CGO_ENABLED=0")
+	build := exec.Command("go", "build", "-trimpath", "-ldflags=-s -w", "-o", output, "github.com/tfpool/tfpool/"+dir)
+	build.Env = append(os.Environ(), "CGO_ENABLED=0")
+	if race {
+		build.Args, build.Env = slices.Insert(build.Args, 2, "-race"), append(build.Env, "CGO_ENABLED=1")
 	}
 	if text, err := build.CombinedOutput(); err != nil {
 		return fmt.Errorf("go build: %w\n%s", err, text)
@@ -88,7 +91,7 @@ func (p Programs) FirstRelease() string { return filepath.Join(p.Dir, "first-rel
 // BuildFirstRelease does nothing in a checkout that lacks the history.
 func (p Programs) BuildFirstRelease() error {
 	const script = `cd "$(dirname "$(go env GOMOD)")"; git cat-file -e "$0" 2>/dev/null || exit 0
-mkdir "$1.src"; git archive "$0" | tar -x -C "$1.src"; cd "$1.src"; CGO_ENABLED=0 go build -trimpath -o "$1" ./cmd/tfpool`
+mkdir -p "$1.src"; git archive "$0" | tar -x -C "$1.src"; cd "$1.src"; CGO_ENABLED=0 go build -trimpath -ldflags="-s -w" -o "$1" ./cmd/tfpool`
 	if output, err := exec.Command("sh", "-ec", script, firstRelease, p.FirstRelease()).CombinedOutput(); err != nil {
 		return fmt.Errorf("building %s: %w: %s", firstRelease, err, output)
 	}
