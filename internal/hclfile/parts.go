@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"regexp"
+	"runtime"
 	"slices"
 
 	"github.com/hashicorp/hcl/v2"
@@ -11,6 +12,10 @@ import (
 
 // partSize is the least that ParseInParts takes at once.
 const partSize = 64 << 10
+
+// largePart is the size from which a part is followed by a collection. Parsing one can take 300 times its size,
+// and Go would let the garbage of the next files grow to twice that.
+const largePart = 2 * partSize
 
 // ParseInParts is Parse for a few whole blocks at a time, so that memory grows with the largest
 // block and not with the file. JSON is one part, which holds only the types of block in wanted.
@@ -32,6 +37,9 @@ func parseInParts(name string, source []byte, least int, visit func(hcl.Body) er
 		}
 		if err == nil {
 			err = visit(body)
+		}
+		if end > largePart {
+			runtime.GC()
 		}
 		if err != nil || end == len(source) {
 			return err
