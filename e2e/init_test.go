@@ -44,10 +44,10 @@ func onInitCLIs(t *testing.T, usual []tools.Tool, test func(t *testing.T, index 
 }
 
 func TestInitGivesThePlainResultsFromEverySource(t *testing.T) {
-	onInitCLIs(t, initCLIs, func(t *testing.T, index int, cli string) {
+	onInitCLIs(t, []tools.Tool{tools.Terraform13, tools.Terraform157, tools.Terraform19, tools.OpenTofu19, tools.Terraform}, func(t *testing.T, index int, cli string) {
 		t.Parallel()
 		for i := range 2 * len(sources) {
-			// The sample has each CLI once, and each source at least once.
+			// The sample has each source once, each with another CLI.
 			if source, withCache := sources[i%len(sources)], i%2 == 1; *wholeMatrix || i == index {
 				t.Run(fmt.Sprint(source, ", plugin cache ", withCache), func(t *testing.T) { withEveryLockFile(newLab(t).newInitPair(cli, source, withCache), withCache) })
 			}

@@ -35,7 +35,7 @@ resource "test_thing" "a%[1]d" {
 func TestTwoRunsOfManyAliasesFinishUnderACapOfEight(t *testing.T) {
 	l := newLoadLab(t)
 	d := l.servePortable("--max-backends=8")
-	config, want := chain(sized(24, 100))
+	config, want := chain(either(24, 100))
 	workspaces := []rig.Workspace{l.reattached(d, config), l.reattached(d, config)}
 	var jobs []*rig.Job
 	for _, w := range workspaces {
@@ -157,5 +157,5 @@ func TestRotatingTokensDoNotPushOutABusyKey(t *testing.T) {
 	same(t, "backend", observe(w).Pid, regular)
 }
 
-func TestAShortSoak(t *testing.T)  { load.Soak(newLoadLab(t).Lab, sized(100, 200), 256<<20, t.Output()) }
-func TestAShortChaos(t *testing.T) { load.Chaos(newLab(t).Lab, 40, 1, t.Output()) }
+func TestAShortSoak(t *testing.T)  { load.Soak(newLoadLab(t).Lab, 200, 256<<20, t.Output()) }
+func TestAShortChaos(t *testing.T) { load.Chaos(newLab(t).Lab, either(20, 40), 1, t.Output()) }

@@ -11,7 +11,6 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -20,8 +19,6 @@ import (
 	"github.com/tfpool/tfpool/e2e/internal/report"
 	"github.com/tfpool/tfpool/e2e/internal/rig"
 	"github.com/tfpool/tfpool/e2e/internal/tools"
-	"github.com/tfpool/tfpool/internal/cache"
-	"github.com/tfpool/tfpool/internal/catalog"
 )
 
 var programs rig.Programs
@@ -71,22 +68,6 @@ func newLab(t *testing.T, providers ...tools.Tool) lab {
 		l.rememberHash(provider)
 	}
 	return l
-}
-
-// hashes holds a function for each real provider, which makes a cache with its package's hash and nothing else.
-var hashes sync.Map
-
-// rememberHash spares each test the seconds that it takes to hash a real provider. The tests of hashing use the test provider.
-func (l lab) rememberHash(provider tools.Tool) {
-	l.Helper()
-	dir, installed := filepath.Join(programs.Dir, "hash-"+provider.String()), filepath.Dir(l.Tool(provider))
-	stored, _ := hashes.LoadOrStore(dir, sync.OnceValue(func() error {
-		_, err := catalog.NewHasher(cache.Open(dir)).Verify(installed, nil)
-		return err
-	}))
-	hash, _ := stored.(func() error)
-	l.Check(hash())
-	l.Start(exec.Command("sh", "-ec", `mkdir -p "$1"; cp -r "$0"/. "$1"`, dir, l.Home+"/.cache/tfpool")).Succeed()
 }
 
 // withUsualMemory is for a test that depends on how much memory the programs take.
@@ -251,22 +232,17 @@ func (l lab) installed(cli tools.Tool, config string) rig.Workspace {
 		return w
 	}
 	// For any other configuration init leaves the same, so each CLI runs it once.
-	initialised, _ := templates.LoadOrStore(cli.String(), sync.OnceValue(func() string {
+	template := fixture("template-"+cli.String(), func(dir string) {
 		first := w
-		first.Dir = filepath.Join(programs.Dir, "template-"+cli.String())
+		first.Dir = dir
 		first.Put(rig.Files{"versions.tf": rig.RequireTest(6)})
 		first.Must("init")
 		l.Check(os.Remove(first.Path("versions.tf")))
-		return first.Dir
-	}))
-	template, _ := initialised.(func() string)
-	l.Check(os.CopyFS(w.Dir, os.DirFS(template())))
+	})
+	l.Check(os.CopyFS(w.Dir, os.DirFS(template)))
 	w.Put(rig.Files{"main.tf": config})
 	return w
 }
-
-// templates holds a function for each CLI, which returns a directory with what its init leaves.
-var templates sync.Map
 
 // portable returns the variable that gives a self-started daemon the portable profile.
 func (l lab) portable() string {

@@ -33,13 +33,16 @@ func oneOf[C any](t *testing.T, cases []C) []C {
 	return sample(cases, int(crc32.ChecksumIEEE([]byte(t.Name()))%uint32(len(cases))))
 }
 
-// sized returns the size of a load.
-func sized(usual, inWholeMatrix int) int {
+// either chooses between a cheap size or program, and the costly one that the whole matrix has in its place.
+func either[V any](usual, inWholeMatrix V) V {
 	if *wholeMatrix {
 		return inWholeMatrix
 	}
 	return usual
 }
+
+// aws is for the tests that hold for any version. Version 6 takes seconds for each hash, schema and validation.
+func aws() tools.Tool { return either(tools.AWS4, tools.AWS6) }
 
 func onEachCLI(t *testing.T, test func(l lab, cli tools.Tool)) {
 	t.Parallel()

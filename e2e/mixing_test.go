@@ -95,9 +95,9 @@ func TestThePoolDoesNotMix(t *testing.T) {
 }
 
 func TestAliasesKeepTheirOwnSettings(t *testing.T) {
-	l := newLab(t, tools.AWS6)
-	moto, d := l.StartMoto(), l.Serve(l.Provider(tools.AWS6))
-	files := rig.Files{"versions.tf": rig.Require(tools.AWS6)}
+	l := newLab(t, aws())
+	moto, d := l.StartMoto(), l.Serve(l.Provider(aws()))
+	files := rig.Files{"versions.tf": rig.Require(aws())}
 	for i, region := range regions {
 		files[region+".tf"] = moto.Provider(region, rig.DummyKeys, fmt.Sprintf(`alias = "a%d"`, i)) + fmt.Sprintf(`
 resource "aws_vpc" "a%d" {
@@ -119,12 +119,15 @@ output "a%[1]d" { value = aws_vpc.a%[1]d.id }
 func TestEqualBlocksWithOtherIdentitiesStayApart(t *testing.T) {
 	l := newLab(t, tools.AWS4).withUsualMemory()
 	moto, d := l.StartMoto(), l.Serve(l.Provider(tools.AWS4))
+	empty := initialised(l.NewWorkspace(l.Tool(tools.Terraform157), rig.Files{"main.tf": rig.Require(tools.AWS4)}), d)
 	workspace := func(arguments ...string) rig.Workspace {
 		block := strings.Replace(moto.Provider("", arguments...), `region                  = ""`, "", 1)
 		config := rig.Require(tools.AWS4) + block + `
 data "aws_region" "here" {}
 output "region" { value = data.aws_region.here.name }`
-		return initialised(l.NewWorkspace(l.Tool(tools.Terraform157), rig.Files{"main.tf": config}), d)
+		w := cloneOf(empty)
+		w.Put(rig.Files{"main.tf": config})
+		return w
 	}
 	credentials := func(region string) string {
 		return "[default]\naws_access_key_id = test\naws_secret_access_key = test\nregion = " + region + "\n"

@@ -224,7 +224,7 @@ func TestAWriteInAnOwnProxyRetiresTheReadersEvenOfALaterDaemon(t *testing.T) {
 
 func TestManyAliasesFinishUnderACapOfEightInAnOwnProxy(t *testing.T) {
 	l := newLoadLab(t)
-	config, want := chain(sized(24, 200))
+	config, want := chain(either(24, 200))
 	w := l.installed(tools.Terraform, config).Shimmed(l.Serve("--max-backends=8"))
 	job, most := w.Go("apply", "-auto-approve"), 0
 	for ; job.Running(); time.Sleep(100 * time.Millisecond) {

@@ -269,10 +269,10 @@ resource "tls_private_key" "k" { algorithm = "ED25519" }`})
 }
 
 func TestTheAWSProviderEqualsThePlainCLI(t *testing.T) {
-	l := newLab(t, tools.AWS6)
+	l := newLab(t, aws())
 	d := l.OnDemand()
 	plain := l.NewWorkspace(l.Tool(tools.Terraform), rig.Files{
-		"main.tf": rig.Require(tools.AWS6) + l.StartMoto().Provider("us-west-1", rig.DummyKeys) + rig.VPC,
+		"main.tf": rig.Require(aws()) + l.StartMoto().Provider("us-west-1", rig.DummyKeys) + rig.VPC,
 		"gone.tf": "resource \"aws_internet_gateway\" \"gone\" {}\ndata \"aws_availability_zones\" \"gone\" {}",
 	})
 	pooled := plain.Shimmed(d)
@@ -282,8 +282,10 @@ func TestTheAWSProviderEqualsThePlainCLI(t *testing.T) {
 resource "aws_subnet" "new" {
   vpc_id     = aws_vpc.main.id
   cidr_block = "10.0.1.0/24"
-}
-output "account" { value = provider::aws::arn_parse(aws_vpc.main.arn).account_id }`})
+}`})
+	if aws().Version != tools.AWS4.Version {
+		plain.Put(rig.Files{"function.tf": `output "account" { value = provider::aws::arn_parse(aws_vpc.main.arn).account_id }`})
+	}
 
 	pooled.Must("plan", "-out=pooled")
 	plain.Must("plan", "-out=plain")

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"regexp"
@@ -36,7 +37,6 @@ func awsByDefaultFiles(l lab) (string, []string) {
 }
 
 var builtinCases = map[string]builtinCase{
-	"aws": {[]tools.Tool{tools.AWS6}, awsByDefaultFiles},
 	"azuread": {[]tools.Tool{tools.AzureAD}, func(l lab) (string, []string) {
 		token := "e30." + base64.RawURLEncoding.EncodeToString([]byte(`{"oid": "dummy", "tid": "dummy"}`)) + ".dummy"
 		server := httptest.NewTLSServer(answering(`{"name": "mock", "resourceManager": "https://HOST", "microsoftGraphResourceId": "https://HOST",
@@ -88,7 +88,9 @@ resource "tls_private_key" "a" { algorithm = "ED25519" }`, nil
 
 func TestEachBuiltInProfileThatSharesHoldsAllThatItsProviderReads(t *testing.T) {
 	t.Parallel()
-	for name, c := range builtinCases {
+	cases := maps.Clone(builtinCases)
+	cases["aws"] = builtinCase{[]tools.Tool{aws()}, awsByDefaultFiles} // its version depends on a flag
+	for name, c := range cases {
 		t.Run(name, func(t *testing.T) {
 			l := newLab(t, c.providers...)
 			config, env := c.setUp(l)

@@ -28,11 +28,16 @@ func (l lab) build(dir, script string, args ...string) {
 }
 
 // release builds the release of a checkout for this machine.
-func (l lab) release(checkout string) (dist string) {
+func (l lab) release(checkout, dist string) string {
 	l.Helper()
-	dist = l.NewDir("dist")
 	l.build(checkout, `DIST=$1 ARCHES=$2 VERSION=v0.0.1 deploy/release.sh`, dist, runtime.GOARCH)
 	return dist
+}
+
+// thisRelease returns the directory with this checkout's release.
+func (l lab) thisRelease() string {
+	l.Helper()
+	return fixture("release", func(dist string) { l.release("..", dist) })
 }
 
 // repository copies the working tree into a new repository with a tag.
@@ -60,8 +65,8 @@ func (l lab) doesItsMainJob(program string) {
 
 func TestTheReleaseIsStaticReproducibleAndWorks(t *testing.T) {
 	l := newLab(t)
-	dist := l.release("..")
-	same(t, "checksums from another checkout", l.Read(l.release(l.repository())+"/SHA256SUMS"), l.Read(dist+"/SHA256SUMS"))
+	dist := l.release(l.repository(), l.NewDir("dist"))
+	same(t, "checksums from another checkout", l.Read(dist+"/SHA256SUMS"), l.Read(l.thisRelease()+"/SHA256SUMS"))
 	l.build(dist, `sha256sum -c SHA256SUMS; tar -xf "$1.tar.gz"`, releaseName)
 	program, err := elf.Open(dist + "/tfpool")
 	l.Check(err)

@@ -59,7 +59,7 @@ func TestAnotherUserIsRefused(t *testing.T) {
 
 func TestAnImageLosesNoStateOnSIGTERM(t *testing.T) {
 	needsRoot(t)
-	tfpoolImage := newLab(t).release("..") + "/" + releaseName + ".oci.tar"
+	tfpoolImage := newLab(t).thisRelease() + "/" + releaseName + ".oci.tar"
 	upjets := "ENV TERRAFORM_PROVIDER_SOURCE=tfpool/test TERRAFORM_NATIVE_PROVIDER_PATH=/terraform/provider-mirror/registry.terraform.io/tfpool/test/6.0.0/linux_" +
 		runtime.GOARCH + "/terraform-provider-test_v6.0.0"
 	for _, test := range sample([]struct {

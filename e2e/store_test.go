@@ -140,7 +140,7 @@ func TestAnInitThatIsKilledAtAnyMomentLeavesNothingHalfDone(t *testing.T) {
 				return w
 			}
 			whole, moments := fresh().Must("init").Elapsed, rand.New(rand.NewPCG(1, 1))
-			kills := sized(3, 5)
+			kills := either(3, 5)
 			for i := range kills {
 				w := fresh()
 				job := w.Go("init")
