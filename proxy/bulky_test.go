@@ -8,13 +8,13 @@ import (
 
 	"google.golang.org/grpc/codes"
 
-	"github.com/tfpool/tfpool/internal/forward"
+	"github.com/tfpool/tfpool/internal/transport"
 	"github.com/tfpool/tfpool/proxy"
 )
 
 func TestTheLargestMessagePassesAndOneByteMoreDoesNot(t *testing.T) {
 	c := serve(t, 5, proxy.Config{}).configured(nil)
-	request := make([]byte, forward.MaxMessageSize+1)
+	request := make([]byte, transport.MaxMessageSize+1)
 	if a := c.call("ReadResource", request[1:]); len(a.Messages) != 1 || !bytes.Equal(a.Messages[0], request[1:]) {
 		t.Errorf("256 MiB did not come back: %v %s", a.Code, a.Error)
 	}

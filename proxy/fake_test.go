@@ -19,7 +19,7 @@ import (
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
-	"github.com/tfpool/tfpool/internal/forward"
+	"github.com/tfpool/tfpool/internal/transport/transporttest"
 )
 
 // serveFake makes the test binary a provider that echoes, which no real one can
@@ -34,7 +34,7 @@ func serveFake() {
 		log.Fatal(err)
 	}
 	fmt.Printf("1|%s|unix|%s|grpc|\n", os.Args[0][len(os.Args[0])-1:], socket)
-	log.Fatal(grpc.NewServer(forward.ServerOptions(echo)...).Serve(listener))
+	log.Fatal(transporttest.NewServer(echo).Serve(listener))
 }
 
 var schemaCalls, configureCalls atomic.Int32
@@ -65,14 +65,13 @@ func echo(stream grpc.ServerStream) error {
 
 	var received [][]byte
 	for {
-		var frame forward.Frame
-		if err := stream.RecvMsg(&frame); errors.Is(err, io.EOF) {
+		var message []byte
+		if err := stream.RecvMsg(&message); errors.Is(err, io.EOF) {
 			break
 		} else if err != nil {
 			return err
 		}
-		received = append(received, frame.Bytes())
-		frame.Free()
+		received = append(received, message)
 	}
 	reply := bytes.Join(received, nil)
 	if len(md.Get("reply-bin")) > 0 {
@@ -83,7 +82,7 @@ func echo(stream grpc.ServerStream) error {
 		copies = 1
 	}
 	for range copies {
-		if err := stream.SendMsg(forward.NewFrame(reply)); err != nil {
+		if err := stream.SendMsg(reply); err != nil {
 			return err
 		}
 	}

@@ -1,9 +1,12 @@
 package proxy_test
 
 import (
+	"bufio"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"os/exec"
 	"reflect"
 	"strings"
 	"sync"
@@ -12,9 +15,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/reflect/protoregistry"
 
-	"github.com/tfpool/tfpool/internal/environ"
-	"github.com/tfpool/tfpool/internal/process"
-	"github.com/tfpool/tfpool/internal/rundir"
+	"github.com/tfpool/tfpool/internal/transport/transporttest"
 	"github.com/tfpool/tfpool/proxy"
 )
 
@@ -28,14 +29,19 @@ func methodsOf(t *testing.T, version int) (methods []protoreflect.MethodDescript
 	return methods
 }
 
+// direct is grpc-go's client of the fake, with nothing of tfpool between them.
 func direct(t *testing.T, version int) client {
-	dir, err := rundir.Open(shortTempDir(t))
+	dir, fake := shortTempDir(t), exec.CommandContext(t.Context(), fakePath(t, version))
+	fake.Env = append(os.Environ(), "TF_PLUGIN_MAGIC_COOKIE=any", "PLUGIN_UNIX_SOCKET_DIR="+dir)
+	handshake, err := fake.StdoutPipe()
+	check(t, errors.Join(err, fake.Start()))
+	t.Cleanup(func() { _ = fake.Wait() })
+	_, err = bufio.NewReader(handshake).ReadString('\n')
 	check(t, err)
-	t.Cleanup(dir.Close)
-	p, err := process.Start(t.Context(), dir, process.Spec{Path: fakePath(t, version), Env: environ.New(os.Environ())})
+	conn, err := transporttest.Dial(dir + "/plugin")
 	check(t, err)
-	t.Cleanup(p.Close)
-	return client{p.Conn, t, version}
+	t.Cleanup(func() { _ = conn.Close() })
+	return client{conn, t, version}
 }
 
 func noise(seed byte, size int) []byte {
@@ -78,7 +84,7 @@ func TestEveryShapeIsForwardedAtEverySize(t *testing.T) {
 		method            string
 		requests, replies int
 	}{{"ReadResource", 1, 1}, {"ListResource", 1, 3}, {"ListResource", 1, 0}, {"WriteStateBytes", 3, 1}, {"FromANewerRevision", 2, 2}, {"FromANewerRevision", 0, 1}} {
-		// At once, so that a buffer freed too early shows in another call.
+		// At once, so that one call's bytes would show in another.
 		var calls sync.WaitGroup
 		for i, size := range []int{0, 1000, 1100, 16000, 17000, 4<<20 - 100, 4<<20 + 100} {
 			var requests [][]byte

@@ -11,11 +11,10 @@ import (
 	"testing"
 	"time"
 
-	"google.golang.org/grpc"
 	"google.golang.org/grpc/metadata"
 
-	"github.com/tfpool/tfpool/internal/forward"
 	"github.com/tfpool/tfpool/internal/protocol"
+	"github.com/tfpool/tfpool/internal/transport/transporttest"
 	"github.com/tfpool/tfpool/proxy"
 )
 
@@ -92,7 +91,7 @@ func TestACancelledStreamOfAnUnknownMethodSparesTheProcess(t *testing.T) {
 	before, arrived := c.introduce("ApplyResourceChange", nil).header("pid"), shortTempDir(t)+"/arrived"
 	ctx, cancel := context.WithCancel(metadata.AppendToOutgoingContext(t.Context(), "touch", arrived))
 	defer cancel()
-	_, err := c.NewStream(ctx, &grpc.StreamDesc{ClientStreams: true, ServerStreams: true}, "/tfplugin6.Provider/FromANewerRevision", forward.CallOptions()...)
+	_, err := transporttest.Open(ctx, c.ClientConn, "/tfplugin6.Provider/FromANewerRevision")
 	check(t, err)
 	for _, err := os.Stat(arrived); err != nil; _, err = os.Stat(arrived) {
 		time.Sleep(5 * time.Millisecond)

@@ -15,14 +15,13 @@ import (
 	"go.uber.org/goleak"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
 	"github.com/tfpool/tfpool/internal/environ"
-	"github.com/tfpool/tfpool/internal/forward"
 	"github.com/tfpool/tfpool/internal/protocol"
 	"github.com/tfpool/tfpool/internal/reattach"
+	"github.com/tfpool/tfpool/internal/transport/transporttest"
 	"github.com/tfpool/tfpool/proxy"
 )
 
@@ -92,7 +91,7 @@ type client struct {
 }
 
 func (s served) dial() client {
-	conn, err := grpc.NewClient("unix://"+s.socket(), grpc.WithTransportCredentials(insecure.NewCredentials()))
+	conn, err := transporttest.Dial(s.socket())
 	check(s.t, err)
 	s.t.Cleanup(func() { _ = conn.Close() })
 	return client{conn, s.t, s.version}
@@ -125,17 +124,16 @@ func (c client) exchange(method string, requests [][]byte, md ...string) (a answ
 		method = fmt.Sprintf("/tfplugin%d.Provider/%s", c.version, method)
 	}
 	ctx := metadata.AppendToOutgoingContext(c.t.Context(), md...)
-	stream, err := c.NewStream(ctx, &grpc.StreamDesc{ClientStreams: true, ServerStreams: true}, method, forward.CallOptions()...)
+	stream, err := transporttest.Open(ctx, c.ClientConn, method)
 	check(c.t, err)
 	for _, request := range requests {
-		_ = stream.SendMsg(forward.NewFrame(request))
+		_ = stream.SendMsg(request)
 	}
 	_ = stream.CloseSend()
 	for err == nil {
-		var frame forward.Frame
-		if err = stream.RecvMsg(&frame); err == nil {
-			a.Messages = append(a.Messages, frame.Bytes())
-			frame.Free()
+		var message []byte
+		if err = stream.RecvMsg(&message); err == nil {
+			a.Messages = append(a.Messages, message)
 		}
 	}
 	if !errors.Is(err, io.EOF) {

@@ -7,7 +7,6 @@ import (
 	"testing"
 	"time"
 
-	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/encoding/prototext"
@@ -15,8 +14,8 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/dynamicpb"
 
-	"github.com/tfpool/tfpool/internal/forward"
 	"github.com/tfpool/tfpool/internal/protocol"
+	"github.com/tfpool/tfpool/internal/transport/transporttest"
 	"github.com/tfpool/tfpool/proxy"
 )
 
@@ -163,9 +162,9 @@ func TestGoPluginsServicesNeverReachABackend(t *testing.T) {
 	for _, held := range []string{"/plugin.GRPCBroker/StartStream", "/plugin.GRPCStdio/StreamStdio"} {
 		ctx, cancel := context.WithCancel(t.Context())
 		time.AfterFunc(100*time.Millisecond, cancel)
-		stream, err := c.NewStream(ctx, &grpc.StreamDesc{ClientStreams: true, ServerStreams: true}, held, forward.CallOptions()...)
+		stream, err := transporttest.Open(ctx, c.ClientConn, held)
 		check(t, err)
-		if err := stream.RecvMsg(&forward.Frame{}); status.Code(err) != codes.Canceled {
+		if err := stream.RecvMsg(new([]byte)); status.Code(err) != codes.Canceled {
 			t.Errorf("%s was not held open: %v", held, err)
 		}
 	}

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"golang.org/x/sync/semaphore"
-	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
@@ -19,6 +18,7 @@ import (
 	"github.com/tfpool/tfpool/internal/process"
 	"github.com/tfpool/tfpool/internal/protocol"
 	"github.com/tfpool/tfpool/internal/sharing"
+	"github.com/tfpool/tfpool/internal/transport"
 	"github.com/tfpool/tfpool/pool"
 )
 
@@ -68,7 +68,7 @@ type Refused struct {
 func (Refused) Error() string { return "the provider refused its configuration" }
 
 // Configure is the one Configure call of the backend's life. Decision says whom it is for.
-func (b *Backend) Configure(ctx context.Context, decision sharing.Decision, request []byte, book *ledger.Use) error {
+func (b *Backend) Configure(ctx context.Context, decision sharing.Decision, request []byte, metadata transport.Metadata, book *ledger.Use) error {
 	b.decision.Store(&decision)
 	if err := b.prime(ctx, book); err != nil {
 		return b.explain(ctx, err)
@@ -78,21 +78,19 @@ func (b *Backend) Configure(ctx context.Context, decision sharing.Decision, requ
 		b.cost.Add(int64(time.Since(began)))
 		book.Done(ledger.Configure, time.Since(began), b.configured.Load() != nil)
 	}()
-	reply, err := forward.Unary(ctx, b.Process.Conn, method.Path, forward.NewFrame(request))
-	defer reply.Free()
+	reply, err := forward.Unary(ctx, b.Process.Conn, forward.Request{Path: method.Path, Metadata: metadata, Message: request})
 	if err != nil {
 		return b.explain(ctx, err)
 	}
-	saved := reply.Copy()
-	if first := method.FirstError(saved.Bytes()); first != nil {
-		return Refused{Reply: saved, First: first}
+	if first := method.FirstError(reply.Message); first != nil {
+		return Refused{Reply: reply, First: first}
 	}
-	b.configured.Store(saved)
+	b.configured.Store(reply)
 	return nil
 }
 
-// ConfigureReply returns a copy of what the backend said to its Configure.
-func (b *Backend) ConfigureReply() *forward.Reply { return b.configured.Load().Copy() }
+// ConfigureReply returns what the backend said to its Configure.
+func (b *Backend) ConfigureReply() *forward.Reply { return b.configured.Load() }
 
 // Cost is how long its start and its Configure took.
 func (b *Backend) Cost() time.Duration { return time.Duration(b.cost.Load()) }
@@ -101,9 +99,9 @@ func (b *Backend) Cost() time.Duration { return time.Duration(b.cost.Load()) }
 type Request struct {
 	Method *protocol.Method
 	// Message is nil if the method may send several.
-	Message *forward.Frame
+	Message []byte
 	// Stream is the caller's, to which the replies of a method that is not unary go at once.
-	Stream grpc.ServerStream
+	Stream *transport.ServerStream
 }
 
 // Send makes a call on the backend of a lease. It returns no reply for a stream. Took is the time of that call alone.
@@ -112,18 +110,18 @@ func Send(ctx context.Context, on *Lease, r Request, book *ledger.Use) (reply *f
 	if r.Method.Kind != protocol.Schema {
 		err = b.prime(ctx, book)
 	}
-	began := time.Now()
+	began, request := time.Now(), forward.Request{Path: r.Method.Path, Metadata: r.Stream.Metadata, Message: r.Message}
 	switch {
 	case err != nil:
 	case r.Method.Kind == protocol.Schema:
-		reply, err = b.fetchSchema(ctx, r.Message, book)
+		reply, err = b.fetchSchema(ctx, request, book)
 	case r.Method.Unary():
-		reply, err = forward.Unary(ctx, b.Process.Conn, r.Method.Path, r.Message)
+		reply, err = forward.Unary(ctx, b.Process.Conn, request)
 	default:
-		err = forward.Stream(ctx, b.Process.Conn, r.Method.Path, r.Stream, r.Message)
+		err = forward.Stream(ctx, b.Process.Conn, r.Stream, r.Message)
 	}
 	if took = time.Since(began); r.Method.Kind == protocol.ValidateProvider {
-		book.Done(ledger.Validation, took, err == nil && r.Method.FirstError(reply.Bytes()) == nil)
+		book.Done(ledger.Validation, took, err == nil && r.Method.FirstError(reply.Message) == nil)
 	}
 	if status.Code(err) == codes.Unavailable {
 		on.Retire()
@@ -135,14 +133,13 @@ func Send(ctx context.Context, on *Lease, r Request, book *ledger.Use) (reply *f
 const stopTimeout = 30 * time.Second
 
 // Stop interrupts every call in the process. The CLI ignores the outcome too.
-func (b *Backend) Stop(ctx context.Context, request *forward.Frame) {
+func (b *Backend) Stop(ctx context.Context, request []byte) {
 	ctx, cancel := context.WithTimeout(ctx, stopTimeout)
 	defer cancel()
-	reply, _ := forward.Unary(ctx, b.Process.Conn, b.provider.Protocol.MethodOf(protocol.Stop).Path, request)
-	reply.Free()
+	_, _ = forward.Unary(ctx, b.Process.Conn, forward.Request{Path: b.provider.Protocol.MethodOf(protocol.Stop).Path, Message: request})
 }
 
-func (b *Backend) fetchSchema(ctx context.Context, request *forward.Frame, book *ledger.Use) (*forward.Reply, error) {
+func (b *Backend) fetchSchema(ctx context.Context, request forward.Request, book *ledger.Use) (*forward.Reply, error) {
 	if err := b.schemaLock.Acquire(ctx, 1); err != nil {
 		return nil, context.Cause(ctx)
 	}
@@ -150,12 +147,12 @@ func (b *Backend) fetchSchema(ctx context.Context, request *forward.Frame, book 
 	return b.fetchSchemaLocked(ctx, request, book)
 }
 
-func (b *Backend) fetchSchemaLocked(ctx context.Context, request *forward.Frame, book *ledger.Use) (*forward.Reply, error) {
+func (b *Backend) fetchSchemaLocked(ctx context.Context, request forward.Request, book *ledger.Use) (*forward.Reply, error) {
 	method, began := b.provider.Protocol.MethodOf(protocol.Schema), time.Now()
-	reply, err := forward.Unary(ctx, b.Process.Conn, method.Path, request)
+	reply, err := forward.Unary(ctx, b.Process.Conn, request)
 	book.Done(ledger.Schema, time.Since(began), err == nil && !b.primed.Load()) // a second call in one process can be quicker
 	if err == nil {
-		b.build.NoteSchemaOptional(method.SchemaOptional(reply.Bytes()))
+		b.build.NoteSchemaOptional(method.SchemaOptional(reply.Message))
 		b.primed.Store(true)
 	}
 	return reply, err
@@ -173,8 +170,7 @@ func (b *Backend) prime(ctx context.Context, book *ledger.Use) error {
 	if b.primed.Load() {
 		return nil
 	}
-	reply, err := b.fetchSchemaLocked(ctx, forward.NewFrame(nil), book)
-	reply.Free()
+	_, err := b.fetchSchemaLocked(ctx, forward.Request{Path: b.provider.Protocol.MethodOf(protocol.Schema).Path}, book)
 	return err
 }
 
@@ -189,8 +185,7 @@ func (b *Backend) explain(ctx context.Context, err error) error {
 	if cancelled, ok := errors.AsType[*protocol.Diagnostic](context.Cause(ctx)); ok {
 		return cancelled
 	}
-	// The pool may close the connection of a dead process before gRPC has noticed.
-	if code := status.Code(err); code != codes.Unavailable && (code != codes.Canceled || ctx.Err() != nil) {
+	if status.Code(err) != codes.Unavailable {
 		return err
 	}
 	select {

@@ -1,3 +1,4 @@
+// Package forward relays gRPC calls as raw bytes.
 package forward
 
 import (
@@ -5,97 +6,114 @@ import (
 	"errors"
 	"io"
 
-	"google.golang.org/grpc"
-	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/tfpool/tfpool/internal/transport"
 )
 
-// Reply is the outcome of a unary call. Free it even if the call failed.
-type Reply struct {
-	Frame
-	Header, Trailer metadata.MD
+// Request is a call to make.
+type Request struct {
+	Path     string
+	Metadata transport.Metadata
+	Message  []byte
 }
 
-// Copy returns a reply that stays valid when this one is freed. The two share their bytes.
-func (r *Reply) Copy() *Reply {
-	return &Reply{Frame: *NewFrame(r.Bytes()), Header: r.Header, Trailer: r.Trailer}
+// Reply is the outcome of a unary call. Several calls may be answered with one, so nobody changes it.
+type Reply struct {
+	Message         []byte
+	Header, Trailer transport.Metadata
+}
+
+// With returns the reply with another message.
+func (r Reply) With(message []byte) *Reply {
+	r.Message = message
+	return &r
 }
 
 // Send passes the reply on, or only its metadata if the call failed with err.
-func (r *Reply) Send(to grpc.ServerStream, err error) error {
-	to.SetTrailer(r.Trailer)
-	if headerErr := to.SetHeader(r.Header); headerErr != nil {
-		return headerErr
-	}
-	if err != nil {
+func (r *Reply) Send(to *transport.ServerStream, err error) error {
+	if to.Header, to.Trailer = r.Header, r.Trailer; err != nil {
 		return err
 	}
-	return to.SendMsg(&r.Frame)
+	return to.SendLast(r.Message)
 }
 
-// Outgoing returns ctx with the incoming metadata of from as its outgoing metadata.
-func Outgoing(ctx, from context.Context) context.Context {
-	md, _ := metadata.FromIncomingContext(from)
-	// The backend must not choose a compression that only the caller knows.
-	md.Delete("grpc-accept-encoding")
-	return metadata.NewOutgoingContext(ctx, md)
-}
+var errNotOneReply = status.Error(codes.Internal, "the provider did not send exactly one reply")
 
-// Unary makes a call of one message each way.
-func Unary(ctx context.Context, conn grpc.ClientConnInterface, path string, request *Frame) (*Reply, error) {
+// Unary makes a call of one message each way. It returns a reply even with an error, for its metadata.
+func Unary(ctx context.Context, to *transport.Client, request Request) (*Reply, error) {
 	reply := &Reply{}
-	err := conn.Invoke(ctx, path, request, &reply.Frame, CallOptions(grpc.Header(&reply.Header), grpc.Trailer(&reply.Trailer))...)
+	backend, err := to.Open(ctx, request.Path, request.Metadata)
+	if err != nil {
+		return reply, err
+	}
+	defer backend.Close()
+	_ = backend.SendLast(request.Message) // Receive returns the call's status
+	message, err := backend.Receive()
+	if errors.Is(err, io.EOF) {
+		err = errNotOneReply
+	} else if err == nil {
+		if _, err = backend.Receive(); err == nil {
+			return reply, errNotOneReply
+		} else if errors.Is(err, io.EOF) {
+			reply.Message, err = message, nil
+		}
+	}
+	reply.Header, reply.Trailer = backend.Header(), backend.Trailer()
 	return reply, err
 }
 
-// Stream relays a call of any shape until the backend ends it. If the caller's
-// only message has been read already, pass it as request.
-func Stream(ctx context.Context, conn grpc.ClientConnInterface, path string, caller grpc.ServerStream, request *Frame) error {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	backend, err := conn.NewStream(ctx, &grpc.StreamDesc{ClientStreams: true, ServerStreams: true}, path, CallOptions()...)
+// Stream relays a call of any shape until the backend ends it. If the caller's only
+// message has been read already, pass it as request, which is otherwise nil.
+func Stream(ctx context.Context, to *transport.Client, caller *transport.ServerStream, request []byte) error {
+	backend, err := to.Open(ctx, caller.Path, caller.Metadata)
 	if err != nil {
 		return err
 	}
-	// Send errors are ignored here: RecvMsg below returns the call's status.
+	defer backend.Close()
+	defer context.AfterFunc(ctx, backend.Close)() // even while the caller is not reading
+	// Send errors are ignored here: Receive below returns the call's status.
+	badRequest := make(chan error, 1)
 	if request != nil {
-		_ = backend.SendMsg(request)
-		_ = backend.CloseSend()
+		_ = backend.SendLast(request)
 	} else {
+		backend.Flush()
 		// A read from the caller cannot be cancelled until the handler returns, so this goroutine
 		// may briefly outlive Stream.
 		go func() {
-			readErr, _ := pump(caller.RecvMsg, backend.SendMsg)
+			readErr, _ := pump(caller.Receive, backend.Send)
 			if errors.Is(readErr, io.EOF) {
-				_ = backend.CloseSend()
+				backend.CloseSend()
 			} else if readErr != nil {
-				cancel()
+				badRequest <- readErr
+				backend.Close()
 			}
 		}()
 	}
 
-	if header, err := backend.Header(); err == nil && header != nil {
-		if err := caller.SendHeader(header); err != nil {
-			return err
-		}
+	if caller.Header = backend.Header(); caller.Header != nil {
+		caller.SendHeader()
 	}
-	readErr, writeErr := pump(backend.RecvMsg, caller.SendMsg)
-	if writeErr != nil {
+	readErr, writeErr := pump(backend.Receive, caller.Send)
+	caller.Trailer = backend.Trailer()
+	switch {
+	case writeErr != nil:
 		return writeErr
-	}
-	caller.SetTrailer(backend.Trailer())
-	if errors.Is(readErr, io.EOF) {
+	case errors.Is(readErr, io.EOF):
 		return nil
+	case len(badRequest) > 0:
+		return <-badRequest
 	}
 	return readErr
 }
 
-func pump(receive, send func(any) error) (readErr, writeErr error) {
+func pump(receive func() ([]byte, error), send func([]byte) error) (readErr, writeErr error) {
 	for readErr == nil && writeErr == nil {
-		var frame Frame
-		if readErr = receive(&frame); readErr == nil {
-			writeErr = send(&frame)
+		var message []byte
+		if message, readErr = receive(); readErr == nil {
+			writeErr = send(message)
 		}
-		frame.Free()
 	}
 	return readErr, writeErr
 }

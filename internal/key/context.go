@@ -13,6 +13,7 @@ import (
 	"github.com/tfpool/tfpool/internal/profile"
 	"github.com/tfpool/tfpool/internal/protocol"
 	"github.com/tfpool/tfpool/internal/reattach"
+	"github.com/tfpool/tfpool/internal/safefile"
 )
 
 // Width says how much of the caller's surroundings a key holds.
@@ -37,6 +38,8 @@ func (w Width) String() string {
 type Reader struct {
 	caller  *caller.Caller
 	profile *profile.Profile
+	// volume holds the caller's directory.
+	volume safefile.Volume
 	// knowsNoise is set if the provider is known to read no per-run variable, which only a built-in profile can say.
 	knowsNoise bool
 
@@ -49,7 +52,7 @@ type Reader struct {
 
 // NewReader returns a Reader that has seen nothing yet.
 func NewReader(c *caller.Caller, source reattach.Source, p *profile.Profile) *Reader {
-	return &Reader{caller: c, profile: p, knowsNoise: profile.IsPortableAsShipped(source), seen: map[string]file{}}
+	return &Reader{caller: c, profile: p, volume: safefile.VolumeOf(c.Dir), knowsNoise: profile.IsPortableAsShipped(source), seen: map[string]file{}}
 }
 
 // Context is a backend's environment, directory and identity files. It does not change once read.

@@ -102,6 +102,5 @@ func (r *Reader) looksLocal(name string) bool {
 	if first == "" || len(first) > maxNameLength {
 		return false
 	}
-	_, err := os.Lstat(r.caller.Path(first))
-	return err == nil
+	return r.volume.Has(r.caller.Path(first))
 }

@@ -22,8 +22,7 @@ func (p *Process) watchForFreeze(timeout time.Duration) {
 	for silent := 0; silent < checksPerTimeout; {
 		ticks := cpuTicksOf(p.Pid())
 		ctx, cancel := context.WithTimeout(context.Background(), interval)
-		reply, err := forward.Unary(ctx, p.Conn, "/grpc.health.v1.Health/Check", forward.NewFrame(nil))
-		reply.Free()
+		_, err := forward.Unary(ctx, p.Conn, forward.Request{Path: "/grpc.health.v1.Health/Check"})
 		silent++
 		if status.Code(err) != codes.DeadlineExceeded || cpuTicksOf(p.Pid()) != ticks {
 			silent = 0

@@ -23,8 +23,8 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/tfpool/tfpool/internal/environ"
-	"github.com/tfpool/tfpool/internal/forward"
 	"github.com/tfpool/tfpool/internal/rundir"
+	"github.com/tfpool/tfpool/internal/transport"
 )
 
 const (
@@ -75,7 +75,8 @@ type Spec struct {
 
 // Process is a running provider.
 type Process struct {
-	Conn     *grpc.ClientConn
+	// Conn is for calls. go-plugin has a connection of its own, for the provider's output and its shutdown.
+	Conn     *transport.Client
 	Protocol int
 
 	child    *child
@@ -136,7 +137,7 @@ func (p *Process) launch(ctx context.Context, spec Spec) (err error) {
 		UnixSocketConfig: &plugin.UnixSocketConfig{TempDir: p.scratch.Path},
 		Logger:           cmp.Or(spec.Logger, hclog.New(&hclog.LoggerOptions{Level: hclog.Off, Output: io.Discard})),
 		Stderr:           &p.panics,
-		GRPCDialOptions:  forward.LocalDialOptions(),
+		GRPCDialOptions:  []grpc.DialOption{grpc.WithIdleTimeout(0)}, // the connection cannot be dialled again
 		RunnerFunc: func(_ hclog.Logger, launch *exec.Cmd, socketDir string) (runner.Runner, error) {
 			_ = os.Remove(socketDir)
 			args := slices.Concat(spec.Launcher, []string{spec.Path})
@@ -158,13 +159,11 @@ func (p *Process) launch(ctx context.Context, spec Spec) (err error) {
 		return err
 	}
 	defer p.child.abort()
-	var connected plugin.ClientProtocol
 	if err == nil {
 		p.noteSocket(address, spec.Dir)
-		connected, err = p.client.Client()
+		err = p.connect(address)
 	}
-	client, ok := connected.(*plugin.GRPCClient)
-	if err != nil || !ok {
+	if err != nil {
 		// go-plugin's error quotes the program's output, which may hold anything.
 		p.Kill()
 		<-p.Done()
@@ -173,9 +172,16 @@ func (p *Process) launch(ctx context.Context, spec Spec) (err error) {
 	if now, _ := os.Stat(spec.Dir); spec.DirInfo != nil && !os.SameFile(now, spec.DirInfo) {
 		return errors.New("the working directory was replaced while it started")
 	}
-	p.removeSocket() // the connection is never dialled again
-	p.Conn, p.Protocol = client.Conn, p.client.NegotiatedVersion()
+	p.removeSocket() // nobody else is to connect
+	p.Protocol = p.client.NegotiatedVersion()
 	return nil
+}
+
+func (p *Process) connect(address net.Addr) (err error) {
+	if _, err = p.client.Client(); err == nil {
+		p.Conn, err = transport.Dial(address.Network(), address.String())
+	}
+	return err
 }
 
 // noteSocket records the socket's path for removeSocket. Old providers put it in TMPDIR,
@@ -228,6 +234,9 @@ func (p *Process) Close() {
 		timer := time.AfterFunc(exitTimeout, p.Kill)
 		p.client.Kill()
 		timer.Stop()
+		if p.Conn != nil {
+			p.Conn.Close()
+		}
 		p.child.close()
 		p.watch.Wait()
 	}

@@ -20,6 +20,7 @@ type Scratch struct {
 	copies map[string]safefile.Stamp
 	// untouched holds the stamps of those and of their directories, while nothing at all has happened to them.
 	untouched map[string]safefile.Stamp
+	volume    safefile.Volume
 	// inMemory holds the contents of the copies.
 	inMemory []*os.File
 }
@@ -72,12 +73,12 @@ func (s *Scratch) MakeWorkingDir(files map[string]File) (string, error) {
 			return "", err
 		}
 	}
-	s.copies, s.untouched = stampsIn(dir), map[string]safefile.Stamp{}
+	s.copies, s.untouched, s.volume = stampsIn(dir), map[string]safefile.Stamp{}, safefile.VolumeOf(dir)
 	for path, stamp := range s.copies {
 		if stamp == (safefile.Stamp{}) { // a directory gets an older time, so that even a change in this tick of the clock shows
 			_ = os.Chtimes(path, time.Time{}, time.Now().Add(-time.Second))
 		}
-		s.untouched[path] = stampOf(path)
+		s.untouched[path] = s.volume.Stamp(path)
 	}
 	return dir, nil
 }
@@ -86,19 +87,11 @@ func (s *Scratch) MakeWorkingDir(files map[string]File) (string, error) {
 // MakeWorkingDir. It is asked after every call, so it lists a directory only if that has been touched.
 func (s *Scratch) WorkingDirChanged() bool {
 	for path, stamp := range s.untouched {
-		if stampOf(path) != stamp {
+		if s.volume.Stamp(path) != stamp {
 			return !maps.Equal(s.copies, stampsIn(s.workingDir()))
 		}
 	}
 	return false
-}
-
-func stampOf(path string) safefile.Stamp {
-	info, err := os.Stat(path)
-	if err != nil {
-		return safefile.Stamp{}
-	}
-	return safefile.StampOf(info)
 }
 
 func stampsIn(dir string) map[string]safefile.Stamp {

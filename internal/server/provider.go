@@ -6,20 +6,19 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"slices"
-
-	"google.golang.org/grpc"
 
 	"github.com/tfpool/tfpool/internal/backend"
 	"github.com/tfpool/tfpool/internal/catalog"
 	"github.com/tfpool/tfpool/internal/environ"
-	"github.com/tfpool/tfpool/internal/forward"
 	"github.com/tfpool/tfpool/internal/ledger"
 	"github.com/tfpool/tfpool/internal/profile"
 	"github.com/tfpool/tfpool/internal/reattach"
 	"github.com/tfpool/tfpool/internal/rundir"
 	"github.com/tfpool/tfpool/internal/sharing"
+	"github.com/tfpool/tfpool/internal/transport"
 	"github.com/tfpool/tfpool/pool"
 )
 
@@ -39,7 +38,7 @@ type provider struct {
 	backend.Provider
 	socket   string
 	listener *rundir.Socket
-	server   *grpc.Server
+	server   *transport.Server
 	withdraw func()
 	// One of these is set: named if the provider was given to Add, and entry if it was found in a workspace.
 	named *catalog.Executable
@@ -129,8 +128,7 @@ func (s *Server) listen(served *provider) error {
 		return err
 	}
 	served.listener = listener
-	served.server = grpc.NewServer(append(slices.Concat(forward.ServerOptions(handle), forward.LocalServerOptions()),
-		grpc.Creds(peerCredentials{}), grpc.StatsHandler(connections{s, served}), grpc.WaitForHandlers(true))...)
+	served.server = transport.Serve(listener, func(conn net.Conn) transport.Handler { return s.openSession(served, conn) })
 	served.withdraw = func() {
 		served.server.Stop()
 		s.mu.Lock()
@@ -138,10 +136,5 @@ func (s *Server) listen(served *provider) error {
 		s.providers = slices.DeleteFunc(s.providers, func(other *provider) bool { return other == served })
 	}
 	s.providers = append(s.providers, served)
-	s.tasks.Go(func() {
-		if err := served.server.Serve(listener); err != nil && !errors.Is(err, grpc.ErrServerStopped) {
-			s.log.Error("no longer accepting connections", "provider", served.Source, "error", err)
-		}
-	})
 	return nil
 }

@@ -9,7 +9,6 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/tfpool/tfpool/internal/backend"
-	"github.com/tfpool/tfpool/internal/forward"
 	"github.com/tfpool/tfpool/internal/key"
 	"github.com/tfpool/tfpool/internal/sharing"
 	"github.com/tfpool/tfpool/internal/spans"
@@ -125,7 +124,7 @@ func (a *acquisition) configure(ctx context.Context, b *backend.Backend) (sharea
 	a.call.session.configured.configuring.Store(b)
 	defer u.run.services.Watcher.Configuring(u.provider.Source, a.in)()
 	span := u.startSpan(a.span, "configure", trace.WithAttributes(spans.BackendPid.Int(b.Pid())))
-	err = b.Configure(forward.Outgoing(ctx, a.call.stream.Context()), a.Decision, a.config.request, u.book)
+	err = b.Configure(ctx, a.Decision, a.config.request, a.call.stream.Metadata, u.book)
 	spans.End(span, err)
 	if a.Mode == sharing.Private {
 		return false, err

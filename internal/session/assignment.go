@@ -34,7 +34,7 @@ type configuration struct {
 
 func (u *Use) configurationOf(c *call) *configuration {
 	strings, complete := c.strings()
-	config := &configuration{method: c.method, request: c.request.Bytes(), strings: strings, unreadable: !complete}
+	config := &configuration{method: c.method, request: c.request, strings: strings, unreadable: !complete}
 	// Only the block counts: the rest of the request differs between a run's plan and its apply.
 	config.group = key.Group(u.provider.Source, config.block())
 	return config

@@ -58,8 +58,8 @@ func (r *blankRoute) send(c *call) outcome {
 	}
 	validates := kind == protocol.ValidateProvider || kind == protocol.Validate
 	if validates && !in.Opaque && r.use.run.Log == nil && r.use.schemas.worthRemembering() {
-		parts := func() key.Parts { return r.use.replyKeys.Parts(in, c.method, c.request.Bytes()) }
-		return r.recall(c, in, r.use.replyKeys.Validation(in, c.method, c.request.Bytes()), parts, always)
+		parts := func() key.Parts { return r.use.replyKeys.Parts(in, c.method, c.request) }
+		return r.recall(c, in, r.use.replyKeys.Validation(in, c.method, c.request), parts, always)
 	}
 	return r.ask(c, in)
 }
@@ -76,7 +76,7 @@ func (r *blankRoute) ask(c *call, in *key.Context) outcome {
 	case c.failed(o) || o.retry != "":
 	case c.method.Kind == protocol.ValidateProvider && r.use.run.Log != nil && r.use.schemas.worthRemembering():
 		r.use.book.FetchedForLog(fetch)
-	case c.method.Kind == protocol.Schema && c.retry == "" && len(o.reply.Bytes()) >= trim.LargeSchema:
+	case c.method.Kind == protocol.Schema && c.retry == "" && len(o.reply.Message) >= trim.LargeSchema:
 		r.use.book.FetchedForFiles(fetch)
 	}
 	return o
@@ -103,28 +103,28 @@ func (r *blankRoute) recall(c *call, in *key.Context, replyKey cache.Key, parts 
 		switch o = c.sendOn(on, mode); {
 		case c.method.Kind == protocol.IdentitySchemas && status.Code(o.err) == codes.Unimplemented:
 			return &replies.Reply{Err: o.err, Lasting: r.use.build.Compiled} // or each run of an older provider would start it to ask
-		case c.failed(o) || o.retry != "" || !keep(o.reply.Bytes()) || in.NamedFileWritten():
+		case c.failed(o) || o.retry != "" || !keep(o.reply.Message) || in.NamedFileWritten():
 			return nil
 		}
 		filled = true
 		// Validating a resource is quick once a backend runs, so only memory is spent on that.
-		lasting := r.use.build.Compiled && c.method.Kind != protocol.Validate && !c.method.HasDiagnostics(o.reply.Bytes())
-		return &replies.Reply{Message: c.method.WithoutPreparedConfig(o.reply.Bytes()), Lasting: lasting}
+		lasting := r.use.build.Compiled && c.method.Kind != protocol.Validate && !c.method.HasDiagnostics(o.reply.Message)
+		return &replies.Reply{Message: c.method.WithoutPreparedConfig(o.reply.Message), Lasting: lasting}
 	})
 	if ok {
 		return c.rememberedOutcome(kept)
 	}
 	// Other calls are too quick to be worth explaining.
 	if kind := c.method.Kind; filled && c.retry == "" && (kind == protocol.Schema || kind == protocol.ValidateProvider) {
-		r.use.book.NotRemembered(ledger.Fetch{Span: c.span, Method: c.method, Took: o.took}, replyKey, parts(), c.method.HasDiagnostics(o.reply.Bytes()))
+		r.use.book.NotRemembered(ledger.Fetch{Span: c.span, Method: c.method, Took: o.took}, replyKey, parts(), c.method.HasDiagnostics(o.reply.Message))
 	}
 	return o
 }
 
 func (c *call) rememberedOutcome(kept replies.Reply) outcome {
 	c.span.SetAttributes(spans.Remembered.Bool(true))
-	message := c.method.WithPreparedConfig(kept.Message, c.request.Bytes())
-	return outcome{reply: &forward.Reply{Frame: *forward.NewFrame(message)}, err: kept.Err, remembered: true}
+	message := c.method.WithPreparedConfig(kept.Message, c.request)
+	return outcome{reply: &forward.Reply{Message: message}, err: kept.Err, remembered: true}
 }
 
 // borrow leases a blank backend for one call. If it returns no lease, the outcome says why.

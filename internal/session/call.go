@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"go.opentelemetry.io/otel/trace"
-	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
@@ -17,16 +16,17 @@ import (
 	"github.com/tfpool/tfpool/internal/protocol"
 	"github.com/tfpool/tfpool/internal/sharing"
 	"github.com/tfpool/tfpool/internal/spans"
+	"github.com/tfpool/tfpool/internal/transport"
 	"github.com/tfpool/tfpool/pool"
 )
 
 // call is one RPC from the CLI.
 type call struct {
 	session *Session
-	stream  grpc.ServerStream
+	stream  *transport.ServerStream
 	method  *protocol.Method
 	// request is nil if the method may send several.
-	request *forward.Frame
+	request []byte
 	ctx     context.Context
 	cancel  context.CancelCauseFunc
 	span    trace.Span
@@ -46,7 +46,7 @@ func (c *call) strings() (found []protocol.String, complete bool) {
 	if c.request == nil {
 		return nil, false
 	}
-	err := c.method.Strings(c.request.Bytes(), func(s protocol.String) { found = append(found, s.Clone()) })
+	err := c.method.Strings(c.request, func(s protocol.String) { found = append(found, s.Clone()) })
 	return found, err == nil
 }
 
@@ -56,15 +56,11 @@ func (c *call) namesPath(in *key.Context) (names bool) {
 	if c.request == nil {
 		return true
 	}
-	writes := c.method.Kind.Writes()
-	c.request.Peek(func(request []byte) {
-		mayBeInDirectory := in.DirectoryCheck()
-		unreadable := c.method.Strings(request, func(s protocol.String) {
-			names = names || mayBeInDirectory(s) || writes && key.MayCreateInDirectory(s)
-		})
-		names = names || unreadable != nil
+	writes, mayBeInDirectory := c.method.Kind.Writes(), in.DirectoryCheck()
+	unreadable := c.method.Strings(c.request, func(s protocol.String) {
+		names = names || mayBeInDirectory(s) || writes && key.MayCreateInDirectory(s)
 	})
-	return names
+	return names || unreadable != nil
 }
 
 // outcome is a backend's answer, which has not reached the CLI yet unless it was a stream.
@@ -85,12 +81,6 @@ type outcome struct {
 func (o outcome) lostBackend() bool {
 	_, lost := errors.AsType[backend.Lost](o.err)
 	return lost
-}
-
-func (o outcome) free() {
-	if o.reply != nil {
-		o.reply.Free()
-	}
 }
 
 // sendOn makes the call on a backend, within a call that the lease has begun.
@@ -120,19 +110,18 @@ func (c *call) sendOn(on *lease, mode sharing.Mode) outcome {
 func (c *call) failed(o outcome) bool { return o.err != nil || c.firstError(o) != nil }
 
 // firstError returns the first error among a reply's diagnostics, or nil.
-func (c *call) firstError(o outcome) (first *protocol.Diagnostic) {
-	if o.reply != nil {
-		o.reply.Peek(func(reply []byte) { first = c.method.FirstError(reply) })
+func (c *call) firstError(o outcome) *protocol.Diagnostic {
+	if o.reply == nil {
+		return nil
 	}
-	return first
+	return c.method.FirstError(o.reply.Message)
 }
 
-// deliver passes an outcome on to the CLI, and frees it.
+// deliver passes an outcome on to the CLI.
 func (c *call) deliver(o outcome) error {
 	if o.reply == nil {
 		return o.err
 	}
-	defer o.reply.Free()
 	return o.reply.Send(c.stream, o.err)
 }
 
@@ -152,7 +141,7 @@ func (c *call) report(err error) error {
 		return err
 	}
 	if reply := c.method.Failure(diagnostic); reply != nil {
-		return c.stream.SendMsg(forward.NewFrame(reply))
+		return c.stream.SendLast(reply)
 	}
 	return status.Error(codes.FailedPrecondition, diagnostic.Error())
 }

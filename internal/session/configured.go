@@ -3,6 +3,7 @@ package session
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -12,7 +13,6 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/tfpool/tfpool/internal/backend"
-	"github.com/tfpool/tfpool/internal/forward"
 	"github.com/tfpool/tfpool/internal/key"
 	"github.com/tfpool/tfpool/internal/protocol"
 	"github.com/tfpool/tfpool/internal/sharing"
@@ -68,7 +68,7 @@ func (r *configuredRoute) configure(c *call) outcome {
 	r.use.run.walks.add(r, config)
 	to, failure := r.assign(c, config, width, nil)
 	if refused, ok := errors.AsType[backend.Refused](failure.err); ok {
-		return outcome{reply: refused.Reply.Copy(), retry: failure.retry}
+		return outcome{reply: refused.Reply, retry: failure.retry}
 	} else if to == nil {
 		return failure
 	}
@@ -110,7 +110,6 @@ func (r *configuredRoute) send(c *call) outcome {
 		o = c.sendOn(at.lease, at.Mode)
 	}
 	if kind == protocol.Read && o.reply != nil && o.retry == "" && r.use.run.walks.makeWayForRead(r, c.firstError(o)) {
-		o.free()
 		o = c.sendOn(at.lease, at.Mode)
 	}
 	openedNothing := o.from == nil || o.lostBackend() || status.Code(o.err) == codes.Unimplemented || kind == protocol.OpenEphemeral && o.err == nil && c.failed(o)
@@ -199,9 +198,7 @@ func (r *configuredRoute) afterWrite(c *call, at *assignment, o outcome) outcome
 	r.use.run.services.Wrote(pr, at.config.group)
 	// The write cannot be repeated, so the error is added to its reply, which keeps the new state.
 	if o.err == nil && o.reply != nil && at.lease.Process().Process.WroteFile() {
-		amended := append(o.reply.Bytes(), c.method.Failure(fileMisplaced(pr, c.typeName))...)
-		o.reply.Free()
-		o.reply.Frame = *forward.NewFrame(amended)
+		o.reply = o.reply.With(slices.Concat(o.reply.Message, c.method.Failure(fileMisplaced(pr, c.typeName))))
 	}
 	return o
 }

@@ -6,33 +6,30 @@ import (
 	"runtime/debug"
 	"slices"
 
-	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/tfpool/tfpool/internal/forward"
 	"github.com/tfpool/tfpool/internal/protocol"
+	"github.com/tfpool/tfpool/internal/transport"
 	"github.com/tfpool/tfpool/tfprotov5"
 	"github.com/tfpool/tfpool/tfprotov6"
 )
 
 // Handle receives every call of the session's connection.
-func (s *Session) Handle(stream grpc.ServerStream) error {
-	path, _ := grpc.MethodFromServerStream(stream)
-	method := methodOf(path)
+func (s *Session) Handle(stream *transport.ServerStream) error {
+	method := methodOf(stream.Path)
 	if method == nil {
-		return s.handlePluginService(path, stream)
+		return s.handlePluginService(stream)
 	}
 	c := &call{session: s, stream: stream, method: method}
 	if method.OneRequest() {
-		c.request = &forward.Frame{}
-		defer c.request.Free()
-		if err := stream.RecvMsg(c.request); errors.Is(err, io.EOF) {
+		var err error
+		if c.request, err = stream.Receive(); errors.Is(err, io.EOF) {
 			return status.Error(codes.InvalidArgument, "the call has no request")
 		} else if err != nil {
 			return err
 		}
-		c.request.Peek(func(request []byte) { c.typeName = method.TypeName(request) })
+		c.typeName = method.TypeName(c.request)
 	}
 	end := c.observe()
 	err := c.report(s.route(c))
@@ -52,7 +49,7 @@ func methodOf(path string) *protocol.Method {
 const stdioPath = "/plugin.GRPCStdio/StreamStdio"
 
 // sendLog has the CLI log what tfpool cannot write to its log directly.
-func sendLog(lines <-chan []byte, stream grpc.ServerStream) error {
+func sendLog(lines <-chan []byte, stream *transport.ServerStream) error {
 	const channelField, dataField, stderrChannel = 1, 2, 2
 	const mostLogged = 1 << 10 // of one message
 	for {
@@ -61,7 +58,7 @@ func sendLog(lines <-chan []byte, stream grpc.ServerStream) error {
 			return nil
 		case line := <-lines:
 			for chunk := range slices.Chunk(line, mostLogged) {
-				if err := stream.SendMsg(forward.NewFrame(protocol.AppendBytes(protocol.AppendVarint(nil, channelField, stderrChannel), dataField, chunk))); err != nil {
+				if err := stream.Send(protocol.AppendBytes(protocol.AppendVarint(nil, channelField, stderrChannel), dataField, chunk)); err != nil {
 					return err
 				}
 			}
@@ -71,10 +68,10 @@ func sendLog(lines <-chan []byte, stream grpc.ServerStream) error {
 
 // handlePluginService answers for go-plugin. None of it may reach a backend:
 // Shutdown would end one that others use.
-func (s *Session) handlePluginService(path string, stream grpc.ServerStream) error {
-	switch path {
+func (s *Session) handlePluginService(stream *transport.ServerStream) error {
+	switch stream.Path {
 	case "/plugin.GRPCBroker/StartStream", stdioPath:
-		if r := s.run; r != nil && r.Log != nil && path == stdioPath {
+		if r := s.run; r != nil && r.Log != nil && stream.Path == stdioPath {
 			return sendLog(r.Log.ForTheCLI(), stream)
 		}
 		// With no call open, the CLI drops a connection after 30 minutes, and
@@ -82,9 +79,9 @@ func (s *Session) handlePluginService(path string, stream grpc.ServerStream) err
 		<-stream.Context().Done()
 		return nil
 	case "/plugin.GRPCController/Shutdown":
-		return stream.SendMsg(forward.NewFrame(nil))
+		return stream.SendLast(nil)
 	}
-	return status.Errorf(codes.Unimplemented, "tfpool serves only the provider protocol, not %q", path)
+	return status.Errorf(codes.Unimplemented, "tfpool serves only the provider protocol, not %q", stream.Path)
 }
 
 // Recover is deferred, so that a bug which one run meets does not end the other runs.

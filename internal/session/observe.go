@@ -11,10 +11,8 @@ import (
 	semconv "go.opentelemetry.io/otel/semconv/v1.45.0"
 	"go.opentelemetry.io/otel/trace"
 	"google.golang.org/genproto/googleapis/rpc/code"
-	"google.golang.org/grpc"
 	"google.golang.org/grpc/status"
 
-	"github.com/tfpool/tfpool/internal/forward"
 	"github.com/tfpool/tfpool/internal/ledger"
 	"github.com/tfpool/tfpool/internal/protocol"
 	"github.com/tfpool/tfpool/internal/spans"
@@ -62,18 +60,22 @@ func (c *call) trace() (end func(error)) {
 	} else if c.typeName != "" {
 		c.span.SetAttributes(spans.Text(spans.Type, c.typeName))
 	}
-	watched, began := &watchedStream{ServerStream: c.stream, call: c}, time.Now()
-	c.stream = watched
+	errorType, began := "", time.Now()
+	c.stream.Sending = func(reply []byte) {
+		if c.method.ReportsError(reply) { // such errors travel inside successful replies
+			errorType = errorDiagnostic
+		}
+	}
 	return func(err error) {
 		result := code.Code(status.Code(err))
 		attributes = append(attributes, semconv.RPCStatusCodeKey.String(result.String()), spans.Provider.String(string(s.dialled.Source)))
 		// The CLI asks every provider for identity schemas, which older ones lack.
 		expected := result == code.Code_UNIMPLEMENTED && c.method.Kind == protocol.IdentitySchemas
 		if slices.Contains(serverErrors, result) && !expected {
-			watched.errorType = cmp.Or(watched.errorType, result.String())
+			errorType = cmp.Or(errorType, result.String())
 		}
-		if watched.errorType != "" {
-			attributes = append(attributes, semconv.ErrorTypeKey.String(watched.errorType))
+		if errorType != "" {
+			attributes = append(attributes, semconv.ErrorTypeKey.String(errorType))
 			c.span.SetStatus(otelcodes.Error, "")
 			s.span.SetStatus(otelcodes.Error, "")
 		}
@@ -88,22 +90,4 @@ func (c *call) trace() (end func(error)) {
 		}
 		s.services.Measured(measured)
 	}
-}
-
-// watchedStream notices the errors that travel inside successful replies.
-type watchedStream struct {
-	grpc.ServerStream
-	call      *call
-	errorType string
-}
-
-func (w *watchedStream) SendMsg(message any) error {
-	if frame, ok := message.(*forward.Frame); ok {
-		frame.Peek(func(reply []byte) {
-			if w.call.method.ReportsError(reply) {
-				w.errorType = errorDiagnostic
-			}
-		})
-	}
-	return w.ServerStream.SendMsg(message)
 }

@@ -20,7 +20,6 @@ func (c *call) sendWithRetry(send func(*call) outcome) outcome {
 	if first.retry == "" {
 		return first
 	}
-	defer first.free()
 	if err := c.session.run.markSent(c, nil); err != nil {
 		return outcome{err: err}
 	}
@@ -62,22 +61,17 @@ const (
 	noAnswer
 )
 
-func (c *call) classify(o outcome) (found replyKind) {
+func (c *call) classify(o outcome) replyKind {
 	if _, ours := errors.AsType[*protocol.Diagnostic](o.err); ours {
 		return noAnswer
 	}
 	switch {
 	case status.Code(o.err) == codes.Unimplemented: // the CLI asks every provider for things that older ones lack
-	case o.err != nil:
-		found = providerError
-	default:
-		o.reply.Peek(func(reply []byte) {
-			if c.method.FirstError(reply) != nil {
-				found = providerError
-			} else if c.method.ReportsGone(reply) {
-				found = objectGone
-			}
-		})
+		return replyOK
+	case c.failed(o):
+		return providerError
+	case c.method.ReportsGone(o.reply.Message):
+		return objectGone
 	}
-	return found
+	return replyOK
 }

@@ -51,10 +51,10 @@ func (s *schemas) serve(c *call, blank *blankRoute) outcome {
 		return outcome{err: context.Cause(c.ctx)}
 	}
 	defer s.fetching.Release(1)
-	request := c.method.Name + string(c.request.Bytes())
+	request := c.method.Name + string(c.request)
 	if reply := s.served[request]; reply != nil {
 		c.span.SetAttributes(spans.Remembered.Bool(true))
-		return outcome{reply: reply.Copy()}
+		return outcome{reply: reply}
 	}
 
 	o := s.fetchTrimmed(c, blank)
@@ -65,7 +65,7 @@ func (s *schemas) serve(c *call, blank *blankRoute) outcome {
 		s.use.run.services.TrimmedLarge()
 	}
 	s.served[request] = o.reply
-	return outcome{reply: o.reply.Copy()}
+	return o
 }
 
 // fetchTrimmed returns the schema as the run is to get it.
@@ -74,15 +74,14 @@ func (s *schemas) fetchTrimmed(c *call, blank *blankRoute) outcome {
 	if c.failed(o) {
 		return o
 	}
-	defer o.free()
-	reply := o.reply.Copy()
-	trimmed, sentWhole := s.trim(c, reply.Bytes())
+	reply := o.reply
+	trimmed, sentWhole := s.trim(c, reply.Message)
 	if sentWhole == nil {
-		reply.Frame = *forward.NewFrame(trimmed.Reply)
+		reply = reply.With(trimmed.Reply)
 	}
 	if c.method.Kind == protocol.Schema {
-		s.use.build.NoteSchemaOptional(c.method.SchemaOptional(reply.Bytes()))
-		s.large.Store(len(o.reply.Bytes()) >= trim.LargeSchema)
+		s.use.build.NoteSchemaOptional(c.method.SchemaOptional(reply.Message))
+		s.large.Store(len(o.reply.Message) >= trim.LargeSchema)
 		s.declared.Store(&trimmed.Declared)
 		s.counted.Do(func() { s.count(c, sentWhole) })
 	}
@@ -94,7 +93,7 @@ func (s *schemas) fetch(c *call, blank *blankRoute) outcome {
 	portable, in := s.use.provider.Profile.Portable, blank.files.Read(key.Portable, nil)
 	// A portable provider's confirmation is remembered too, or each run with a misspelt type would pay for one.
 	confirming := c.retry == sharing.TypeNotInSchema
-	replyKey := s.use.replyKeys.Schema(blank.files, !portable || confirming, c.method, c.request.Bytes())
+	replyKey := s.use.replyKeys.Schema(blank.files, !portable || confirming, c.method, c.request)
 	isSchema := c.method.Kind == protocol.Schema
 	if replyKey == "" || !portable && confirming || !isSchema && !s.worthRemembering() {
 		return blank.ask(c, in)
@@ -105,7 +104,7 @@ func (s *schemas) fetch(c *call, blank *blankRoute) outcome {
 	o := blank.recall(c, in, replyKey, parts, func(reply []byte) bool { return s.worthRemembering() || len(reply) >= trim.LargeSchema })
 	// A key that holds all that the schema depends on needs no confirming.
 	if isSchema && o.remembered && c.retry == "" && !s.use.replyKeys.Listed {
-		if trimmed, _ := s.trim(c, o.reply.Bytes()); trimmed.LacksType {
+		if trimmed, _ := s.trim(c, o.reply.Message); trimmed.LacksType {
 			o.retry = sharing.TypeNotInSchema
 		}
 	}

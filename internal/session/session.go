@@ -6,7 +6,6 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/tfpool/tfpool/internal/backend"
-	"github.com/tfpool/tfpool/internal/forward"
 	"github.com/tfpool/tfpool/internal/ledger"
 	"github.com/tfpool/tfpool/internal/protocol"
 	"github.com/tfpool/tfpool/internal/spans"
@@ -75,10 +74,10 @@ func (s *Session) route(c *call) (err error) {
 	case kind == protocol.Stop:
 		s.configured.stopped.Store(true)
 		s.run.stop(c, s.configured.currentLease())
-		return c.stream.SendMsg(forward.NewFrame(nil))
+		return c.stream.SendLast(nil)
 	}
 
-	c.ctx, c.cancel = context.WithCancelCause(forward.Outgoing(c.stream.Context(), c.stream.Context()))
+	c.ctx, c.cancel = context.WithCancelCause(c.stream.Context())
 	defer c.cancel(nil)
 	defer s.run.track(c)()
 	if err := context.Cause(c.ctx); err != nil {

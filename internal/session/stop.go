@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 
-	"github.com/tfpool/tfpool/internal/forward"
 	"github.com/tfpool/tfpool/internal/protocol"
 )
 
@@ -63,7 +62,6 @@ func (r *Run) stop(stop *call, sessionsOwn *lease) {
 	if sessionsOwn != nil && sent[sessionsOwn] == nil {
 		sent[sessionsOwn] = nil
 	}
-	request := forward.NewFrame(stop.request.Bytes())
 	for on, calls := range sent {
 		if !on.RetireIfAlone() {
 			for _, c := range calls {
@@ -73,12 +71,12 @@ func (r *Run) stop(stop *call, sessionsOwn *lease) {
 			}
 			continue
 		}
-		r.sendStop(on, request)
+		r.sendStop(on, stop.request)
 	}
 }
 
 // sendStop tells a backend to stop, without waiting.
-func (r *Run) sendStop(on *lease, request *forward.Frame) {
+func (r *Run) sendStop(on *lease, request []byte) {
 	r.services.Spawn(func(life context.Context) { on.Process().Stop(life, request) })
 }
 
@@ -88,7 +86,7 @@ func (r *Run) Interrupt() (wasWriting bool) {
 	leases := r.cancelAllButWrites()
 	for _, on := range leases {
 		on.Retire()
-		r.sendStop(on, forward.NewFrame(nil))
+		r.sendStop(on, nil)
 	}
 	return len(leases) > 0
 }

@@ -14,9 +14,7 @@ import (
 	"runtime"
 	"strings"
 
-	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/status"
 
 	"github.com/tfpool/tfpool/internal/app/settings"
@@ -27,6 +25,7 @@ import (
 	"github.com/tfpool/tfpool/internal/protocol"
 	"github.com/tfpool/tfpool/internal/reattach"
 	"github.com/tfpool/tfpool/internal/server"
+	"github.com/tfpool/tfpool/internal/transport"
 	"github.com/tfpool/tfpool/internal/workspace"
 )
 
@@ -130,11 +129,11 @@ func warmProvider(ctx context.Context, p *server.Server, provider server.Provide
 		return err
 	}
 	entry := reattach.Parse(p.Reattach())[reattach.Source(provider.Source).Addresses()[0]]
-	conn, err := grpc.NewClient("unix-abstract:"+entry.Addr.String[1:], grpc.WithTransportCredentials(insecure.NewCredentials()))
+	conn, err := transport.Dial("unix", entry.Addr.String)
 	if err != nil {
 		return err
 	}
-	defer func() { _ = conn.Close() }()
+	defer conn.Close()
 	spoken := protocol.ByVersion(entry.ProtocolVersion)
 	var schema []byte
 	for _, kind := range []protocol.Kind{protocol.Schema, protocol.IdentitySchemas, protocol.ValidateProvider} {
@@ -143,14 +142,13 @@ func warmProvider(ctx context.Context, p *server.Server, provider server.Provide
 			request = spoken.EmptyBlockRequest(schema) // it may be refused, and is then not remembered
 		}
 		method := spoken.MethodOf(kind)
-		reply, err := forward.Unary(ctx, conn, method.Path, forward.NewFrame(request))
+		reply, err := forward.Unary(ctx, conn, forward.Request{Path: method.Path, Message: request})
 		if kind == protocol.Schema && err == nil {
-			schema = reply.Bytes()
+			schema = reply.Message
 			if refusal := method.FirstError(schema); refusal != nil {
 				err = refusal
 			}
 		}
-		reply.Free()
 		if err != nil && status.Code(err) != codes.Unimplemented {
 			return fmt.Errorf("provider %s: %w", provider.Source, err)
 		}

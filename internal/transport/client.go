@@ -1,0 +1,171 @@
+package transport
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"net"
+
+	"golang.org/x/net/http2"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+)
+
+// Client is one connection to a server. Once that has broken, every call fails as Unavailable.
+type Client struct {
+	conn *conn
+	// nextID is guarded by the connection's lock. It is past lastID once the server takes no more calls.
+	nextID uint32
+}
+
+const lastID = math.MaxInt32
+
+// Dial connects, and does not wait for the server to answer.
+func Dial(network, address string) (*Client, error) {
+	dialled, err := net.Dial(network, address)
+	if err != nil {
+		return nil, err
+	}
+	socket, ok := dialled.(Socket)
+	if !ok {
+		return nil, errors.Join(fmt.Errorf("%s has no sockets", network), dialled.Close())
+	}
+	c := &Client{conn: newConn(socket), nextID: 1}
+	c.conn.greet(http2.ClientPreface)
+	go func() {
+		c.conn.end(status.Errorf(codes.Unavailable, "the connection has ended: %v", c.conn.read(c.handle)))
+	}()
+	return c, nil
+}
+
+// Close fails the calls that are under way.
+func (c *Client) Close() { c.conn.end(status.Error(codes.Unavailable, "the connection was closed")) }
+
+func (c *Client) handle(frame http2.Frame) error {
+	s := c.conn.streams[frame.Header().StreamID]
+	switch frame := frame.(type) {
+	case *http2.MetaHeadersFrame:
+		switch {
+		case s == nil:
+		case frame.StreamEnded():
+			result := statusIn(frame)
+			if result == nil {
+				result = io.EOF
+			}
+			s.trailer, s.gotLast = metadataIn(frame), true
+			s.close(result)
+		default:
+			s.header = metadataIn(frame)
+			s.signal()
+		}
+	case *http2.DataFrame:
+		if s != nil && s.gotLast {
+			s.close(errNoStatus)
+		}
+	case *http2.GoAwayFrame:
+		c.nextID = lastID + 1
+		for id, s := range c.conn.streams {
+			if id > frame.LastStreamID {
+				s.end(errRefused)
+			}
+		}
+		c.conn.wake()
+	}
+	if c.nextID > lastID && len(c.conn.streams) == 0 {
+		return errors.New("the server has gone away") // it may be waiting for its connections to close
+	}
+	return nil
+}
+
+// close ends a client's stream, and tells the server if that still waits for anything.
+func (s *stream) close(cause error) {
+	if s.ended == nil && (!s.sentLast || !s.gotLast) {
+		_ = s.conn.framer.WriteRSTStream(s.id, http2.ErrCodeCancel)
+		s.conn.flush()
+	}
+	s.end(cause)
+}
+
+// ClientStream is a call that this process makes. Its errors are gRPC statuses, but for io.EOF.
+type ClientStream struct{ stream }
+
+var requestFields = Metadata{
+	{Name: ":method", Value: "POST"}, {Name: ":scheme", Value: "http"}, {Name: ":authority", Value: "localhost"},
+	{Name: typeField, Value: "application/grpc"}, {Name: "te", Value: "trailers"},
+}
+
+// Open begins a call, which the server hears of with the first Send or Flush. Close the stream, whatever happens.
+func (c *Client) Open(ctx context.Context, path string, metadata Metadata) (*ClientStream, error) {
+	c.conn.mu.Lock()
+	defer c.conn.mu.Unlock()
+	for {
+		switch {
+		case ctx.Err() != nil:
+			return nil, status.FromContextError(ctx.Err()).Err()
+		case c.conn.ended != nil:
+			return nil, c.conn.ended
+		case c.nextID > lastID:
+			return nil, errRefused
+		case uint32(len(c.conn.streams)) >= c.conn.maxStreams:
+			c.conn.await(ctx)
+		default:
+			s := &ClientStream{}
+			c.conn.add(ctx, &s.stream, c.nextID)
+			c.nextID += 2
+			c.conn.writeHeaders(s.id, false, Metadata{{Name: ":path", Value: path}}, requestFields, metadata)
+			return s, nil
+		}
+	}
+}
+
+// Send sends a request. If it fails, Receive says why.
+func (s *ClientStream) Send(message []byte) error { return s.send(message, false) }
+
+// SendLast is Send and CloseSend in one.
+func (s *ClientStream) SendLast(message []byte) error { return s.send(message, true) }
+
+func (s *ClientStream) send(message []byte, last bool) error {
+	s.conn.mu.Lock()
+	defer s.conn.mu.Unlock()
+	defer s.conn.flush()
+	return s.write(message, last)
+}
+
+// CloseSend says that no more requests follow.
+func (s *ClientStream) CloseSend() {
+	s.conn.mu.Lock()
+	defer s.conn.mu.Unlock()
+	if s.ended == nil && !s.sentLast {
+		s.sentLast = true
+		_ = s.conn.framer.WriteData(s.id, true, nil)
+		s.conn.flush()
+	}
+}
+
+// Header waits for the server's header. It returns nil if the call ends without one.
+func (s *ClientStream) Header() Metadata {
+	s.conn.mu.Lock()
+	defer s.conn.mu.Unlock()
+	for s.header == nil && s.noMore == nil {
+		if s.awaitArrival() != nil {
+			break
+		}
+	}
+	return s.header
+}
+
+// Trailer is complete once Receive has returned an error.
+func (s *ClientStream) Trailer() Metadata {
+	s.conn.mu.Lock()
+	defer s.conn.mu.Unlock()
+	return s.trailer
+}
+
+// Close cancels the call, unless it has ended.
+func (s *ClientStream) Close() {
+	s.conn.mu.Lock()
+	defer s.conn.mu.Unlock()
+	s.close(errCancelled)
+}
