@@ -1,47 +1,55 @@
 package protocol
 
 import (
-	"bytes"
 	"encoding/json"
+	"unicode/utf8"
 )
 
-// JSONStrings visits each string in a JSON value.
+// JSONStrings visits each string in a JSON value. Every object of a plan comes once as JSON, and json.Decoder's
+// tokens are slow. So the library only checks the value, after which its strings are easy to find.
 func JSONStrings(data []byte, visit func(String)) error {
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	decoder.UseNumber()
-	if !jsonValue(decoder, nil, 0, visit) {
+	if !json.Valid(data) {
 		return ErrMalformedValue
+	}
+	// open has the bracket of each object or array that the reader is in.
+	open, keys, atKey := make([]byte, 0, 8), make([][]byte, 0, 8), false
+	for i := 0; i < len(data); i++ {
+		switch data[i] {
+		case '{', '[':
+			if open, atKey = append(open, data[i]), data[i] == '{'; len(open) > MaxDepth {
+				return ErrMalformedValue
+			}
+		case ',', '}', ']':
+			inObject := open[len(open)-1] == '{'
+			if inObject && !atKey { // an entry has ended
+				keys = keys[:len(keys)-1]
+			}
+			if atKey = inObject && data[i] == ','; data[i] != ',' {
+				open = open[:len(open)-1]
+			}
+		case '"':
+			text, length := jsonString(data[i:])
+			visit(String{Text: text, IsKey: atKey, keys: keys})
+			if i += length - 1; atKey {
+				keys, atKey = append(keys, text), false
+			}
+		}
 	}
 	return nil
 }
 
-func jsonValue(decoder *json.Decoder, keys [][]byte, depth int, visit func(String)) bool {
-	token, err := decoder.Token()
-	if err != nil || depth > MaxDepth {
-		return false
-	}
-	if str, ok := token.(string); ok {
-		visit(String{Text: []byte(str), keys: keys})
-	}
-	opening, ok := token.(json.Delim)
-	if !ok {
-		return true
-	}
-	for decoder.More() {
-		inner := keys
-		if opening == '{' {
-			token, _ := decoder.Token()
-			key, ok := token.(string)
-			if !ok {
-				return false
-			}
-			visit(String{Text: []byte(key), IsKey: true, keys: keys})
-			inner = append(inner, []byte(key))
-		}
-		if !jsonValue(decoder, inner, depth+1, visit) {
-			return false
+// jsonString returns the valid string that data begins with, and its length there.
+func jsonString(data []byte) (text []byte, length int) {
+	end, escaped := 1, false
+	for ; data[end] != '"'; end++ {
+		if data[end] == '\\' {
+			end, escaped = end+1, true
 		}
 	}
-	_, err = decoder.Token()
-	return err == nil
+	if text = data[1:end]; escaped || !utf8.Valid(text) {
+		var decoded string
+		_ = json.Unmarshal(data[:end+1], &decoded)
+		text = []byte(decoded)
+	}
+	return text, end + 1
 }

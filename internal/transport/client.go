@@ -3,7 +3,6 @@ package transport
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"math"
 	"net"
@@ -28,9 +27,9 @@ func Dial(network, address string) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	socket, ok := dialled.(Socket)
-	if !ok {
-		return nil, errors.Join(fmt.Errorf("%s has no sockets", network), dialled.Close())
+	socket, err := takeOver(dialled)
+	if err != nil {
+		return nil, err
 	}
 	c := &Client{conn: newConn(socket), nextID: 1}
 	c.conn.greet(http2.ClientPreface)

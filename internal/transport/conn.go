@@ -13,9 +13,7 @@ import (
 	"context"
 	"errors"
 	"math"
-	"net"
 	"sync"
-	"syscall"
 	"time"
 
 	"golang.org/x/net/http2"
@@ -32,17 +30,10 @@ const (
 	defaultWindow, defaultFrameSize, defaultTableSize = 65535, 16384, 4096
 )
 
-// Socket is a connection that has a file descriptor.
-type Socket interface {
-	net.Conn
-	syscall.Conn
-}
-
 // conn is what the two ends of an HTTP/2 connection have in common.
 type conn struct {
-	socket Socket
-	in     *bufio.Reader
-	// framer reads from in, on the connection's goroutine, and writes to out, under mu.
+	socket *socket
+	// framer reads the socket, on the connection's goroutine, and writes to out, under mu.
 	framer *http2.Framer
 
 	mu sync.Mutex
@@ -62,14 +53,12 @@ type conn struct {
 	ping    heldPing
 }
 
-func newConn(socket Socket) *conn {
-	direct := newDirect(socket)
+func newConn(socket *socket) *conn {
 	c := &conn{
-		socket: socket, in: bufio.NewReaderSize(direct, bufferSize), output: output{direct: direct},
-		streams: map[uint32]*stream{}, sendWindow: defaultWindow, streamWindow: defaultWindow,
+		socket: socket, streams: map[uint32]*stream{}, sendWindow: defaultWindow, streamWindow: defaultWindow,
 	}
 	c.encoder = hpack.NewEncoder(&c.block)
-	c.framer = http2.NewFramer(&c.out, c.in)
+	c.framer = http2.NewFramer(&c.out, bufio.NewReaderSize(socket, bufferSize))
 	c.framer.ReadMetaHeaders = hpack.NewDecoder(defaultTableSize, nil)
 	c.framer.SetMaxReadFrameSize(defaultFrameSize)
 	c.framer.SetReuseFrames()

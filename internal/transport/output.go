@@ -11,8 +11,7 @@ import (
 // output holds the frames that the socket has not taken yet. Nobody waits for the socket while holding the
 // connection's lock, so a peer that has frozen keeps no call from being cancelled.
 type output struct {
-	direct *direct
-	out    bytes.Buffer
+	out bytes.Buffer
 	// draining is set while a goroutine waits for the socket to take more.
 	draining bool
 
@@ -27,7 +26,7 @@ func (c *conn) flush() {
 	if c.draining || c.out.Len() == 0 {
 		return
 	}
-	if c.out.Next(c.direct.tryWrite(c.out.Bytes())); c.out.Len() > 0 {
+	if c.out.Next(c.socket.tryWrite(c.out.Bytes())); c.out.Len() > 0 {
 		c.draining = true
 		go c.drain()
 	}

@@ -39,8 +39,8 @@ func Serve(listener net.Listener, open func(net.Conn) Handler) *Server {
 	s.running.Go(func() {
 		for {
 			accepted, err := listener.Accept()
-			if socket, ok := accepted.(Socket); ok {
-				s.running.Go(func() { s.serve(ctx, socket, open) })
+			if err == nil {
+				s.running.Go(func() { s.serve(ctx, accepted, open) })
 			} else if errors.Is(err, net.ErrClosed) {
 				return
 			} else {
@@ -57,27 +57,31 @@ func (s *Server) Stop() {
 	s.running.Wait()
 }
 
-func (s *Server) serve(ctx context.Context, socket Socket, open func(net.Conn) Handler) {
-	c := newConn(socket)
-	defer c.end(errCancelled)
-	defer context.AfterFunc(ctx, func() { c.end(errCancelled) })()
+func (s *Server) serve(ctx context.Context, accepted net.Conn, open func(net.Conn) Handler) {
+	defer func() { _ = accepted.Close() }()
+	defer context.AfterFunc(ctx, func() { _ = accepted.Close() })()
 	preface := make([]byte, len(http2.ClientPreface))
-	_ = socket.SetReadDeadline(time.Now().Add(prefaceTimeout))
-	if _, err := io.ReadFull(c.in, preface); err != nil || string(preface) != http2.ClientPreface {
+	_ = accepted.SetReadDeadline(time.Now().Add(prefaceTimeout))
+	if _, err := io.ReadFull(accepted, preface); err != nil || string(preface) != http2.ClientPreface {
 		return
 	}
-	_ = socket.SetReadDeadline(time.Time{})
-	c.greet("")
-
-	handler, newest := open(socket), uint32(0)
+	handler := open(accepted)
 	defer handler.Close()
+	socket, err := takeOver(accepted)
+	if err != nil {
+		return
+	}
+	c, workers, newest := newConn(socket), newWorkers(&s.running), uint32(0)
+	defer workers.dismiss()
 	defer c.end(errCancelled)
+	defer context.AfterFunc(ctx, func() { c.end(errCancelled) })()
+	c.greet("")
 	_ = c.read(func(frame http2.Frame) error {
 		id := frame.Header().StreamID
 		if headers, ok := frame.(*http2.MetaHeadersFrame); ok && id > newest && c.ended == nil {
 			newest = id
 			call := c.accept(headers)
-			s.running.Go(func() { call.finish(handler.Handle(call)) })
+			workers.do(func() { call.finish(handler.Handle(call)) })
 		}
 		if call := c.streams[id]; call != nil && call.gotLast {
 			call.stopReceiving(io.EOF)
