@@ -71,10 +71,11 @@ func (l *Lease[P]) letGo(edit func()) {
 	defer p.mu.Unlock()
 	edit()
 	l.settleLocked()
-	if l.backend.state == Leased {
-		p.scheduleSoonLocked()
-	} else {
+	switch {
+	case l.backend.state != Leased:
 		p.scheduleLocked()
+	case len(p.waiters) > 0 || len(p.backends) > p.options.MaxBackends: // the backend may now be taken back
+		p.scheduleSoonLocked()
 	}
 }
 

@@ -60,7 +60,8 @@ func Unary(ctx context.Context, to *transport.Client, request Request) (*Reply, 
 			reply.Message, err = message, nil
 		}
 	}
-	reply.Header, reply.Trailer = backend.Header(), backend.Trailer()
+	reply.Header, _ = backend.Header()
+	reply.Trailer = backend.Trailer()
 	return reply, err
 }
 
@@ -92,7 +93,8 @@ func Stream(ctx context.Context, to *transport.Client, caller *transport.ServerS
 		}()
 	}
 
-	if caller.Header = backend.Header(); caller.Header != nil {
+	if header, came := backend.Header(); came {
+		caller.Header = header
 		caller.SendHeader()
 	}
 	readErr, writeErr := pump(backend.Receive, caller.Send)

@@ -60,7 +60,7 @@ func (c *Context) differsInPlace(fresh *Context, same func(then, now file) bool)
 }
 
 func (c *Context) again() *Context {
-	return (&Reader{caller: c.reader.caller, profile: c.reader.profile, volume: c.reader.volume, knowsNoise: c.reader.knowsNoise, seen: map[string]file{}}).read(c.Width, c.config)
+	return (&Reader{caller: c.reader.caller, profile: c.reader.profile, dir: c.reader.dir, knowsNoise: c.reader.knowsNoise, seen: map[string]file{}}).read(c.Width, c.config)
 }
 
 func firstDifference(then, now []file, same func(then, now file) bool) string {

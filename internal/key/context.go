@@ -3,6 +3,7 @@
 package key
 
 import (
+	"bytes"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -38,8 +39,8 @@ func (w Width) String() string {
 type Reader struct {
 	caller  *caller.Caller
 	profile *profile.Profile
-	// volume holds the caller's directory.
-	volume safefile.Volume
+	// dir is the caller's.
+	dir *safefile.Listing
 	// knowsNoise is set if the provider is known to read no per-run variable, which only a built-in profile can say.
 	knowsNoise bool
 
@@ -52,7 +53,7 @@ type Reader struct {
 
 // NewReader returns a Reader that has seen nothing yet.
 func NewReader(c *caller.Caller, source reattach.Source, p *profile.Profile) *Reader {
-	return &Reader{caller: c, profile: p, volume: safefile.VolumeOf(c.Dir), knowsNoise: profile.IsPortableAsShipped(source), seen: map[string]file{}}
+	return &Reader{caller: c, profile: p, dir: safefile.NewListing(c.Dir), knowsNoise: profile.IsPortableAsShipped(source), seen: map[string]file{}}
 }
 
 // Context is a backend's environment, directory and identity files. It does not change once read.
@@ -237,20 +238,30 @@ func (c *Context) NeedsDirectory(typeName string, arguments []protocol.String) b
 	return profile.IsDirectoryType(c.reader.profile, typeName) || slices.ContainsFunc(arguments, c.DirectoryCheck())
 }
 
-// DirectoryCheck returns a test for a string that looks like a path there, other than an identity file. It is for
-// one call, which often has each string three times: in the prior state, the configuration and the proposed state.
+// DirectoryCheck returns a test for a string that looks like a path there, other than an identity file.
+// It is for one call, since it looks at the directory once.
 func (c *Context) DirectoryCheck() func(protocol.String) bool {
-	answers := map[string]bool{}
+	var listed *safefile.Names
+	var absent map[string]bool // a call often has each string three times: in the prior state, the configuration and the proposed state
 	return func(s protocol.String) bool {
-		if !mayName(s) {
+		if !mayName(s) || s.Text[0] == '/' {
 			return false
 		}
-		if answer, known := answers[string(s.Text)]; known {
-			return answer
+		if listed == nil {
+			listed = c.reader.dir.Now()
+		}
+		if first, _, _ := bytes.Cut(s.Text, []byte("/")); !listed.MayHave(first) || absent[string(s.Text)] {
+			return false
 		}
 		name := string(s.Text)
-		answers[name] = c.reader.looksLocal(name) && !slices.ContainsFunc(c.copies(), func(f file) bool { return f.name == name })
-		return answers[name]
+		if c.reader.looksLocal(name) && !slices.ContainsFunc(c.copies(), func(f file) bool { return f.name == name }) {
+			return true
+		}
+		if absent == nil {
+			absent = map[string]bool{}
+		}
+		absent[name] = true
+		return false
 	}
 }
 

@@ -1,7 +1,6 @@
 package key
 
 import (
-	"bytes"
 	"os"
 	"path/filepath"
 	"slices"
@@ -21,7 +20,7 @@ func mayName(s protocol.String) bool {
 	if s.IsScalar || len(s.Text) == 0 || len(s.Text) >= maxPathLength {
 		return false
 	}
-	return !s.IsKey || bytes.ContainsFunc(s.Text, func(r rune) bool { return r != '_' && (r < 'a' || r > 'z') && (r < '0' || r > '9') })
+	return !s.IsKey || slices.ContainsFunc(s.Text, func(b byte) bool { return b != '_' && (b < 'a' || b > 'z') && (b < '0' || b > '9') })
 }
 
 // spellings returns the names that a provider might open for a string: as it
@@ -102,5 +101,5 @@ func (r *Reader) looksLocal(name string) bool {
 	if first == "" || len(first) > maxNameLength {
 		return false
 	}
-	return r.volume.Has(r.caller.Path(first))
+	return r.dir.Has(r.caller.Path(first))
 }

@@ -117,7 +117,11 @@ func describe(version int, service string, own map[string]Kind) *Protocol {
 		if !ok {
 			kind = sameInBoth[name]
 		}
-		method := &Method{Name: name, Path: p.prefix + name, Kind: kind, rpc: rpc}
+		method := &Method{Name: name, Path: p.prefix + name, Kind: kind, rpc: rpc, typeName: typeNameField(rpc.Input())}
+		method.strings = sync.OnceValue(func() stringFinder { return finderOf(rpc.Input()) })
+		if field := fieldOfType(rpc.Output(), "Diagnostic"); field != nil {
+			method.diagnostics = field.Number()
+		}
 		p.methods[name], p.byKind[kind] = method, method
 	}
 	return p
@@ -144,6 +148,10 @@ type Method struct {
 	Path string
 	Kind Kind
 	rpc  protoreflect.MethodDescriptor // nil if no descriptor has the method
+
+	// These are what every call needs of the descriptor. A number is 0 if there is no such field.
+	typeName, diagnostics protoreflect.FieldNumber
+	strings               func() stringFinder
 }
 
 // Known reports whether the method is in the descriptors.

@@ -47,17 +47,16 @@ func validText(s string) []byte { return []byte(strings.ToValidUTF8(s, "\uFFFD")
 // FirstError returns the first error among a unary reply's diagnostics, or
 // nil. A reply that cannot be read counts as an error.
 func (m *Method) FirstError(reply []byte) *Diagnostic {
-	field := fieldOfType(m.rpc.Output(), "Diagnostic")
-	if field == nil {
+	if m.diagnostics == 0 {
 		return nil
 	}
 	var first *Diagnostic
 	err := WalkFields(reply, func(f Field) {
-		if first == nil && f.Number == field.Number() && get(f.Bytes, field.Message(), "severity").Varint == severityError {
-			first = &Diagnostic{
-				Summary: string(get(f.Bytes, field.Message(), "summary").Bytes),
-				Detail:  string(get(f.Bytes, field.Message(), "detail").Bytes),
-			}
+		if first != nil || f.Number != m.diagnostics {
+			return
+		}
+		if of := m.rpc.Output().Fields().ByNumber(m.diagnostics).Message(); get(f.Bytes, of, "severity").Varint == severityError {
+			first = &Diagnostic{Summary: string(get(f.Bytes, of, "summary").Bytes), Detail: string(get(f.Bytes, of, "detail").Bytes)}
 		}
 	})
 	if err != nil {
@@ -69,7 +68,7 @@ func (m *Method) FirstError(reply []byte) *Diagnostic {
 // HasDiagnostics reports whether a unary reply has an error or a warning. Either may quote
 // a configuration value.
 func (m *Method) HasDiagnostics(reply []byte) bool {
-	return LastField(reply, fieldOfType(m.rpc.Output(), "Diagnostic").Number()).Raw != nil
+	return LastField(reply, m.diagnostics).Raw != nil
 }
 
 // ReportsError reports whether a reply, or one event of a stream, tells the CLI of an error.

@@ -9,12 +9,19 @@ import (
 // TypeName returns the resource, data source or action type that a request
 // names, or "".
 func (m *Method) TypeName(request []byte) string {
+	if m.typeName == 0 {
+		return ""
+	}
+	return string(LastField(request, m.typeName).Bytes)
+}
+
+func typeNameField(request protoreflect.MessageDescriptor) protoreflect.FieldNumber {
 	for _, name := range []protoreflect.Name{"type_name", "target_type_name", "action_type"} {
-		if field := m.rpc.Input().Fields().ByName(name); field != nil {
-			return string(LastField(request, field.Number()).Bytes)
+		if field := request.Fields().ByName(name); field != nil {
+			return field.Number()
 		}
 	}
-	return ""
+	return 0
 }
 
 // Config returns the encoded provider block of a Configure request.
@@ -28,26 +35,45 @@ func (m *Method) ConfigField() protoreflect.FieldNumber { return number(m.rpc.In
 // Strings visits the strings that users put into a request: those in its
 // values and states, and an import's id.
 func (m *Method) Strings(request []byte, visit func(String)) error {
-	return messageStrings(m.rpc.Input(), request, visit)
+	return m.strings()(request, visit)
 }
 
-func messageStrings(descriptor protoreflect.MessageDescriptor, msg []byte, visit func(String)) error {
-	var inner error
-	err := WalkFields(msg, func(f Field) {
-		field := descriptor.Fields().ByNumber(f.Number)
-		switch {
-		case field == nil || len(f.Bytes) == 0 || inner != nil:
-		case field.Message() != nil:
-			inner = messageStrings(field.Message(), f.Bytes, visit)
-		case field.Name() == "msgpack":
-			inner = MsgpackStrings(f.Bytes, visit)
-		case field.Name() == "json":
-			inner = JSONStrings(f.Bytes, visit)
-		case field.Name() == "id" || field.Name() == "value": // "value" is an entry of a legacy flatmap state
-			visit(String{Text: f.Bytes})
+// stringFinder visits the strings in one encoded value.
+type stringFinder func(encoded []byte, visit func(String)) error
+
+// finderOf reads a message's descriptor once, since doing so for each call is slow.
+func finderOf(descriptor protoreflect.MessageDescriptor) stringFinder {
+	var byNumber []stringFinder
+	for i := range descriptor.Fields().Len() {
+		field := descriptor.Fields().Get(i)
+		for len(byNumber) <= int(field.Number()) {
+			byNumber = append(byNumber, nil)
 		}
-	})
-	return errors.Join(err, inner)
+		switch name := field.Name(); {
+		case field.Message() != nil:
+			byNumber[field.Number()] = finderOf(field.Message())
+		case name == "msgpack":
+			byNumber[field.Number()] = MsgpackStrings
+		case name == "json":
+			byNumber[field.Number()] = JSONStrings
+		case name == "id" || name == "value": // "value" is an entry of a legacy flatmap state
+			byNumber[field.Number()] = plainString
+		}
+	}
+	return func(msg []byte, visit func(String)) error {
+		var inner error
+		err := WalkFields(msg, func(f Field) {
+			if inner == nil && len(f.Bytes) > 0 && int(f.Number) < len(byNumber) && byNumber[f.Number] != nil {
+				inner = byNumber[f.Number](f.Bytes, visit)
+			}
+		})
+		return errors.Join(err, inner)
+	}
+}
+
+func plainString(text []byte, visit func(String)) error {
+	visit(String{Text: text})
+	return nil
 }
 
 func number(descriptor protoreflect.MessageDescriptor, name protoreflect.Name) protoreflect.FieldNumber {

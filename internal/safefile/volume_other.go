@@ -5,7 +5,7 @@ package safefile
 import "os"
 
 // Volume looks at files on one file system.
-type Volume struct{}
+type Volume struct{ local bool }
 
 // VolumeOf returns the volume that holds a directory.
 func VolumeOf(string) Volume { return Volume{} }

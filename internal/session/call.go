@@ -28,7 +28,6 @@ type call struct {
 	// request is nil if the method may send several.
 	request []byte
 	ctx     context.Context
-	cancel  context.CancelCauseFunc
 	span    trace.Span
 
 	// typeName is the resource, data source or action type that the request names, or "".

@@ -186,7 +186,7 @@ func (r *configuredRoute) move(c *call, from *assignment, width key.Width) (*ass
 // afterWrite runs before the CLI hears of the write, so that whatever the CLI starts next sees it.
 func (r *configuredRoute) afterWrite(c *call, at *assignment, o outcome) outcome {
 	defer at.writes.Release(1)
-	if o.err != nil && c.stream.Context().Err() != nil {
+	if o.err != nil && c.stream.Abandoned() {
 		// A CLI may also cancel one stream and go on, so the backend is killed only once the session is closed.
 		at.abandoned.Store(true)
 		at.lease.Retire()

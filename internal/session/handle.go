@@ -21,7 +21,7 @@ func (s *Session) Handle(stream *transport.ServerStream) error {
 	if method == nil {
 		return s.handlePluginService(stream)
 	}
-	c := &call{session: s, stream: stream, method: method}
+	c := &call{session: s, stream: stream, method: method, ctx: stream.Context()}
 	if method.OneRequest() {
 		var err error
 		if c.request, err = stream.Receive(); errors.Is(err, io.EOF) {

@@ -77,8 +77,6 @@ func (s *Session) route(c *call) (err error) {
 		return c.stream.SendLast(nil)
 	}
 
-	c.ctx, c.cancel = context.WithCancelCause(c.stream.Context())
-	defer c.cancel(nil)
 	defer s.run.track(c)()
 	if err := context.Cause(c.ctx); err != nil {
 		return err

@@ -13,7 +13,7 @@ func (r *Run) track(c *call) (untrack func()) {
 	defer r.mu.Unlock()
 	r.calls[c] = struct{}{}
 	if r.services.Interrupted.Load() && !c.cleansUp() {
-		c.cancel(errStopped)
+		c.stream.Cancel(errStopped)
 	}
 	return func() {
 		r.mu.Lock()
@@ -47,7 +47,7 @@ func (r *Run) interrupt(s *Session) map[*lease][]*call {
 		switch {
 		case c.cleansUp():
 		case c.sentOn == nil:
-			c.cancel(errInterrupted)
+			c.stream.Cancel(errInterrupted)
 		case c.session == s:
 			sent[c.sentOn] = append(sent[c.sentOn], c)
 		}
@@ -66,7 +66,7 @@ func (r *Run) stop(stop *call, sessionsOwn *lease) {
 		if !on.RetireIfAlone() {
 			for _, c := range calls {
 				if !c.method.Kind.Writes() { // a cancelled write would lose its reply, and orphan what it made
-					c.cancel(errInterrupted)
+					c.stream.Cancel(errInterrupted)
 				}
 			}
 			continue
@@ -99,7 +99,7 @@ func (r *Run) cancelAllButWrites() (writing []*lease) {
 		switch {
 		case c.cleansUp():
 		case c.sentOn == nil || !c.method.Kind.Writes():
-			c.cancel(errStopped)
+			c.stream.Cancel(errStopped)
 		case !slices.Contains(writing, c.sentOn):
 			writing = append(writing, c.sentOn)
 		}

@@ -1,8 +1,8 @@
 package transport
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"io"
 	"math"
 	"net"
@@ -15,11 +15,9 @@ import (
 // Client is one connection to a server. Once that has broken, every call fails as Unavailable.
 type Client struct {
 	conn *conn
-	// nextID is guarded by the connection's lock. It is past lastID once the server takes no more calls.
+	// nextID is guarded by the connection's lock.
 	nextID uint32
 }
-
-const lastID = math.MaxInt32
 
 // Dial connects, and does not wait for the server to answer.
 func Dial(network, address string) (*Client, error) {
@@ -34,7 +32,7 @@ func Dial(network, address string) (*Client, error) {
 	c := &Client{conn: newConn(socket), nextID: 1}
 	c.conn.greet(http2.ClientPreface)
 	go func() {
-		c.conn.end(status.Errorf(codes.Unavailable, "the connection has ended: %v", c.conn.read(c.handle)))
+		c.conn.end(status.Errorf(codes.Unavailable, "the connection has ended: %v", c.conn.read(c)))
 	}()
 	return c, nil
 }
@@ -42,40 +40,28 @@ func Dial(network, address string) (*Client, error) {
 // Close fails the calls that are under way.
 func (c *Client) Close() { c.conn.end(status.Error(codes.Unavailable, "the connection was closed")) }
 
-func (c *Client) handle(frame http2.Frame) error {
-	s := c.conn.streams[frame.Header().StreamID]
-	switch frame := frame.(type) {
-	case *http2.MetaHeadersFrame:
-		switch {
-		case s == nil:
-		case frame.StreamEnded():
-			result := statusIn(frame)
-			if result == nil {
-				result = io.EOF
-			}
-			s.trailer, s.gotLast = metadataIn(frame), true
-			s.close(result)
-		default:
-			s.header = metadataIn(frame)
-			s.signal()
-		}
-	case *http2.DataFrame:
-		if s != nil && s.gotLast {
-			s.close(errNoStatus)
-		}
-	case *http2.GoAwayFrame:
-		c.nextID = lastID + 1
-		for id, s := range c.conn.streams {
-			if id > frame.LastStreamID {
-				s.end(errRefused)
-			}
-		}
-		c.conn.wake()
+func (c *Client) gotHeaders(id uint32, h *headers) {
+	switch s := c.conn.streams[id]; {
+	case s == nil:
+	case h.last:
+		s.trailer, s.gotLast = h.metadata, true
+		s.close(cmp.Or(h.status(), io.EOF))
+	default:
+		s.header, s.gotHeader = h.metadata, true
+		s.signal()
 	}
-	if c.nextID > lastID && len(c.conn.streams) == 0 {
-		return errors.New("the server has gone away") // it may be waiting for its connections to close
+}
+
+func (*Client) gotLastData(s *stream) { s.close(errNoStatus) }
+
+func (c *Client) goesAway(last uint32) {
+	c.conn.spent = true
+	for id, s := range c.conn.streams {
+		if id > last {
+			s.end(errRefused)
+		}
 	}
-	return nil
+	c.conn.wake()
 }
 
 // close ends a client's stream, and tells the server if that still waits for anything.
@@ -105,7 +91,7 @@ func (c *Client) Open(ctx context.Context, path string, metadata Metadata) (*Cli
 			return nil, status.FromContextError(ctx.Err()).Err()
 		case c.conn.ended != nil:
 			return nil, c.conn.ended
-		case c.nextID > lastID:
+		case c.conn.spent:
 			return nil, errRefused
 		case uint32(len(c.conn.streams)) >= c.conn.maxStreams:
 			c.conn.await(ctx)
@@ -113,7 +99,8 @@ func (c *Client) Open(ctx context.Context, path string, metadata Metadata) (*Cli
 			s := &ClientStream{}
 			c.conn.add(ctx, &s.stream, c.nextID)
 			c.nextID += 2
-			c.conn.writeHeaders(s.id, false, Metadata{{Name: ":path", Value: path}}, requestFields, metadata)
+			c.conn.spent = c.nextID > math.MaxInt32
+			c.conn.writeHeaders(s.id, false, Metadata{{Name: pathField, Value: path}}, requestFields, metadata)
 			return s, nil
 		}
 	}
@@ -143,16 +130,16 @@ func (s *ClientStream) CloseSend() {
 	}
 }
 
-// Header waits for the server's header. It returns nil if the call ends without one.
-func (s *ClientStream) Header() Metadata {
+// Header waits for the server's header, and reports whether one came before the call ended.
+func (s *ClientStream) Header() (_ Metadata, came bool) {
 	s.conn.mu.Lock()
 	defer s.conn.mu.Unlock()
-	for s.header == nil && s.noMore == nil {
+	for !s.gotHeader && s.noMore == nil {
 		if s.awaitArrival() != nil {
 			break
 		}
 	}
-	return s.header
+	return s.header, s.gotHeader
 }
 
 // Trailer is complete once Receive has returned an error.

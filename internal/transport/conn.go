@@ -10,11 +10,11 @@ package transport
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"math"
 	"sync"
-	"time"
 
 	"golang.org/x/net/http2"
 	"golang.org/x/net/http2/hpack"
@@ -35,12 +35,17 @@ type conn struct {
 	socket *socket
 	// framer reads the socket, on the connection's goroutine, and writes to out, under mu.
 	framer *http2.Framer
+	// decoder adds to headers.
+	decoder *hpack.Decoder
+	headers headers
 
 	mu sync.Mutex
 	output
 	streams map[uint32]*stream
 	// ended is set once the connection has ended. It is the error of every call from then on.
 	ended error
+	// spent is set when no new stream may be opened.
+	spent bool
 	// sendWindow is how much the peer will take now, and streamWindow how much on a new stream.
 	sendWindow, streamWindow int
 	// maxStreams is how many calls the peer takes at once. It is 0 until its settings have come.
@@ -57,9 +62,9 @@ func newConn(socket *socket) *conn {
 	c := &conn{
 		socket: socket, streams: map[uint32]*stream{}, sendWindow: defaultWindow, streamWindow: defaultWindow,
 	}
-	c.encoder = hpack.NewEncoder(&c.block)
+	c.decoder = hpack.NewDecoder(defaultTableSize, c.headers.add)
+	c.decoder.SetMaxStringLength(maxHeadersSize)
 	c.framer = http2.NewFramer(&c.out, bufio.NewReaderSize(socket, bufferSize))
-	c.framer.ReadMetaHeaders = hpack.NewDecoder(defaultTableSize, nil)
 	c.framer.SetMaxReadFrameSize(defaultFrameSize)
 	c.framer.SetReuseFrames()
 	return c
@@ -75,20 +80,27 @@ func (c *conn) greet(preface string) {
 	c.flush()
 }
 
-// read handles frames until the connection fails. Each goes to own as well, for what only a client or a server does.
-func (c *conn) read(own func(http2.Frame) error) error {
+// side is what only a client, or only a server, does. Its methods are called under the connection's lock.
+type side interface {
+	gotHeaders(id uint32, h *headers)
+	// gotLastData is told of a stream that the peer has ended with data.
+	gotLastData(*stream)
+	// goesAway is told that the peer takes no new streams, and none after id.
+	goesAway(id uint32)
+}
+
+// read handles frames until the connection fails.
+func (c *conn) read(own side) error {
 	for {
 		frame, err := c.framer.ReadFrame()
 		c.mu.Lock()
-		if err == nil {
-			err = errors.Join(c.handle(frame), own(frame))
-		} else if bad, ok := errors.AsType[http2.StreamError](err); ok {
-			err = nil
-			_ = c.framer.WriteRSTStream(bad.StreamID, bad.Code)
-			c.reset(bad.StreamID, bad.Code)
+		if err = cmp.Or(c.ended, err); err == nil {
+			err = c.handle(frame, own)
 		}
 		if c.flush(); c.out.Len() > window {
 			err = errors.New("the peer sends, but does not read")
+		} else if c.spent && len(c.streams) == 0 {
+			err = errors.New("it takes no more calls") // and the server may be waiting for it to close
 		}
 		c.mu.Unlock()
 		if err != nil {
@@ -97,25 +109,35 @@ func (c *conn) read(own func(http2.Frame) error) error {
 	}
 }
 
-func (c *conn) handle(frame http2.Frame) error {
+func (c *conn) handle(frame http2.Frame, own side) error {
+	id := frame.Header().StreamID
+	s := c.streams[id]
 	switch frame := frame.(type) {
 	case *http2.DataFrame:
 		if c.received += frame.Length; c.received >= window/4 {
 			_ = c.framer.WriteWindowUpdate(0, c.received)
 			c.received = 0
 		}
-		if s := c.streams[frame.StreamID]; s != nil {
-			return s.take(frame)
+		if s == nil {
+			return nil
 		}
+		if err := s.take(frame); err != nil || !s.gotLast {
+			return err
+		}
+		own.gotLastData(s)
 	case *http2.WindowUpdateFrame:
-		if frame.StreamID == 0 {
+		if id == 0 {
 			c.sendWindow += int(frame.Increment)
-		} else if s := c.streams[frame.StreamID]; s != nil {
+		} else if s != nil {
 			s.sendWindow += int(frame.Increment)
 		}
 		c.wake()
 	case *http2.RSTStreamFrame:
-		c.reset(frame.StreamID, frame.ErrCode)
+		if s != nil {
+			s.end(errorOfReset(frame.ErrCode))
+		}
+	case *http2.GoAwayFrame:
+		own.goesAway(frame.LastStreamID)
 	case *http2.PingFrame:
 		if !frame.IsAck() {
 			c.holdPing(frame.Data)
@@ -124,6 +146,12 @@ func (c *conn) handle(frame http2.Frame) error {
 		if !frame.IsAck() {
 			return c.settle(frame)
 		}
+	case fragment:
+		complete, err := c.decode(frame)
+		if complete == nil || err != nil {
+			return err
+		}
+		own.gotHeaders(id, complete)
 	}
 	return nil
 }
@@ -142,18 +170,10 @@ func (c *conn) settle(frame *http2.SettingsFrame) error {
 			c.streamWindow = int(setting.Val)
 		case http2.SettingMaxConcurrentStreams:
 			c.maxStreams = setting.Val
-		case http2.SettingHeaderTableSize:
-			c.encoder.SetMaxDynamicTableSizeLimit(setting.Val)
 		}
 		return setting.Valid()
 	})
 	return errors.Join(err, c.framer.WriteSettingsAck())
-}
-
-func (c *conn) reset(id uint32, code http2.ErrCode) {
-	if s := c.streams[id]; s != nil {
-		s.end(errorOfReset(code))
-	}
 }
 
 // end closes the connection, and fails its calls with cause.
@@ -190,40 +210,5 @@ func (c *conn) wake() {
 	if c.changed != nil {
 		close(c.changed)
 		c.changed = nil
-	}
-}
-
-// pingDelay is how late a ping is answered. grpc-go pings to measure bandwidth whenever it gets a message
-// and has no ping under way, so a prompt answer would double how often all three processes wake.
-const pingDelay = time.Second
-
-// heldPing is a ping that has not been answered, if timer is set.
-type heldPing struct {
-	data  [8]byte
-	timer *time.Timer
-}
-
-func (c *conn) holdPing(data [8]byte) {
-	c.answerPing()
-	c.ping = heldPing{data, time.AfterFunc(pingDelay, func() {
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		c.answerPing()
-		c.flush()
-	})}
-	c.wake() // a sender that has run out of window answers at once
-}
-
-func (c *conn) answerPing() {
-	if c.ping.timer != nil {
-		_ = c.framer.WritePing(true, c.ping.data)
-		c.dropPing()
-	}
-}
-
-func (c *conn) dropPing() {
-	if c.ping.timer != nil {
-		c.ping.timer.Stop()
-		c.ping.timer = nil
 	}
 }

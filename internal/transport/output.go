@@ -3,9 +3,6 @@ package transport
 import (
 	"bytes"
 	"time"
-
-	"golang.org/x/net/http2"
-	"golang.org/x/net/http2/hpack"
 )
 
 // output holds the frames that the socket has not taken yet. Nobody waits for the socket while holding the
@@ -15,10 +12,9 @@ type output struct {
 	// draining is set while a goroutine waits for the socket to take more.
 	draining bool
 
-	encoder *hpack.Encoder
-	// block and payload are reused for each frame.
-	block   bytes.Buffer
-	payload []byte
+	// payload is reused for each frame.
+	payload      []byte
+	wroteHeaders bool
 }
 
 // flush writes what the socket takes at once, and leaves the rest to a goroutine.
@@ -51,20 +47,4 @@ func (c *conn) drain() {
 		}
 	}
 	c.draining = false
-}
-
-// writeHeaders sends fields, and ends this side of the stream if they are the last.
-func (c *conn) writeHeaders(id uint32, last bool, fields ...Metadata) {
-	c.block.Reset()
-	for _, some := range fields {
-		for _, field := range some {
-			_ = c.encoder.WriteField(field)
-		}
-	}
-	first := c.block.Next(defaultFrameSize)
-	_ = c.framer.WriteHeaders(http2.HeadersFrameParam{StreamID: id, BlockFragment: first, EndStream: last, EndHeaders: c.block.Len() == 0})
-	for c.block.Len() > 0 {
-		next := c.block.Next(defaultFrameSize)
-		_ = c.framer.WriteContinuation(id, c.block.Len() == 0, next)
-	}
 }

@@ -71,102 +71,35 @@ func (s *Server) serve(ctx context.Context, accepted net.Conn, open func(net.Con
 	if err != nil {
 		return
 	}
-	c, workers, newest := newConn(socket), newWorkers(&s.running), uint32(0)
-	defer workers.dismiss()
+	c := &serverConn{conn: newConn(socket), handler: handler, workers: newWorkers(&s.running)}
+	defer c.workers.dismiss()
 	defer c.end(errCancelled)
 	defer context.AfterFunc(ctx, func() { c.end(errCancelled) })()
 	c.greet("")
-	_ = c.read(func(frame http2.Frame) error {
-		id := frame.Header().StreamID
-		if headers, ok := frame.(*http2.MetaHeadersFrame); ok && id > newest && c.ended == nil {
-			newest = id
-			call := c.accept(headers)
-			workers.do(func() { call.finish(handler.Handle(call)) })
-		}
-		if call := c.streams[id]; call != nil && call.gotLast {
-			call.stopReceiving(io.EOF)
-		}
-		return nil
-	})
+	_ = c.read(c)
 }
 
-// ServerStream is a call that this process answers.
-type ServerStream struct {
-	stream
-	Path     string
-	Metadata Metadata
-	// Header goes with the first reply, and Trailer with the status. They are the handler's to set.
-	Header, Trailer Metadata
-	// Sending, if the handler sets it, is shown each reply.
-	Sending func(message []byte)
-
-	contentType string
-	sentHeader  bool
+type serverConn struct {
+	*conn
+	handler Handler
+	workers *workers
+	newest  uint32
 }
 
-func (c *conn) accept(frame *http2.MetaHeadersFrame) *ServerStream {
-	s := &ServerStream{Path: valueIn(frame, ":path"), contentType: valueIn(frame, typeField)}
-	ctx, cancel := context.WithCancel(context.Background())
-	c.add(ctx, &s.stream, frame.StreamID)
-	s.Metadata, s.cancel, s.gotLast = metadataIn(frame), cancel, frame.StreamEnded()
-	return s
-}
-
-// Context ends when the caller cancels or disconnects, or the handler has returned.
-func (s *ServerStream) Context() context.Context { return s.ctx }
-
-func (s *ServerStream) responseFields() Metadata {
-	return Metadata{{Name: ":status", Value: "200"}, {Name: typeField, Value: s.contentType}}
-}
-
-func (s *ServerStream) writeHeader() {
-	if !s.sentHeader && s.ended == nil {
-		s.sentHeader = true
-		s.conn.writeHeaders(s.id, false, s.responseFields(), s.Header)
+func (c *serverConn) gotHeaders(id uint32, h *headers) {
+	if id > c.newest {
+		c.newest = id
+		call := &ServerStream{Path: h.path, Metadata: h.metadata, contentType: h.contentType}
+		c.add(context.Background(), &call.stream, id)
+		call.callCtx, call.cancel = context.WithCancelCause(context.Background())
+		c.workers.do(func() { call.finish(c.handler.Handle(call)) })
+	}
+	if s := c.streams[id]; s != nil && h.last {
+		s.gotLast = true
+		c.gotLastData(s)
 	}
 }
 
-// SendHeader sends Header ahead of the first reply.
-func (s *ServerStream) SendHeader() {
-	s.conn.mu.Lock()
-	defer s.conn.mu.Unlock()
-	s.writeHeader()
-	s.conn.flush()
-}
+func (*serverConn) gotLastData(s *stream) { s.stopReceiving(io.EOF) }
 
-// Send sends a reply now.
-func (s *ServerStream) Send(message []byte) error {
-	defer s.Flush()
-	return s.SendLast(message)
-}
-
-// SendLast may keep the reply until the handler returns, so that it goes in one write with the status.
-func (s *ServerStream) SendLast(message []byte) error {
-	if s.Sending != nil {
-		s.Sending(message)
-	}
-	s.conn.mu.Lock()
-	defer s.conn.mu.Unlock()
-	s.writeHeader()
-	return s.write(message, false)
-}
-
-func (s *ServerStream) finish(result error) {
-	c := s.conn
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	defer c.flush()
-	if s.ended != nil {
-		return
-	}
-	if s.sentHeader || len(s.Header) > 0 {
-		s.writeHeader()
-		c.writeHeaders(s.id, true, fieldsOf(result), s.Trailer)
-	} else {
-		c.writeHeaders(s.id, true, s.responseFields(), fieldsOf(result), s.Trailer)
-	}
-	if !s.gotLast {
-		_ = c.framer.WriteRSTStream(s.id, http2.ErrCodeNo) // the caller need not send the rest
-	}
-	s.end(errCancelled)
-}
+func (*serverConn) goesAway(uint32) {}

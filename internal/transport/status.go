@@ -3,7 +3,6 @@ package transport
 import (
 	"encoding/base64"
 	"net/url"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -15,49 +14,21 @@ import (
 	"google.golang.org/protobuf/proto"
 )
 
-// Metadata is a call's header or trailer as it is on the wire, without the fields that gRPC itself uses.
-type Metadata []hpack.HeaderField
-
-const (
-	codeField    = "grpc-status"
-	messageField = "grpc-message"
-	detailsField = "grpc-status-details-bin"
-	typeField    = "content-type"
-)
-
-// metadataIn reuses the frame's fields, so read the others first.
-func metadataIn(frame *http2.MetaHeadersFrame) Metadata {
-	return slices.DeleteFunc(frame.Fields, func(field hpack.HeaderField) bool {
-		switch field.Name {
-		case codeField, messageField, detailsField, typeField, "te", "user-agent", "grpc-timeout", "grpc-encoding", "grpc-accept-encoding":
-			return true
-		}
-		return field.IsPseudo()
-	})
-}
-
-func valueIn(frame *http2.MetaHeadersFrame, name string) string {
-	if i := slices.IndexFunc(frame.Fields, func(field hpack.HeaderField) bool { return field.Name == name }); i >= 0 {
-		return frame.Fields[i].Value
-	}
-	return ""
-}
-
 var errNoStatus = status.Error(codes.Internal, "the call ended without a status")
 
-// statusIn returns nil only if the frame says that the call succeeded.
-func statusIn(frame *http2.MetaHeadersFrame) error {
-	code, err := strconv.ParseInt(valueIn(frame, codeField), 10, 32)
+// status returns nil only if the headers say that the call succeeded.
+func (h *headers) status() error {
+	code, err := strconv.ParseInt(h.code, 10, 32)
 	if err != nil {
 		return errNoStatus
 	} else if code == 0 {
 		return nil
 	}
 	var found statuspb.Status
-	if details, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(valueIn(frame, detailsField), "=")); err == nil {
+	if details, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(h.details, "=")); err == nil {
 		_ = proto.Unmarshal(details, &found)
 	}
-	found.Code, found.Message = int32(code), valueIn(frame, messageField)
+	found.Code, found.Message = int32(code), h.message
 	if decoded, err := url.PathUnescape(found.Message); err == nil {
 		found.Message = decoded
 	}

@@ -29,7 +29,7 @@ type stream struct {
 	arrived chan struct{}
 
 	// cancel, if set, is called when the stream ends.
-	cancel context.CancelFunc
+	cancel context.CancelCauseFunc
 	// ended is set once the connection has forgotten the stream. It is the error of every send from then on.
 	ended      error
 	sendWindow int
@@ -46,8 +46,9 @@ type stream struct {
 	// received counts the bytes that have not been given back to the peer's window.
 	received uint32
 
-	// header and trailer are what a server has sent. Header is nil until it has come.
+	// header and trailer are what a server has sent.
 	header, trailer Metadata
+	gotHeader       bool
 }
 
 func (c *conn) add(ctx context.Context, s *stream, id uint32) {
@@ -159,7 +160,7 @@ func (s *stream) end(cause error) {
 	delete(s.conn.streams, s.id)
 	s.conn.wake()
 	if s.cancel != nil {
-		s.cancel()
+		s.cancel(nil)
 	}
 }
 
