@@ -56,6 +56,9 @@ func NewReader(c *caller.Caller, source reattach.Source, p *profile.Profile) *Re
 	return &Reader{caller: c, profile: p, dir: safefile.NewListing(c.Dir), knowsNoise: profile.IsPortableAsShipped(source), seen: map[string]file{}}
 }
 
+// Close lets go of the directory, which a check of a call's strings keeps open. The Reader and its contexts stay usable.
+func (r *Reader) Close() { r.dir.Close() }
+
 // Context is a backend's environment, directory and identity files. It does not change once read.
 type Context struct {
 	Width Width
@@ -242,13 +245,14 @@ func (c *Context) NeedsDirectory(typeName string, arguments []protocol.String) b
 // It is for one call, since it looks at the directory once.
 func (c *Context) DirectoryCheck() func(protocol.String) bool {
 	var listed *safefile.Names
+	var looked bool
 	var absent map[string]bool // a call often has each string three times: in the prior state, the configuration and the proposed state
 	return func(s protocol.String) bool {
 		if !mayName(s) || s.Text[0] == '/' {
 			return false
 		}
-		if listed == nil {
-			listed = c.reader.dir.Now()
+		if !looked {
+			listed, looked = c.reader.dir.Now(), true
 		}
 		if first, _, _ := bytes.Cut(s.Text, []byte("/")); !listed.MayHave(first) || absent[string(s.Text)] {
 			return false

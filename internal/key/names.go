@@ -101,5 +101,6 @@ func (r *Reader) looksLocal(name string) bool {
 	if first == "" || len(first) > maxNameLength {
 		return false
 	}
-	return r.dir.Has(r.caller.Path(first))
+	_, err := os.Lstat(r.caller.Path(first))
+	return err == nil
 }

@@ -117,11 +117,8 @@ func describe(version int, service string, own map[string]Kind) *Protocol {
 		if !ok {
 			kind = sameInBoth[name]
 		}
-		method := &Method{Name: name, Path: p.prefix + name, Kind: kind, rpc: rpc, typeName: typeNameField(rpc.Input())}
-		method.strings = sync.OnceValue(func() stringFinder { return finderOf(rpc.Input()) })
-		if field := fieldOfType(rpc.Output(), "Diagnostic"); field != nil {
-			method.diagnostics = field.Number()
-		}
+		method := &Method{Protocol: p, Name: name, Path: p.prefix + name, Kind: kind, rpc: rpc}
+		method.fields = sync.OnceValue(func() *fields { return fieldsOf(rpc) })
 		p.methods[name], p.byKind[kind] = method, method
 	}
 	return p
@@ -136,7 +133,7 @@ func (p *Protocol) Method(path string) *Method {
 	if method := p.methods[name]; method != nil {
 		return method
 	}
-	return &Method{Name: name, Path: path}
+	return &Method{Protocol: p, Name: name, Path: path}
 }
 
 // MethodOf returns the method of a kind. Use it only for kinds with exactly one method.
@@ -144,14 +141,12 @@ func (p *Protocol) MethodOf(kind Kind) *Method { return p.byKind[kind] }
 
 // Method is one RPC of the Provider service.
 type Method struct {
-	Name string
-	Path string
-	Kind Kind
-	rpc  protoreflect.MethodDescriptor // nil if no descriptor has the method
-
-	// These are what every call needs of the descriptor. A number is 0 if there is no such field.
-	typeName, diagnostics protoreflect.FieldNumber
-	strings               func() stringFinder
+	Protocol *Protocol
+	Name     string
+	Path     string
+	Kind     Kind
+	rpc      protoreflect.MethodDescriptor // nil if no descriptor has the method
+	fields   func() *fields
 }
 
 // Known reports whether the method is in the descriptors.

@@ -47,15 +47,16 @@ func validText(s string) []byte { return []byte(strings.ToValidUTF8(s, "\uFFFD")
 // FirstError returns the first error among a unary reply's diagnostics, or
 // nil. A reply that cannot be read counts as an error.
 func (m *Method) FirstError(reply []byte) *Diagnostic {
-	if m.diagnostics == 0 {
+	diagnostics := m.fields().diagnostics
+	if diagnostics == 0 {
 		return nil
 	}
 	var first *Diagnostic
 	err := WalkFields(reply, func(f Field) {
-		if first != nil || f.Number != m.diagnostics {
+		if first != nil || f.Number != diagnostics {
 			return
 		}
-		if of := m.rpc.Output().Fields().ByNumber(m.diagnostics).Message(); get(f.Bytes, of, "severity").Varint == severityError {
+		if of := m.rpc.Output().Fields().ByNumber(diagnostics).Message(); get(f.Bytes, of, "severity").Varint == severityError {
 			first = &Diagnostic{Summary: string(get(f.Bytes, of, "summary").Bytes), Detail: string(get(f.Bytes, of, "detail").Bytes)}
 		}
 	})
@@ -68,7 +69,7 @@ func (m *Method) FirstError(reply []byte) *Diagnostic {
 // HasDiagnostics reports whether a unary reply has an error or a warning. Either may quote
 // a configuration value.
 func (m *Method) HasDiagnostics(reply []byte) bool {
-	return LastField(reply, m.diagnostics).Raw != nil
+	return LastField(reply, m.fields().diagnostics).Raw != nil
 }
 
 // ReportsError reports whether a reply, or one event of a stream, tells the CLI of an error.
@@ -96,15 +97,15 @@ func reportsError(descriptor protoreflect.MessageDescriptor, msg []byte) (found 
 
 // ReportsGone reports whether a reply says that the object which was asked for does not exist.
 func (m *Method) ReportsGone(reply []byte) bool {
-	output := m.rpc.Output()
 	switch m.Name {
 	case "ReadResource":
 		const msgpackNil = "\xc0"
-		state, value := get(reply, output, "new_state").Bytes, fieldOfType(output, "DynamicValue").Message()
-		asMsgpack, asJSON := get(state, value, "msgpack").Bytes, get(state, value, "json").Bytes
+		of := m.fields()
+		state := LastField(reply, of.newState).Bytes
+		asMsgpack, asJSON := LastField(state, of.msgpack).Bytes, LastField(state, of.json).Bytes
 		return len(asMsgpack)+len(asJSON) == 0 || string(asMsgpack) == msgpackNil || string(asJSON) == "null"
 	case "ImportResourceState":
-		return get(reply, output, "imported_resources").Raw == nil
+		return get(reply, m.rpc.Output(), "imported_resources").Raw == nil
 	}
 	return false
 }

@@ -9,19 +9,7 @@ import (
 // TypeName returns the resource, data source or action type that a request
 // names, or "".
 func (m *Method) TypeName(request []byte) string {
-	if m.typeName == 0 {
-		return ""
-	}
-	return string(LastField(request, m.typeName).Bytes)
-}
-
-func typeNameField(request protoreflect.MessageDescriptor) protoreflect.FieldNumber {
-	for _, name := range []protoreflect.Name{"type_name", "target_type_name", "action_type"} {
-		if field := request.Fields().ByName(name); field != nil {
-			return field.Number()
-		}
-	}
-	return 0
+	return string(LastField(request, m.fields().typeName).Bytes)
 }
 
 // Config returns the encoded provider block of a Configure request.
@@ -35,13 +23,12 @@ func (m *Method) ConfigField() protoreflect.FieldNumber { return number(m.rpc.In
 // Strings visits the strings that users put into a request: those in its
 // values and states, and an import's id.
 func (m *Method) Strings(request []byte, visit func(String)) error {
-	return m.strings()(request, visit)
+	return m.fields().strings(request, visit)
 }
 
 // stringFinder visits the strings in one encoded value.
 type stringFinder func(encoded []byte, visit func(String)) error
 
-// finderOf reads a message's descriptor once, since doing so for each call is slow.
 func finderOf(descriptor protoreflect.MessageDescriptor) stringFinder {
 	var byNumber []stringFinder
 	for i := range descriptor.Fields().Len() {

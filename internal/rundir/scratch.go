@@ -19,10 +19,14 @@ type Scratch struct {
 	// copies is what MakeWorkingDir put there, or nil if it was not called.
 	copies map[string]safefile.Stamp
 	// untouched holds the stamps of those and of their directories, while nothing at all has happened to them.
-	untouched map[string]safefile.Stamp
-	volume    safefile.Volume
+	untouched []untouched
 	// inMemory holds the contents of the copies.
 	inMemory []*os.File
+}
+
+type untouched struct {
+	*safefile.Held
+	stamp safefile.Stamp
 }
 
 // NewScratch creates an empty Scratch.
@@ -73,12 +77,16 @@ func (s *Scratch) MakeWorkingDir(files map[string]File) (string, error) {
 			return "", err
 		}
 	}
-	s.copies, s.untouched, s.volume = stampsIn(dir), map[string]safefile.Stamp{}, safefile.VolumeOf(dir)
+	s.copies = stampsIn(dir)
 	for path, stamp := range s.copies {
 		if stamp == (safefile.Stamp{}) { // a directory gets an older time, so that even a change in this tick of the clock shows
 			_ = os.Chtimes(path, time.Time{}, time.Now().Add(-time.Second))
 		}
-		s.untouched[path] = s.volume.Stamp(path)
+		held, err := safefile.Hold(path)
+		if err != nil {
+			return "", err
+		}
+		s.untouched = append(s.untouched, untouched{held, held.Stamp()})
 	}
 	return dir, nil
 }
@@ -86,8 +94,8 @@ func (s *Scratch) MakeWorkingDir(files map[string]File) (string, error) {
 // WorkingDirChanged reports whether anything in the working directory has changed since
 // MakeWorkingDir. It is asked after every call, so it lists a directory only if that has been touched.
 func (s *Scratch) WorkingDirChanged() bool {
-	for path, stamp := range s.untouched {
-		if s.volume.Stamp(path) != stamp {
+	for _, file := range s.untouched {
+		if file.Stamp() != file.stamp {
 			return !maps.Equal(s.copies, stampsIn(s.workingDir()))
 		}
 	}
@@ -112,6 +120,9 @@ func (s *Scratch) Remove() {
 	_ = os.RemoveAll(s.Path)
 	for _, memory := range s.inMemory {
 		_ = memory.Close()
+	}
+	for _, file := range s.untouched {
+		file.Close()
 	}
 }
 

@@ -2,29 +2,36 @@ package safefile
 
 import (
 	"os"
-	"sync/atomic"
+	"sync"
 	"time"
 	"unicode/utf8"
 )
 
 // Listing rules out names that a directory lacks, with one stat for any number of them. Few of a plan's strings name a file.
 type Listing struct {
-	Volume
-	dir  string
-	last atomic.Pointer[Names]
+	path string
+
+	mu sync.Mutex
+	// dir is nil until the first call of Now, and if the directory cannot be held.
+	dir   *Held
+	tried bool
+	// names were read while the directory had this stamp.
+	names *Names
+	stamp Stamp
 }
 
-// NewListing has not read the directory yet.
-func NewListing(dir string) *Listing { return &Listing{Volume: VolumeOf(dir), dir: dir} }
+// NewListing does not look at the directory yet. Close it if Now may have been called.
+func NewListing(dir string) *Listing { return &Listing{path: dir} }
 
-// Names are the lengths and first letters of a directory's entries. Case is ignored, as some file systems do.
-type Names struct {
-	stamp    Stamp
-	initials [256]uint32
-	unknown  bool
+// Close makes Now return nil from now on.
+func (l *Listing) Close() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.tried = true; l.dir != nil {
+		l.dir.Close()
+		l.dir = nil
+	}
 }
-
-var unknownNames = &Names{unknown: true}
 
 const (
 	// mostListed bounds the time that a listing takes.
@@ -33,46 +40,66 @@ const (
 	clockTick = 50 * time.Millisecond
 )
 
-// Now returns the names that the directory has now.
+// Now returns the names that the directory has now, or nil if it cannot be sure of them.
 func (l *Listing) Now() *Names {
-	if !l.local { // another machine's change may not show in the stamp
-		return unknownNames
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if !l.tried {
+		l.tried = true
+		l.dir, _ = Hold(l.path)
 	}
-	stamp := l.Stamp(l.dir)
-	if last := l.last.Load(); last != nil && last.stamp == stamp {
-		return last
+	if l.dir == nil || !l.dir.local { // another machine's change may not show in the stamp
+		return nil
+	}
+	stamp := l.dir.Stamp()
+	if stamp == l.stamp {
+		return l.names
 	}
 	if wholeSeconds := stamp.Changed%int64(time.Second) == 0; wholeSeconds || time.Since(time.Unix(0, stamp.Changed)) < clockTick {
-		return unknownNames
+		return nil
 	}
-	names := list(l.dir)
-	names.stamp = stamp
-	l.last.Store(names)
-	return names
+	l.names, l.stamp = list(l.path, stamp), stamp
+	return l.names
 }
 
-func list(path string) *Names {
-	dir, err := os.Open(path + "/.")
+func list(path string, held Stamp) *Names {
+	dir, err := os.Open(path + "/.") // only a directory
 	if err != nil {
-		return &Names{unknown: true}
+		return nil
 	}
 	defer func() { _ = dir.Close() }()
 	entries, err := dir.Readdirnames(mostListed)
-	names := &Names{unknown: err != nil || len(entries) == mostListed}
+	if info, statErr := dir.Stat(); err != nil || statErr != nil || StampOf(info).Inode != held.Inode || len(entries) == mostListed {
+		return nil
+	}
+	names := &Names{}
 	for _, entry := range append(entries, ".", "..") {
-		names.unknown = names.unknown || !isASCII([]byte(entry))
-		names.initials[byte(len(entry))] |= initial(entry[0])
+		if !isASCII([]byte(entry)) {
+			return nil
+		}
+		word, bit := placeOf([]byte(entry))
+		names[word] |= bit
 	}
 	return names
 }
 
+// Names is a Bloom filter of a directory's entries. It ignores case, as some file systems do.
+type Names [256]uint64
+
 // MayHave is false only if the directory surely has no entry of this name, which is not empty.
 func (n *Names) MayHave(name []byte) bool {
-	return n.unknown || n.initials[byte(len(name))]&initial(name[0]) != 0 || !isASCII(name)
+	word, bit := placeOf(name)
+	return n == nil || n[word]&bit != 0 || !isASCII(name)
 }
 
-// initial gives a letter the same bit in either case.
-func initial(letter byte) uint32 { return 1 << (letter % 32) }
+func placeOf(name []byte) (word byte, bit uint64) {
+	const lowerCase = 0x20
+	hash := uint(len(name))
+	for _, at := range [...]int{0, len(name) / 3, len(name) / 2, len(name) - 1} {
+		hash = hash*131 + uint(name[at]|lowerCase)
+	}
+	return byte(hash / 64), 1 << (hash % 64)
+}
 
-// isASCII picks the names that have only one length. The others can be spelt in several ways.
+// isASCII picks the names that have one spelling, case aside. A file system may take two spellings of another for the same.
 func isASCII(name []byte) bool { return utf8.RuneCount(name) == len(name) }

@@ -56,6 +56,7 @@ type assignment struct {
 	sharing.Decision
 	config *configuration
 	in     *key.Context
+	files  *key.Reader // which read in
 	lease  *lease
 	// writes has one unit taken for each write in flight, so taking all waits for them.
 	writes *semaphore.Weighted
@@ -149,7 +150,7 @@ func (u *Use) planAssignment(c *call, config *configuration, width key.Width, fr
 		return nil, err
 	}
 	files := key.NewReader(caller, u.provider.Source, u.provider.Profile)
-	to := &assignment{config: config, in: files.Read(width, config.strings), writes: semaphore.NewWeighted(allWrites), needs: map[callSort]need{}}
+	to := &assignment{config: config, files: files, in: files.Read(width, config.strings), writes: semaphore.NewWeighted(allWrites), needs: map[callSort]need{}}
 	to.in.Opaque = to.in.Opaque || config.unreadable
 	c.session.configured.joinLimiters(config, to.in)
 	to.Decision = u.decide(c, to.in, false)
@@ -164,6 +165,7 @@ func (u *Use) planAssignment(c *call, config *configuration, width key.Width, fr
 
 // release gives the backend up. A private one then ends, as soon as its calls have.
 func (a *assignment) release() {
+	a.files.Close()
 	switch {
 	case a.released.Swap(true), a.Mode == sharing.Private:
 	case a.in.ChangedInPlace():

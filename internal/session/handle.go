@@ -17,7 +17,7 @@ import (
 
 // Handle receives every call of the session's connection.
 func (s *Session) Handle(stream *transport.ServerStream) error {
-	method := methodOf(stream.Path)
+	method := s.methodOf(stream.Path)
 	if method == nil {
 		return s.handlePluginService(stream)
 	}
@@ -37,7 +37,10 @@ func (s *Session) Handle(stream *transport.ServerStream) error {
 	return err
 }
 
-func methodOf(path string) *protocol.Method {
+func (s *Session) methodOf(path string) *protocol.Method {
+	if method := s.dialled.Protocol.Method(path); method != nil {
+		return method
+	}
 	for _, version := range []int{tfprotov5.Version, tfprotov6.Version} {
 		if method := protocol.ByVersion(version).Method(path); method != nil {
 			return method

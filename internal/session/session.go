@@ -57,6 +57,7 @@ func logRefusal(services *Services, dialled *backend.Provider, pid int, reason s
 func (s *Session) Close() {
 	if s.refusal == nil {
 		s.blank.inspector.Close()
+		s.blank.files.Close()
 		s.configured.close()
 	}
 	s.span.End()
@@ -69,7 +70,7 @@ func (s *Session) route(c *call) (err error) {
 	switch {
 	case s.refusal != nil:
 		return s.refusal
-	case s.use.provider.Protocol.Method(c.method.Path) == nil:
+	case c.method.Protocol != s.use.provider.Protocol:
 		return wrongProtocol(s.dialled)
 	case kind == protocol.Stop:
 		s.configured.stopped.Store(true)

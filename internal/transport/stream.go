@@ -42,6 +42,7 @@ type stream struct {
 	message  []byte
 	// messages are complete, and noMore is what Receive returns after them.
 	messages [][]byte
+	room     [1][]byte // for messages, since most calls have one
 	noMore   error
 	// received counts the bytes that have not been given back to the peer's window.
 	received uint32
@@ -53,7 +54,7 @@ type stream struct {
 
 func (c *conn) add(ctx context.Context, s *stream, id uint32) {
 	*s = stream{conn: c, id: id, ctx: ctx, arrived: make(chan struct{}, 1), sendWindow: c.streamWindow}
-	c.streams[id] = s
+	s.messages, c.streams[id] = s.room[:0], s
 }
 
 // Receive returns the next message, which is the caller's to keep. After the last, it returns io.EOF or what went wrong.
