@@ -2,7 +2,6 @@ package server
 
 import (
 	"context"
-	"runtime"
 	"runtime/debug"
 
 	"github.com/tfpool/tfpool/internal/ledger"
@@ -93,7 +92,4 @@ func NewOwn(config Config, given Own) (*Server, error) {
 }
 
 // returnMemory frees a whole schema that has been trimmed. A run allocates so little that Go might never collect it.
-func returnMemory(context.Context) {
-	runtime.GC() // gRPC's buffer pools empty over two collections
-	debug.FreeOSMemory()
-}
+func returnMemory(context.Context) { debug.FreeOSMemory() }

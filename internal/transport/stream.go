@@ -20,13 +20,11 @@ const prefixSize = 5
 var errCutShort = status.Error(codes.Internal, "the stream ended within a message")
 
 // stream is one call, at either end. One goroutine may send while another receives.
-// All but the first four fields are guarded by the connection's lock.
+// All but the first three fields are guarded by the connection's lock.
 type stream struct {
 	conn *conn
 	id   uint32
 	ctx  context.Context
-	// arrived has room for one signal: that there may be something to receive.
-	arrived chan struct{}
 
 	// cancel, if set, is called when the stream ends.
 	cancel context.CancelCauseFunc
@@ -44,6 +42,8 @@ type stream struct {
 	messages [][]byte
 	room     [1][]byte // for messages, since most calls have one
 	noMore   error
+	// arrived, once the receiver has had to wait, has room for one signal: that there may be something for it.
+	arrived chan struct{}
 	// received counts the bytes that have not been given back to the peer's window.
 	received uint32
 
@@ -53,7 +53,7 @@ type stream struct {
 }
 
 func (c *conn) add(ctx context.Context, s *stream, id uint32) {
-	*s = stream{conn: c, id: id, ctx: ctx, arrived: make(chan struct{}, 1), sendWindow: c.streamWindow}
+	*s = stream{conn: c, id: id, ctx: ctx, sendWindow: c.streamWindow}
 	s.messages, c.streams[id] = s.room[:0], s
 }
 
@@ -77,6 +77,9 @@ func (s *stream) Receive() ([]byte, error) {
 }
 
 func (s *stream) awaitArrival() error {
+	if s.arrived == nil {
+		s.arrived = make(chan struct{}, 1)
+	}
 	s.conn.mu.Unlock()
 	defer s.conn.mu.Lock()
 	select {

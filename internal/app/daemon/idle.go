@@ -1,7 +1,6 @@
 package daemon
 
 import (
-	"runtime"
 	"runtime/debug"
 	"time"
 )
@@ -24,7 +23,6 @@ func (d *daemon) returnMemoryWhenIdle() {
 		d.cores.fit(d.proxy.Runs()) // for the runs that end, and those that come without the shim
 		work := status.Replies.Hits + status.Replies.Misses + status.Pool.Hits + status.Pool.Started
 		if status.Runs == 0 && work == previous && work != returnedAt {
-			runtime.GC() // gRPC's buffer pools empty over two collections
 			debug.FreeOSMemory()
 			returnedAt = work
 		}
