@@ -188,21 +188,44 @@ func FuzzLeaves(f *testing.F) {
 func FuzzJSON(f *testing.F) {
 	f.Add([]byte(`{"a": ["b", {"c\u0041": null}, 1e999], "": "\ud800"}`))
 	f.Add([]byte(`{1: 2}`))
+	f.Add([]byte("[{}, {\"a\": {}, \"b\": [[], \"],\\\"\\\\\"], \"c\": {\"d\": \"\xff\"}}, \"e\"]"))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		var got, want []string
-		err := JSONStrings(data, func(s String) { got = append(got, string(s.Text)) })
-		if !json.Valid(data) || len(data) > MaxDepth {
+		var got []string
+		err := JSONStrings(data, func(s String) { got = append(got, fmt.Sprint(s.IsKey, s.Attribute(), "=", string(s.Text))) })
+		if len(data) > MaxDepth {
+			return
+		} else if json.Valid(data) != (err == nil) {
+			t.Fatalf("got %v", err)
+		} else if err != nil {
 			return
 		}
 		decoder := json.NewDecoder(bytes.NewReader(data))
 		decoder.UseNumber()
-		for token, err := decoder.Token(); err == nil; token, err = decoder.Token() {
-			if text, ok := token.(string); ok {
-				want = append(want, text)
-			}
-		}
-		if err != nil || !slices.Equal(got, want) {
-			t.Errorf("got %q, %v; want %q", got, err, want)
+		if want := decodedStrings(decoder, nil); !slices.Equal(got, want) {
+			t.Errorf("got %q, want %q", got, want)
 		}
 	})
+}
+
+// decodedStrings has the library find the strings of the next value.
+func decodedStrings(decoder *json.Decoder, keys []string) (found []string) {
+	token, _ := decoder.Token()
+	if text, ok := token.(string); ok {
+		return []string{fmt.Sprint(false, strings.Join(keys, "."), "=", text)}
+	}
+	opening, ok := token.(json.Delim)
+	if !ok {
+		return nil
+	}
+	for decoder.More() {
+		inner := keys
+		if opening == '{' {
+			token, _ := decoder.Token()
+			key, _ := token.(string)
+			found, inner = append(found, fmt.Sprint(true, strings.Join(keys, "."), "=", key)), append(inner, key)
+		}
+		found = append(found, decodedStrings(decoder, inner)...)
+	}
+	_, _ = decoder.Token()
+	return found
 }

@@ -25,12 +25,12 @@ func Dial(network, address string) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
+	_ = greet(dialled, http2.ClientPreface) // if it fails, so does the first read
 	socket, err := takeOver(dialled)
 	if err != nil {
 		return nil, err
 	}
 	c := &Client{conn: newConn(socket), nextID: 1}
-	c.conn.greet(http2.ClientPreface)
 	go func() {
 		c.conn.end(status.Errorf(codes.Unavailable, "the connection has ended: %v", c.conn.read(c)))
 	}()

@@ -10,10 +10,12 @@ package transport
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"math"
+	"net"
 	"sync"
 
 	"golang.org/x/net/http2"
@@ -59,9 +61,7 @@ type conn struct {
 }
 
 func newConn(socket *socket) *conn {
-	c := &conn{
-		socket: socket, streams: map[uint32]*stream{}, sendWindow: defaultWindow, streamWindow: defaultWindow,
-	}
+	c := &conn{socket: socket, streams: map[uint32]*stream{}, sendWindow: defaultWindow, streamWindow: defaultWindow}
 	c.decoder = hpack.NewDecoder(defaultTableSize, c.headers.add)
 	c.decoder.SetMaxStringLength(maxHeadersSize)
 	c.framer = http2.NewFramer(&c.out, bufio.NewReaderSize(socket, bufferSize))
@@ -70,14 +70,14 @@ func newConn(socket *socket) *conn {
 	return c
 }
 
-// greet sends the frames with which either end begins.
-func (c *conn) greet(preface string) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.out.WriteString(preface)
-	_ = c.framer.WriteSettings(http2.Setting{ID: http2.SettingInitialWindowSize, Val: window})
-	_ = c.framer.WriteWindowUpdate(0, window-defaultWindow)
-	c.flush()
+// greet sends the frames with which either end begins. A new socket has room for them.
+func greet(to net.Conn, preface string) error {
+	greeting := bytes.NewBufferString(preface)
+	framer := http2.NewFramer(greeting, nil)
+	_ = framer.WriteSettings(http2.Setting{ID: http2.SettingInitialWindowSize, Val: window})
+	_ = framer.WriteWindowUpdate(0, window-defaultWindow)
+	_, err := greeting.WriteTo(to)
+	return err
 }
 
 // side is what only a client, or only a server, does. Its methods are called under the connection's lock.

@@ -65,6 +65,9 @@ func (s *Server) serve(ctx context.Context, accepted net.Conn, open func(net.Con
 	if _, err := io.ReadFull(accepted, preface); err != nil || string(preface) != http2.ClientPreface {
 		return
 	}
+	if greet(accepted, "") != nil { // now, since open may take longer than a client waits for this
+		return
+	}
 	handler := open(accepted)
 	defer handler.Close()
 	socket, err := takeOver(accepted)
@@ -75,7 +78,6 @@ func (s *Server) serve(ctx context.Context, accepted net.Conn, open func(net.Con
 	defer c.workers.dismiss()
 	defer c.end(errCancelled)
 	defer context.AfterFunc(ctx, func() { c.end(errCancelled) })()
-	c.greet("")
 	_ = c.read(c)
 }
 
