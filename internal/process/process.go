@@ -234,10 +234,9 @@ func (p *Process) Close() {
 		timer := time.AfterFunc(exitTimeout, p.Kill)
 		p.client.Kill()
 		timer.Stop()
-		if p.Conn != nil {
-			p.Conn.Close()
+		if p.child.close(); p.Conn != nil {
+			p.Conn.CloseAfterExit()
 		}
-		p.child.close()
 		p.watch.Wait()
 	}
 	p.removeSocket()

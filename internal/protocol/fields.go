@@ -13,7 +13,7 @@ type fields struct {
 
 func fieldsOf(rpc protoreflect.MethodDescriptor) *fields {
 	found := &fields{strings: finderOf(rpc.Input())}
-	for _, name := range []protoreflect.Name{"action_type", "target_type_name", "type_name"} { // the last that exists
+	for _, name := range []protoreflect.Name{"action_type", "target_type_name", "type_name"} { // later names win
 		if field := rpc.Input().Fields().ByName(name); field != nil {
 			found.typeName = field.Number()
 		}

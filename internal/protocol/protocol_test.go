@@ -35,6 +35,10 @@ func TestEveryMethodHasTheSameKindInBothVersions(t *testing.T) {
 			rpc := rpcs.Get(i)
 			kind := protocol.ByVersion(version).Method("/" + service + "/" + string(rpc.Name())).Kind
 			request := rpc.Input().Parent().Name()
+			// This reads the descriptors, and would never return if a request could hold itself.
+			if err := protocol.ByVersion(version).Method("/"+service+"/"+string(rpc.Name())).Strings(nil, nil); err != nil {
+				t.Errorf("%s: %v", rpc.FullName(), err)
+			}
 			if other, seen := kindOfRequest[request]; kind == protocol.Unknown || seen && other != kind {
 				t.Errorf("%s has kind %d", rpc.FullName(), kind)
 			}

@@ -30,7 +30,7 @@ func Hold(path string) (*Held, error) {
 		return nil, errors.Join(err, file.Close())
 	}
 	var mount unix.Statfs_t
-	if unix.Statfs(path, &mount) == nil {
+	if unix.Fstatfs(int(file.Fd()), &mount) == nil {
 		switch mount.Type {
 		case unix.EXT4_SUPER_MAGIC, unix.XFS_SUPER_MAGIC, unix.BTRFS_SUPER_MAGIC, unix.TMPFS_MAGIC, unix.OVERLAYFS_SUPER_MAGIC:
 			held.local = true

@@ -74,7 +74,7 @@ func list(path string, held Stamp) *Names {
 	}
 	names := &Names{}
 	for _, entry := range append(entries, ".", "..") {
-		if !isASCII([]byte(entry)) {
+		if !hasOneSpelling([]byte(entry)) {
 			return nil
 		}
 		word, bit := placeOf([]byte(entry))
@@ -89,7 +89,7 @@ type Names [256]uint64
 // MayHave is false only if the directory surely has no entry of this name, which is not empty.
 func (n *Names) MayHave(name []byte) bool {
 	word, bit := placeOf(name)
-	return n == nil || n[word]&bit != 0 || !isASCII(name)
+	return n == nil || n[word]&bit != 0 || !hasOneSpelling(name)
 }
 
 func placeOf(name []byte) (word byte, bit uint64) {
@@ -101,5 +101,5 @@ func placeOf(name []byte) (word byte, bit uint64) {
 	return byte(hash / 64), 1 << (hash % 64)
 }
 
-// isASCII picks the names that have one spelling, case aside. A file system may take two spellings of another for the same.
-func isASCII(name []byte) bool { return utf8.RuneCount(name) == len(name) }
+// hasOneSpelling is false for a name with a letter of several bytes. A file system may treat different such names as equal.
+func hasOneSpelling(name []byte) bool { return utf8.RuneCount(name) == len(name) }

@@ -128,7 +128,7 @@ func (s *Server) listen(served *provider) error {
 		return err
 	}
 	served.listener = listener
-	served.server = transport.Serve(listener, func(conn net.Conn) transport.Handler { return s.openSession(served, conn) })
+	served.server = transport.Serve(listener, s.log.With("provider", served.Source), func(conn net.Conn) transport.Handler { return s.openSession(served, conn) })
 	served.withdraw = func() {
 		served.server.Stop()
 		s.mu.Lock()

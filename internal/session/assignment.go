@@ -56,7 +56,7 @@ type assignment struct {
 	sharing.Decision
 	config *configuration
 	in     *key.Context
-	files  *key.Reader // which read in
+	files  *key.Reader // made in, and is closed on release
 	lease  *lease
 	// writes has one unit taken for each write in flight, so taking all waits for them.
 	writes *semaphore.Weighted

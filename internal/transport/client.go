@@ -6,6 +6,7 @@ import (
 	"io"
 	"math"
 	"net"
+	"time"
 
 	"golang.org/x/net/http2"
 	"google.golang.org/grpc/codes"
@@ -17,6 +18,8 @@ type Client struct {
 	conn *conn
 	// nextID is guarded by the connection's lock.
 	nextID uint32
+	// read is closed when all that will be read has been.
+	read chan struct{}
 }
 
 // Dial connects, and does not wait for the server to answer.
@@ -30,8 +33,9 @@ func Dial(network, address string) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Client{conn: newConn(socket), nextID: 1}
+	c := &Client{conn: newConn(socket), nextID: 1, read: make(chan struct{})}
 	go func() {
+		defer close(c.read)
 		c.conn.end(status.Errorf(codes.Unavailable, "the connection has ended: %v", c.conn.read(c)))
 	}()
 	return c, nil
@@ -39,6 +43,12 @@ func Dial(network, address string) (*Client, error) {
 
 // Close fails the calls that are under way.
 func (c *Client) Close() { c.conn.end(status.Error(codes.Unavailable, "the connection was closed")) }
+
+// CloseAfterExit is Close for a server that has exited. The replies that it sent before still reach their calls.
+func (c *Client) CloseAfterExit() {
+	_ = c.conn.socket.SetReadDeadline(time.Now().Add(lastWords)) // a child of the server's may hold its socket open
+	<-c.read
+}
 
 func (c *Client) gotHeaders(id uint32, h *headers) {
 	switch s := c.conn.streams[id]; {

@@ -50,7 +50,7 @@ type conn struct {
 	spent bool
 	// sendWindow is how much the peer will take now, and streamWindow how much on a new stream.
 	sendWindow, streamWindow int
-	// maxStreams is how many calls the peer takes at once. It is 0 until its settings have come.
+	// maxStreams is how many calls the peer takes at once. It is 0 until its first settings have come, which sets settled.
 	maxStreams uint32
 	settled    bool
 	// received counts the bytes that have not been given back to the peer's window.
@@ -100,7 +100,7 @@ func (c *conn) read(own side) error {
 		if c.flush(); c.out.Len() > window {
 			err = errors.New("the peer sends, but does not read")
 		} else if c.spent && len(c.streams) == 0 {
-			err = errors.New("it takes no more calls") // and the server may be waiting for it to close
+			err = errors.New("it takes no more calls") // a server that stops gracefully waits for this
 		}
 		c.mu.Unlock()
 		if err != nil {

@@ -5,8 +5,10 @@ import (
 	"context"
 	"errors"
 	"io"
+	"log/slog"
 	"math"
 	"net"
+	"runtime"
 	"testing"
 	"time"
 
@@ -209,7 +211,7 @@ func TestEveryPingIsAnswered(t *testing.T) {
 
 func TestAConnectionThatSaysNothingOpensNoSession(t *testing.T) {
 	listener, opened := listen(t), 0
-	server := transport.Serve(listener, func(net.Conn) transport.Handler {
+	server := transport.Serve(listener, slog.Default(), func(net.Conn) transport.Handler {
 		opened++
 		return handler(func(call *transport.ServerStream) error { return call.SendLast(nil) })
 	})
@@ -223,5 +225,28 @@ func TestAConnectionThatSaysNothingOpensNoSession(t *testing.T) {
 	_, err := forward.Unary(t.Context(), dial(t, listener.Addr().String()), forward.Request{Path: path})
 	if server.Stop(); err != nil || opened != 1 {
 		t.Errorf("%d sessions, and %v", opened, err)
+	}
+}
+
+func TestAReplyOutlastsItsServer(t *testing.T) {
+	for range 200 {
+		client, server := dialBare(t)
+		call, err := client.Open(t.Context(), path, nil)
+		check(t, err)
+		_, err = server.Write(replies["a whole reply"].frames)
+		check(t, errors.Join(err, server.Close()))
+		client.CloseAfterExit()
+		if message, err := call.Receive(); string(message) != "ok" {
+			t.Fatalf("got %q and %v", message, err)
+		}
+	}
+}
+
+func TestAPrefixAloneClaimsLittleMemory(t *testing.T) {
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	_, err := callWith(t, frames(header, data(false, "\x00\x10\x00\x00\x00a")))
+	if runtime.ReadMemStats(&after); status.Code(err) != codes.Unavailable || after.TotalAlloc-before.TotalAlloc > transport.MaxMessageSize/16 {
+		t.Errorf("%d bytes, and %v", after.TotalAlloc-before.TotalAlloc, err)
 	}
 }

@@ -43,7 +43,7 @@ func (c *conn) drain() {
 		c.mu.Lock()
 		if err != nil {
 			_ = c.socket.SetReadDeadline(time.Now().Add(lastWords))
-			return // still draining, so that nothing is sent after the gap
+			return // draining stays set, so nothing is sent after the lost bytes
 		}
 	}
 	c.draining = false

@@ -2,6 +2,7 @@ package transport_test
 
 import (
 	"io"
+	"log/slog"
 	"net"
 	"os"
 	"testing"
@@ -58,7 +59,7 @@ func (handler) Close()                                      {}
 
 func serve(t testing.TB, handle handler) (socket string) {
 	listener := listen(t)
-	t.Cleanup(transport.Serve(listener, func(net.Conn) transport.Handler { return handle }).Stop)
+	t.Cleanup(transport.Serve(listener, slog.Default(), func(net.Conn) transport.Handler { return handle }).Stop)
 	return listener.Addr().String()
 }
 

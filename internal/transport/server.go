@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"log/slog"
 	"net"
 	"sync"
 	"time"
@@ -21,6 +22,7 @@ type Handler interface {
 
 // Server serves one listener.
 type Server struct {
+	log     *slog.Logger
 	stop    context.CancelFunc
 	running sync.WaitGroup
 }
@@ -33,19 +35,23 @@ const (
 )
 
 // Serve accepts connections until Stop. It calls open for each that speaks HTTP/2: the CLI first makes one that says nothing.
-func Serve(listener net.Listener, open func(net.Conn) Handler) *Server {
+func Serve(listener net.Listener, log *slog.Logger, open func(net.Conn) Handler) *Server {
 	ctx, stop := context.WithCancel(context.Background())
-	s := &Server{stop: func() { stop(); _ = listener.Close() }}
+	s := &Server{log: log, stop: func() { stop(); _ = listener.Close() }}
 	s.running.Go(func() {
-		for {
+		for failing := false; ; {
 			accepted, err := listener.Accept()
-			if err == nil {
-				s.running.Go(func() { s.serve(ctx, accepted, open) })
-			} else if errors.Is(err, net.ErrClosed) {
+			switch {
+			case errors.Is(err, net.ErrClosed):
 				return
-			} else {
+			case err == nil:
+				s.running.Go(func() { s.serve(ctx, accepted, open) })
+			case !failing:
+				log.Error("cannot accept a connection, and will keep trying", "error", err)
+			default:
 				time.Sleep(acceptPause)
 			}
+			failing = err != nil
 		}
 	})
 	return s
@@ -72,6 +78,7 @@ func (s *Server) serve(ctx context.Context, accepted net.Conn, open func(net.Con
 	defer handler.Close()
 	socket, err := takeOver(accepted)
 	if err != nil {
+		s.log.Error("dropped a connection", "error", err)
 		return
 	}
 	c := &serverConn{conn: newConn(socket), handler: handler, workers: newWorkers(&s.running)}

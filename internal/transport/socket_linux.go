@@ -21,7 +21,9 @@ type socket struct {
 	file, poller    *os.File
 	rawFile, polled syscall.RawConn
 	read, write     transfer
-	// tryRead is kept, so that a read allocates nothing.
+	// emptied is set if the last read took all that there was.
+	emptied bool
+	// tryRead is readIfReady. It is kept, so that a read allocates nothing.
 	tryRead func(uintptr) (done bool)
 }
 
@@ -46,7 +48,7 @@ func takeOver(conn net.Conn) (*socket, error) {
 	if err != nil {
 		return nil, err
 	}
-	// os.NewFile gives Go's poller only what does not block.
+	// Make it blocking, so that os.NewFile keeps it out of Go's poller.
 	err = unix.SetNonblock(fd, false)
 	s := &socket{file: os.NewFile(uintptr(fd), "socket")}
 	epoll, epollErr := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
@@ -64,11 +66,7 @@ func takeOver(conn net.Conn) (*socket, error) {
 	s.polled, _ = s.poller.SyscallConn()
 	s.read.prepare(unix.SYS_RECVFROM, 0)
 	s.write.prepare(unix.SYS_SENDTO, unix.MSG_NOSIGNAL)
-	s.tryRead = func(uintptr) bool {
-		s.read.errno = unix.EBADF // unless the file is still open
-		_ = s.rawFile.Control(s.read.call)
-		return s.read.errno != unix.EAGAIN
-	}
+	s.tryRead = s.readIfReady
 	return s, nil
 }
 
@@ -83,6 +81,25 @@ func duplicate(conn net.Conn) (fd int, err error) {
 	}
 	controlErr := raw.Control(func(original uintptr) { fd, err = unix.FcntlInt(original, unix.F_DUPFD_CLOEXEC, 0) })
 	return fd, errors.Join(controlErr, err)
+}
+
+// readIfReady returns false only after epoll has said that there is no input. gVisor announces the next input only after that.
+func (s *socket) readIfReady(epoll uintptr) (done bool) {
+	for {
+		if s.emptied {
+			s.emptied = false
+			var event unix.EpollEvent
+			if ready, _, _ := unix.RawSyscall6(unix.SYS_EPOLL_PWAIT, epoll, uintptr(unsafe.Pointer(&event)), 1, 0, 0, 0); ready == 0 {
+				return false
+			}
+		}
+		s.read.errno = unix.EBADF // unless the file is still open
+		_ = s.rawFile.Control(s.read.call)
+		s.emptied = s.read.errno != 0 || int(s.read.count) < len(s.read.data)
+		if s.read.errno != unix.EAGAIN {
+			return true
+		}
+	}
 }
 
 func (s *socket) Read(into []byte) (int, error) {

@@ -41,7 +41,11 @@ func fieldsOf(err error) Metadata {
 	if err == nil {
 		return success
 	}
-	given := status.Convert(err).Proto()
+	found, isStatus := status.FromError(err)
+	if !isStatus {
+		found = status.FromContextError(err)
+	}
+	given := found.Proto()
 	fields := Metadata{{Name: codeField, Value: strconv.Itoa(int(given.Code))}, {Name: messageField, Value: url.PathEscape(given.Message)}}
 	if details, err := proto.Marshal(given); err == nil && len(given.Details) > 0 {
 		fields = append(fields, hpack.HeaderField{Name: detailsField, Value: base64.RawStdEncoding.EncodeToString(details)})

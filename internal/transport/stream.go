@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
+	"slices"
 
 	"golang.org/x/net/http2"
 	"google.golang.org/grpc/codes"
@@ -17,32 +18,38 @@ const MaxMessageSize = 256 << 20
 // prefixSize is what comes before each message: a flag for compression, and the length.
 const prefixSize = 5
 
+// growth is how far a message's memory may be ahead of what has come. A prefix alone must not claim 256 MiB.
+const growth = 64
+
 var errCutShort = status.Error(codes.Internal, "the stream ended within a message")
 
 // stream is one call, at either end. One goroutine may send while another receives.
-// All but the first three fields are guarded by the connection's lock.
 type stream struct {
 	conn *conn
 	id   uint32
-	ctx  context.Context
-
+	// ctx ends a client's wait to send or receive. A server's never ends, so that a cancelled call can still be answered.
+	ctx context.Context
 	// cancel, if set, is called when the stream ends.
 	cancel context.CancelCauseFunc
+
+	// The rest is guarded by the connection's lock.
+
 	// ended is set once the connection has forgotten the stream. It is the error of every send from then on.
 	ended      error
 	sendWindow int
 	// sentLast and gotLast say that this end, or the peer, has ended its side.
 	sentLast, gotLast bool
 
-	// prefix and message are the message that is arriving, which is complete when message is full.
+	// These are the message that is arriving, and how many of its bytes are still to come.
 	prefix   [prefixSize]byte
 	prefixed int
 	message  []byte
+	missing  int
 	// messages are complete, and noMore is what Receive returns after them.
 	messages [][]byte
 	room     [1][]byte // for messages, since most calls have one
 	noMore   error
-	// arrived, once the receiver has had to wait, has room for one signal: that there may be something for it.
+	// arrived wakes the receiver. It is made when that first waits.
 	arrived chan struct{}
 	// received counts the bytes that have not been given back to the peer's window.
 	received uint32
@@ -109,8 +116,12 @@ func (s *stream) take(frame *http2.DataFrame) error {
 				break
 			}
 		}
-		copied := min(len(data), cap(s.message)-len(s.message))
-		if s.message, data = append(s.message, data[:copied]...), data[copied:]; len(s.message) == cap(s.message) {
+		copied := min(len(data), s.missing)
+		if have := len(s.message); have+copied > cap(s.message) {
+			s.message = slices.Grow(s.message, min(s.missing, growth*have))
+		}
+		s.message, s.missing, data = append(s.message, data[:copied]...), s.missing-copied, data[copied:]
+		if s.missing == 0 {
 			s.messages, s.message, s.prefixed = append(s.messages, s.message), nil, 0
 			s.signal()
 		}
@@ -127,7 +138,7 @@ func (s *stream) beginMessage() bool {
 	case size > MaxMessageSize:
 		s.stopReceiving(status.Errorf(codes.ResourceExhausted, "a message has %d bytes, and providers take at most %d", size, MaxMessageSize))
 	default:
-		s.message = make([]byte, 0, size)
+		s.message, s.missing = make([]byte, 0, min(size, bufferSize)), int(size)
 	}
 	return s.noMore == nil
 }
