@@ -189,7 +189,7 @@ func TestIdleBackendsLeaveDescriptorsForNewRuns(t *testing.T) {
 		w.CLI = "sh"
 		w.Must("-ec", `ulimit -n 128; "$0" plan`, shim)
 	}
-	same(t, "idle backends", len(d.Settle().Backends), 5)
+	same(t, "idle backends", len(d.Settle().Backends), 3)
 }
 
 func TestAnIdleBackendLeavesItsWorkspaceAndKeepsNoCredentialsOnDisk(t *testing.T) {

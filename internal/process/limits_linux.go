@@ -17,7 +17,7 @@ import (
 // RoomForIdle returns how many idle providers fit into a third of this process's limits on
 // threads and on descriptors. The rest is for the CLIs and the providers that are at work.
 func RoomForIdle() int {
-	const descriptorsEach = 8
+	const descriptorsEach = 11
 	threadsEach := uint64(8 + runtime.GOMAXPROCS(0))
 	room := uint64(math.MaxInt32)
 	for resource, each := range map[int]uint64{unix.RLIMIT_NPROC: threadsEach, unix.RLIMIT_NOFILE: descriptorsEach} {

@@ -39,7 +39,7 @@ type admitted struct {
 
 // descriptors estimates the open files that serving the run takes.
 func (a *admitted) descriptors() (count int) {
-	const eachConfiguration, ifUnknown = 12, 32
+	const eachConfiguration, ifUnknown = 20, 32
 	for _, configurations := range a.configurations {
 		count += eachConfiguration * cmp.Or(configurations, ifUnknown)
 	}
