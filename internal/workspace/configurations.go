@@ -53,7 +53,8 @@ func readTests(dir Dir, cmd cli.Command) (found testFacts) {
 // descriptorsFor returns a number of open files that surely suffices for a run's own proxy. It needs more than
 // the plain CLI does, since the CLI never closes a session, and backends may outlive their walk.
 func descriptorsFor(providers []Candidate, testRuns int) int {
-	const forItself, eachConfiguration, eachTestRun, ifUnknown = 64, 28, 11, 1000
+	// A configuration takes about half of what it is allowed, so ifUnknown does for a thousand.
+	const forItself, eachConfiguration, eachTestRun, ifUnknown = 64, 28, 11, 560
 	configurations := 0
 	if slices.ContainsFunc(providers, func(p Candidate) bool { return p.Configurations == 0 }) {
 		configurations = ifUnknown
