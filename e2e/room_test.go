@@ -125,9 +125,9 @@ func TestUnderAnOperatorsLimitARunAtItsPromptGivesUpRoomToOneThatHasNone(t *test
 
 func TestALowLimitOnOpenFilesFailsNoApply(t *testing.T) {
 	l := newLoadLab(t)
-	for aliases, served := range map[int]bool{2: true, 17: false} {
+	for aliases, served := range map[int]bool{5: true, 17: false} {
 		w := l.installed(tools.Terraform157, rig.Layers(tools.Terraform157, aliases, os.DevNull)).Shimmed(l.OnDemand())
-		result := shell(w.With("TFPOOL_ACCOUNT=stderr"), `ulimit -n 128; "$0" apply -auto-approve`).Succeed()
+		result := shell(w.With("TFPOOL_ACCOUNT=stderr"), `ulimit -n 256; "$0" apply -auto-approve`).Succeed()
 		same(t, "objects", thingsIn(w), 2*aliases)
 		same(t, "left to the CLI", strings.Contains(result.Stderr, "raise ulimit -Hn"), !served)
 	}
