@@ -31,7 +31,7 @@ func TestTwentyDirectoriesUseOneBackend(t *testing.T) {
 
 			same(t, "configured backends", len(d.Configured()), 1)
 			status := d.Status()
-			same(t, "backends that ended", status.Pool.Ended, map[string]int{})
+			same(t, "backends that ended", endedBackends(d), map[string]int{})
 			same(t, "trimmed schemas", status.Schemas.Trimmed, 20)
 			same(t, "replies fetched", status.Replies.Misses, status.Replies.Entries)
 		})

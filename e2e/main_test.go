@@ -161,6 +161,14 @@ func atOnce(workspaces []rig.Workspace, args ...string) {
 	}
 }
 
+// endedBackends counts by reason. It leaves out the second backend that a key gets when its start is slow,
+// since that depends on how busy the machine is.
+func endedBackends(d *rig.Daemon) map[string]int {
+	ended := d.Status().Pool.Ended
+	delete(ended, "surplus")
+	return ended
+}
+
 // gate holds calls of the test provider until the test opens it.
 type gate struct {
 	lab

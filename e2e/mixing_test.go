@@ -39,7 +39,7 @@ func TestTenAppliesKeepTheirRegions(t *testing.T) {
 			}
 			if share == "all" {
 				same(t, "configured backends after the applies", len(d.Configured()), 2)
-				same(t, "backends that ended", d.Status().Pool.Ended, map[string]int{})
+				same(t, "backends that ended", endedBackends(d), map[string]int{})
 			}
 
 			atOnce(workspaces, "plan", "-detailed-exitcode")

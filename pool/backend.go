@@ -31,6 +31,7 @@ const (
 	reasonRecycled  = "recycled"
 	reasonRetired   = "retired"
 	reasonRoom      = "room"
+	reasonSurplus   = "surplus"
 	reasonTakenBack = "taken-back"
 	reasonUnproven  = "seldom-used"
 )
@@ -83,6 +84,11 @@ func (b *backend[P]) suits(w *waiter[P]) bool {
 	default:
 		return b.exclusiveTo == nil
 	}
+}
+
+// isCoveredBy reports whether other is ready to serve anyone who asks for b's key.
+func (b *backend[P]) isCoveredBy(other *backend[P]) bool {
+	return other.key == b.key && other.retired == "" && other.state != Starting && other.exclusiveTo == nil
 }
 
 func (b *backend[P]) busy() bool {
@@ -240,6 +246,10 @@ func (p *Pool[P]) finishStartLocked(b *backend[P], shareable bool, err error) {
 		}
 		p.endLocked(b, reasonFailed)
 		return
+	}
+	// An overdue start leaves two backends for one key. One is enough, so the later serves only its starter.
+	if b.exclusiveTo == nil && p.findLocked(b.isCoveredBy) != nil {
+		b.retire(reasonSurplus)
 	}
 	p.setStateLocked(b, Idle)
 	if b.starter != nil {

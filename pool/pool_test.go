@@ -299,6 +299,29 @@ func TestNobodyWaitsForEverOnAnotherRequestsHungStart(t *testing.T) {
 	}
 }
 
+func TestASlowStartLeavesOneBackendForItsKey(t *testing.T) {
+	// The first start takes 20 s. The second begins after 15 s, and ends before or after it.
+	for _, second := range []time.Duration{time.Second, 10 * time.Second} {
+		inWorld(t, pool.Options{}, func(w *world, expect func(bool, string)) {
+			taking := func(took time.Duration) *attempt {
+				r := w.request("a", w.newOwner())
+				r.Prepare = func(context.Context, *process) (bool, error) { time.Sleep(took); return true, nil }
+				return w.try(r)
+			}
+			kept, surplus := taking(20*time.Second), taking(second)
+			if second == time.Second {
+				kept, surplus = surplus, kept
+			}
+			expect(kept.wait().Process() != surplus.wait().Process(), "each request got a start of its own")
+			expect(!ended(surplus.lease.Process()), "the later backend serves the request that started it")
+			finish(kept.lease)
+			finish(surplus.lease)
+			expect(ended(surplus.lease.Process()), "it ends with that lease")
+			expect(w.use("a") == kept.lease.Process(), "the earlier one stays warm")
+		})
+	}
+}
+
 func TestATimeoutSaysThatAStartWasTheCause(t *testing.T) {
 	inWorld(t, pool.Options{QueueTimeout: time.Second}, func(w *world, expect func(bool, string)) {
 		_, joiner := w.try(w.request("hangs", w.newOwner())), w.try(w.request("hangs", w.newOwner()))

@@ -87,7 +87,7 @@ func (u *Use) explainLocked(wanted explainedKey, width key.Width) Miss {
 	var nearest []key.Part
 	for _, theirs := range l.warm {
 		if theirs.hash == wanted.hash {
-			return Miss{Reason: "ended", Detail: "its backend is retired, and still in use"}
+			return Miss{Reason: "ended", Detail: "its backend is retired and still in use, or was slow to start"}
 		}
 		if theirs.source == u.Source {
 			nearest = nearer(nearest, wanted.parts.Differences(theirs.parts))
