@@ -3,6 +3,7 @@ package quota
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -21,7 +22,8 @@ type Limits struct {
 type Limiter struct {
 	inFlight *semaphore.Weighted // nil for no limit
 	pace     *rate.Limiter       // the same
-	// next is held by the call that waits for the pace.
+	// next is held by the call whose turn it is. A key's is held only while that call waits for the pace, so that
+	// a call through PaceOnly never waits behind one that needs a place.
 	next *semaphore.Weighted
 }
 
@@ -40,26 +42,21 @@ func New(limits Limits) *Limiter {
 // PaceOnly returns the Limiter without its limit on calls in flight. That is for a run which one of those calls is waiting for.
 func (l *Limiter) PaceOnly() *Limiter { return &Limiter{pace: l.pace, next: l.next} }
 
-// Wait returns when all limiters allow a call. Call done when the call has returned.
-// Every caller must name the run's limiter before the key's, so that none waits for another in a circle.
-func Wait(ctx context.Context, limiters ...*Limiter) (done func(), err error) {
-	var slots, turns []*semaphore.Weighted
-	var paces []*rate.Limiter
-	for _, l := range limiters {
-		if l.inFlight != nil {
-			slots = append(slots, l.inFlight)
-		}
-		if l.pace != nil {
-			turns, paces = append(turns, l.next), append(paces, l.pace)
-		}
-	}
-	if done, err = acquire(ctx, slots); err != nil {
+// Wait returns when the Limiters of a run and of a key both allow a call. Call done when the call has returned.
+func Wait(ctx context.Context, run, key *Limiter) (done func(), err error) {
+	// One call of a run waits at a time. Two that were given the run's places at one moment would race for the key's.
+	endRunsTurn, err := acquire(ctx, run.next)
+	if err != nil {
 		return nil, err
 	}
-	endTurn, err := acquire(ctx, turns)
+	defer endRunsTurn()
+	if done, err = acquire(ctx, run.inFlight, key.inFlight); err != nil {
+		return nil, err
+	}
+	endKeysTurn, err := acquire(ctx, key.next)
 	if err == nil {
-		defer endTurn()
-		err = awaitPaces(ctx, paces)
+		defer endKeysTurn()
+		err = awaitPaces(ctx, run.pace, key.pace)
 	}
 	if err != nil {
 		done()
@@ -68,7 +65,8 @@ func Wait(ctx context.Context, limiters ...*Limiter) (done func(), err error) {
 	return done, nil
 }
 
-func acquire(ctx context.Context, all []*semaphore.Weighted) (release func(), err error) {
+func acquire(ctx context.Context, all ...*semaphore.Weighted) (release func(), err error) {
+	all = slices.DeleteFunc(all, isNil)
 	held := 0
 	release = func() {
 		for _, s := range all[:held] {
@@ -84,8 +82,11 @@ func acquire(ctx context.Context, all []*semaphore.Weighted) (release func(), er
 	return release, nil
 }
 
+func isNil[T any](limit *T) bool { return limit == nil }
+
 // awaitPaces takes its tokens all at one moment. Waiting for one pace after the other would bunch up the calls of the first.
-func awaitPaces(ctx context.Context, paces []*rate.Limiter) error {
+func awaitPaces(ctx context.Context, paces ...*rate.Limiter) error {
+	paces = slices.DeleteFunc(paces, isNil)
 	for _, pace := range paces {
 		if lacking := 1 - pace.Tokens(); lacking > 0 {
 			select {

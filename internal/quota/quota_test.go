@@ -3,6 +3,8 @@ package quota
 import (
 	"context"
 	"errors"
+	"flag"
+	"log"
 	"slices"
 	"sync"
 	"testing"
@@ -12,13 +14,21 @@ import (
 	"pgregory.net/rapid"
 )
 
-// sendAll makes calls one after the other, each through the limiters that through gives it, and returns when each was let go.
-func sendAll(lengths []time.Duration, through func(i int) []*Limiter) []time.Duration {
+func TestMain(m *testing.M) {
+	// Defaults that the command line may still override.
+	if err := errors.Join(flag.Set("rapid.seed", "1"), flag.Set("rapid.checks", "1000")); err != nil {
+		log.Fatal(err)
+	}
+	m.Run()
+}
+
+// sendAll makes calls one after the other, for each of the runs in turn, and returns when each was let go.
+func sendAll(lengths []time.Duration, key *Limiter, runs ...*Limiter) []time.Duration {
 	began, sent := time.Now(), make([]time.Duration, len(lengths))
 	var calls sync.WaitGroup
 	for i, length := range lengths {
 		calls.Go(func() {
-			done, _ := Wait(context.Background(), through(i)...)
+			done, _ := Wait(context.Background(), runs[i%len(runs)], key)
 			sent[i] = time.Since(began)
 			time.Sleep(length)
 			done()
@@ -33,13 +43,13 @@ func TestRunsWithOneKeyKeepToItsLimitsAndEachRunToItsOrder(t *testing.T) {
 	rapid.Check(t, func(r *rapid.T) {
 		limits := Limits{Calls: rapid.IntRange(0, 4).Draw(r, "calls"), PerSecond: float64(rapid.IntRange(0, 8).Draw(r, "rate"))}
 		var lengths []time.Duration
-		for _, ms := range rapid.SliceOfN(rapid.IntRange(1, 900), 1, 30).Draw(r, "lengths") {
-			lengths = append(lengths, time.Duration(ms)*time.Millisecond)
+		// With few lengths, calls often return at one moment. That frees several places, which is when order is at risk.
+		for _, tenths := range rapid.SliceOfN(rapid.IntRange(1, 9), 1, 30).Draw(r, "lengths") {
+			lengths = append(lengths, time.Duration(tenths)*100*time.Millisecond)
 		}
 		var sent []time.Duration
 		synctest.Test(t, func(*testing.T) {
-			runs, key := []*Limiter{New(limits), New(limits)}, New(limits)
-			sent = sendAll(lengths, func(i int) []*Limiter { return []*Limiter{runs[i%2], key} })
+			sent = sendAll(lengths, New(limits), New(limits), New(limits))
 		})
 		for i, at := range sent {
 			inFlight := 0
@@ -64,19 +74,32 @@ func TestRunsWithOneKeyKeepToItsLimitsAndEachRunToItsOrder(t *testing.T) {
 func TestAnInterruptEndsAWaitAtOnceAndCostsTheNextCallNothing(t *testing.T) {
 	for _, limits := range []Limits{{Calls: 1}, {PerSecond: 0.1}} {
 		synctest.Test(t, func(t *testing.T) {
-			l, began, interrupted := New(limits), time.Now(), errors.New("interrupted")
-			done, _ := Wait(t.Context(), l)
+			run, key, began, interrupted := New(limits), New(limits), time.Now(), errors.New("interrupted")
+			done, _ := Wait(t.Context(), run, key)
 			time.AfterFunc(10*time.Second, done)
 			ctx, cancel := context.WithTimeoutCause(t.Context(), time.Second, interrupted)
 			defer cancel()
-			if _, err := Wait(ctx, l); !errors.Is(err, interrupted) || time.Since(began) != time.Second {
+			if _, err := Wait(ctx, run, key); !errors.Is(err, interrupted) || time.Since(began) != time.Second {
 				t.Errorf("%+v: the wait ended after %v with %v", limits, time.Since(began), err)
 			}
-			if _, err := Wait(t.Context(), l); err != nil || time.Since(began).Round(time.Millisecond) != 10*time.Second {
+			if _, err := Wait(t.Context(), run, key); err != nil || time.Since(began).Round(time.Millisecond) != 10*time.Second {
 				t.Errorf("%+v: the next call went after %v with %v", limits, time.Since(began), err)
 			}
 		})
 	}
+}
+
+func TestANestedRunPassesCallsThatWaitForAPlace(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		limits, began := Limits{Calls: 1, PerSecond: 1}, time.Now()
+		key := New(limits)
+		go sendAll([]time.Duration{time.Minute, 0}, key, New(limits), New(limits))
+		time.Sleep(time.Millisecond) // both have arrived by then
+		if _, err := Wait(t.Context(), New(limits), key.PaceOnly()); err != nil || time.Since(began).Round(time.Millisecond) != time.Second {
+			t.Errorf("the nested run's call went after %v with %v", time.Since(began), err)
+		}
+		time.Sleep(2 * time.Minute)
+	})
 }
 
 func TestAKeysPaceOutlastsItsRuns(t *testing.T) {
@@ -86,7 +109,7 @@ func TestAKeysPaceOutlastsItsRuns(t *testing.T) {
 		began := time.Now()
 		for _, key := range []string{"a", "b", "a"} {
 			l, leave := table.Get(key, Limits{PerSecond: 1})
-			sendAll([]time.Duration{0}, func(int) []*Limiter { return []*Limiter{l} })
+			sendAll([]time.Duration{0}, l, New(Limits{}))
 			sent = append(sent, time.Since(began).Round(time.Millisecond))
 			leave()
 		}

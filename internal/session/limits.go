@@ -18,12 +18,13 @@ func (u *Use) limits() quota.Limits {
 }
 
 // limiters are those that a session's calls must pass: its run's, and that of all runs with its key.
-type limiters []*quota.Limiter
+// Both are nil for a provider with no limits.
+type limiters struct{ ofRun, ofKey *quota.Limiter }
 
 // joinLimiters does nothing for a provider with no limits, or a second time. Call it under choosing.
 func (r *configuredRoute) joinLimiters(config *configuration, in *key.Context) {
 	u := r.use
-	if u.limiter == nil || r.limiters != nil {
+	if u.limiter == nil || r.limiters.ofRun != nil {
 		return
 	}
 	ofKey, leave := u.run.services.Quotas.Get(u.hasher.Configured(in, config.request), u.limits())
@@ -55,7 +56,7 @@ const noticeable = 100 * time.Microsecond
 
 // await returns when the limits allow a call of some method on behalf of c. Call done when that has returned.
 func (l limiters) await(ctx context.Context, c *call, method *protocol.Method) (done func(), err error) {
-	if len(l) == 0 || !isLimited(method) {
+	if l.ofRun == nil || !isLimited(method) {
 		return func() {}, nil
 	}
 	// The CLI goes on through its graph after an interrupt, and each of those calls would wait its turn.
@@ -65,7 +66,7 @@ func (l limiters) await(ctx context.Context, c *call, method *protocol.Method) (
 	}
 	r.waiting.Add(1)
 	defer r.waiting.Add(-1)
-	done, err = quota.Wait(ctx, l...)
+	done, err = quota.Wait(ctx, l.ofRun, l.ofKey)
 	if took := time.Since(began); took > noticeable {
 		c.waited.Add(int64(took))
 		c.session.use.book.Waited(took)
