@@ -116,7 +116,7 @@ func TestTheAuditFindsACredentialProcess(t *testing.T) {
 
 func TestTheAuditNamesWhatKeepsAProviderPrivate(t *testing.T) {
 	l := newLab(t)
-	dir, address := l.NewDir("outside"), l.freeAddress()
+	dir, address := l.NewDir("outside"), l.FreeAddress()
 	w := l.installed(tools.Terraform157, "#")
 	for script, want := range map[string][]string{
 		"listen " + address:                              {"Ports that it held:\n    " + address, "stay private: it listened on a port"},

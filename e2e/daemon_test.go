@@ -168,7 +168,9 @@ func TestADaemonMendsItsSocketsAndItsDirectory(t *testing.T) {
 		observe(shimmed)
 		first := onDemand.Pid()
 		for _, d := range []*rig.Daemon{served, onDemand} {
+			thaw := l.Freeze(d.Pid()) // rm fails if a socket comes back while it works
 			l.Start(exec.Command("sh", "-ec", script, d.Dir)).Succeed()
+			thaw()
 		}
 		same(t, script+": a shimmed run is in a daemon", inDaemon(onDemand, observe(shimmed)), true)
 		l.Await("at most one daemon is left", func() bool { return onDemand.Pid() == first || !rig.Alive(first) })

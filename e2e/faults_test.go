@@ -66,7 +66,7 @@ func TestABackendThatFrozeWhileIdleFailsNoRun(t *testing.T) {
 	l := newLab(t)
 	w := l.workspace(l.servePortable("--freeze-timeout=3s"), reporting("", ""))
 	frozen := observe(w).Pid
-	l.Check(syscall.Kill(frozen, syscall.SIGSTOP))
+	l.Freeze(frozen)
 	differ(t, "backend", observe(w).Pid, frozen)
 }
 

@@ -48,7 +48,7 @@ resource "test_thing" "last" {
 	onEachCLIAndProfile(t, func(l lab, cli tools.Tool, settings string) {
 		p := l.pairThroughShim(cli, settings, config)
 		for _, w := range []rig.Workspace{p.plain, p.pooled} {
-			w = w.With("TF_VAR_address=" + l.freeAddress())
+			w = w.With("TF_VAR_address=" + l.FreeAddress())
 			w.Must("plan")
 			w.Must("apply", "-auto-approve")
 			w.Must("destroy", "-auto-approve") // its second walk opens the tunnel again
@@ -69,7 +69,7 @@ func onEachCLIAndProfile(t *testing.T, test func(l lab, cli tools.Tool, settings
 func TestWhatAnEarlierWalkHoldsDoesNotStopTheNext(t *testing.T) {
 	onEachCLI(t, func(l lab, cli tools.Tool) {
 		empty := l.shimmedWith(l.installed(cli, "\n"), "")
-		for _, script := range []string{"listen " + l.freeAddress(), "lock ./lock", "queue ./lock", `session ./device\nsession ./device`} {
+		for _, script := range []string{"listen " + l.FreeAddress(), "lock ./lock", "queue ./lock", `session ./device\nsession ./device`} {
 			w := cloneOf(empty)
 			w.Put(rig.Files{"device/readme": "two sessions", "main.tf": "provider \"test\" { script = \"" + script + "\" }\n" +
 				"provider \"test\" { alias = \"unused\" }\n" + thing("test_thing", "a", "")})

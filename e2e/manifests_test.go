@@ -20,13 +20,6 @@ import (
 	"github.com/tfpool/tfpool/e2e/internal/tools"
 )
 
-func (l lab) freeAddress() string {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	l.Check(err)
-	l.Check(listener.Close())
-	return listener.Addr().String()
-}
-
 // apiServer is a real Kubernetes API server, whose administrator has the token "dummy".
 type apiServer struct {
 	url string
@@ -34,7 +27,7 @@ type apiServer struct {
 }
 
 func (l lab) startAPIServer() apiServer {
-	store, peer, address := "http://"+l.freeAddress(), "http://"+l.freeAddress(), l.freeAddress()
+	store, peer, address := "http://"+l.FreeAddress(), "http://"+l.FreeAddress(), l.FreeAddress()
 	l.Start(exec.Command(l.Tool(tools.Etcd), "--data-dir", l.NewDir("etcd"), "--listen-client-urls", store, "--advertise-client-urls", store,
 		"--listen-peer-urls", peer, "--initial-advertise-peer-urls", peer, "--initial-cluster", "default="+peer))
 	key, err := rsa.GenerateKey(rand.Reader, 2048)

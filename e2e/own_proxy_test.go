@@ -26,17 +26,15 @@ func TestAppliesRecordEverythingWhateverBecomesOfTheDaemon(t *testing.T) {
 	for name, harm := range map[string]func(lab, *rig.Daemon){
 		"killed":  func(l lab, d *rig.Daemon) { kill(l, d.Pid()) },
 		"stopped": func(_ lab, d *rig.Daemon) { d.Stop("--force") },
-		"frozen": func(l lab, d *rig.Daemon) {
-			pid := d.Pid()
-			l.Check(syscall.Kill(pid, syscall.SIGSTOP))
-			l.Cleanup(func() { _ = syscall.Kill(pid, syscall.SIGCONT) })
-		},
+		"frozen":  func(l lab, d *rig.Daemon) { l.Cleanup(l.Freeze(d.Pid())) },
 		// This is what removing its first caller's cgroup does.
 		"killed with all that it started": func(l lab, d *rig.Daemon) { kill(l, append(d.Children(), d.Pid())...) },
 		"its directories removed": func(l lab, d *rig.Daemon) {
 			pid := d.Pid()
 			l.Cleanup(func() { kill(l, pid) })
-			l.Start(exec.Command("sh", "-c", `rm -rf "$0" "$1"/* "$2"/.cache "$2"/copies`, d.Dir, l.Temp, l.Home)).Succeed()
+			l.Await("they are removed", func() bool { // rm fails if a socket comes back while it works
+				return l.Start(exec.Command("sh", "-c", `rm -rf "$0" "$1"/* "$2"/.cache "$2"/copies`, d.Dir, l.Temp, l.Home)).Wait().Code == 0
+			})
 		},
 		"replaced by another build": func(l lab, d *rig.Daemon) {
 			kill(l, d.Pid())

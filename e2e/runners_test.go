@@ -150,7 +150,7 @@ func TestUpjetsReconciles(t *testing.T) {
 }
 
 func (l lab) startVault() (address string) {
-	address = l.freeAddress()
+	address = l.FreeAddress()
 	server := l.Start(exec.Command(l.Tool(tools.VaultServer), "server", "-dev", "-dev-no-store-token", "-dev-root-token-id=dummy",
 		"-dev-listen-address="+address))
 	l.Await("Vault is there", func() bool { return !server.Running() || strings.Contains(server.Output(), "Root Token") })

@@ -126,8 +126,8 @@ func TestTheDaemonAndItsCopyGoWhenUnused(t *testing.T) {
 		return len(programs)
 	}
 	w.Must("plan")
-	pid := d.Pid()
 	l.Await("the copy is made", func() bool { return countCopies() == 1 })
+	pid := d.Pid()
 	l.Await("the copy goes", func() bool { return countCopies() == 0 })
 	same(t, "the daemon had left already", strings.Contains(d.Log(), "msg=stopping"), false)
 	l.Await("the daemon exits", func() bool { return !rig.Alive(pid) })
@@ -225,10 +225,9 @@ func TestAFrozenDaemonOnlyDelaysARun(t *testing.T) {
 	d := l.OnDemand()
 	w := l.installed(tools.Terraform, reporting("", "")).Shimmed(d).With("TFPOOL_STRICT=0")
 	w.Must("plan")
-	pid := d.Pid()
-	l.Check(syscall.Kill(pid, syscall.SIGSTOP))
+	thaw := l.Freeze(d.Pid())
 	result := w.Go("plan").Wait()
-	l.Check(syscall.Kill(pid, syscall.SIGCONT))
+	thaw()
 	same(t, "exit code", result.Code, 0)
 	contains(t, d.Log(), "i/o timeout")
 }
@@ -266,8 +265,10 @@ func TestTheShimReplacesTheEntriesOfADaemonThatIsGone(t *testing.T) {
 func TestADaemonWhoseDirectoryWasRemovedSparesItsSuccessor(t *testing.T) {
 	l := newLab(t)
 	old := l.servePortable()
+	thaw := l.Freeze(old.Pid()) // or it might take its directory back first
 	l.Check(os.RemoveAll(old.Dir))
 	w := l.workspace(l.ServeIn(old.Dir, testProviderFlag(6)), reporting("", ""))
+	thaw()
 	before := observe(w).Pid
 	old.TrySignal(syscall.SIGTERM) // it may have noticed its successor, and exited already
 	old.Succeed()

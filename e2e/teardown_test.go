@@ -70,7 +70,7 @@ func TestStopEndsEvenAFrozenBackend(t *testing.T) {
 	w := l.workspace(d, reporting(`credentials_file = "creds"`, ""))
 	w.Put(rig.Files{"creds": "copied"})
 	frozen := observe(w).Pid
-	l.Check(syscall.Kill(frozen, syscall.SIGSTOP))
+	l.Freeze(frozen)
 
 	d.Stop()
 	same(t, "the backend lives", rig.Alive(frozen), false)

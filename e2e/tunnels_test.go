@@ -17,7 +17,7 @@ variable "target" {}
 data "external" "tunnel" { program = [%q, %q, var.target] }
 data "http" "far_end" { url = data.external.tunnel.result.url }
 output "seen" { value = join(" ", [data.http.far_end.response_body, data.external.tunnel.result.owner, data.external.tunnel.result.server]) }`,
-		tunnel, l.freeAddress()))
+		tunnel, l.FreeAddress()))
 
 	for _, w := range []rig.Workspace{plain, shimmed} {
 		for _, target := range []string{"staging", "prod"} {

@@ -81,7 +81,7 @@ func (l lab) reportingTo(t *testing.T) lab {
 // holdingRuns returns the outputs of three commands that follow each other with no pause.
 func holdingRuns(l lab, w rig.Workspace, label string, steps []string) (outputs [][]string) {
 	l.Helper()
-	arguments := map[string]string{"listen": l.freeAddress(), "lock": l.NewDir("lock") + "/file", "session": l.NewDir("device")}
+	arguments := map[string]string{"listen": l.FreeAddress(), "lock": l.NewDir("lock") + "/file", "session": l.NewDir("device")}
 	var script strings.Builder
 	for _, step := range steps {
 		fmt.Fprintln(&script, step, arguments[step])

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"syscall"
 
 	"github.com/prometheus/procfs"
 
@@ -72,6 +73,21 @@ func (l *Lab) Running(words ...string) (pids []int) {
 		}
 	}
 	return pids
+}
+
+// Freeze returns when all threads of a process have stopped. Call thaw to let it go on.
+func (l *Lab) Freeze(pid int) (thaw func()) {
+	l.Helper()
+	l.Check(syscall.Kill(pid, syscall.SIGSTOP))
+	l.Await("the process stops", func() bool {
+		threads, err := procfs.AllThreads(pid)
+		l.Check(err)
+		return !slices.ContainsFunc(threads, func(thread procfs.Proc) bool {
+			stat, err := thread.Stat()
+			return err == nil && stat.State != "T"
+		})
+	})
+	return func() { _ = syscall.Kill(pid, syscall.SIGCONT) } // it may have been killed
 }
 
 // OwnProxies returns the runs' own proxies that are running in the lab.
