@@ -9,11 +9,13 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	commonpb "go.opentelemetry.io/proto/otlp/common/v1"
 
 	"github.com/tfpool/tfpool/e2e/internal/rig"
 	"github.com/tfpool/tfpool/e2e/internal/tools"
+	"github.com/tfpool/tfpool/internal/app/shim"
 	"github.com/tfpool/tfpool/internal/ledger"
 )
 
@@ -36,8 +38,8 @@ resource "test_thing" %[1]q {
 resource "test_old_thing" "slow" {
   count  = 20
   name   = %[1]q
-  script = "sleep 3s"
-}`, secret)).Shimmed(l.OnDemand()).With(collector.Endpoint, "TFPOOL_SHARE=none")
+  script = "meet 15 %s\nsleep 3s"
+}`, secret, l.NewDir("meeting"))).Shimmed(l.OnDemand()).With(collector.Endpoint, "TFPOOL_SHARE=none")
 	l.Start(timed(w, []string{"--json", "--output=report.json"}, "apply", "-auto-approve", "-parallelism=15")).Succeed()
 	text := l.Read(w.Path("report.json"))
 	same(t, "a value or a resource's name is in the report", strings.Contains(text, secret), false)
@@ -86,14 +88,26 @@ func TestTimePassesOnTheOutputAndTheExitCode(t *testing.T) {
 // A second signal would make the CLI abandon its write.
 func TestAnInterruptReachesATimedRunOnce(t *testing.T) {
 	t.Parallel()
-	for name, sign := range map[string]int{"to tfpool alone": 1, "to its process group, as Ctrl-C": -1} {
+	for name, interrupt := range map[string]func(l lab, pid int){
+		"to tfpool alone":                 func(l lab, pid int) { l.Check(syscall.Kill(pid, syscall.SIGINT)) },
+		"to its process group, as Ctrl-C": func(l lab, pid int) { l.Check(syscall.Kill(-pid, syscall.SIGINT)) },
+		"to the group, while a busy machine gives the witness no turn": func(l lab, pid int) {
+			witnesses := l.Running("tfpool", shim.WitnessCommand)
+			if len(witnesses) != 1 {
+				l.Fatalf("%d witnesses", len(witnesses))
+			}
+			defer l.Freeze(witnesses[0])()
+			l.Check(syscall.Kill(-pid, syscall.SIGINT))
+			time.Sleep(time.Second)
+		},
+	} {
 		t.Run(name, func(t *testing.T) {
 			l := newLab(t)
 			gate := l.newGate()
 			w := l.shimmedWith(l.installed(tools.Terraform, thing("test_thing", "a", fmt.Sprintf(`script = "deaf\n%s\nsleep 1s"`, gate.step()))), "")
 			job := l.Start(timed(w, nil, "apply", "-auto-approve"))
 			gate.await(1)
-			l.Check(syscall.Kill(sign*job.Pid(), syscall.SIGINT))
+			interrupt(l, job.Pid())
 			l.Await("the CLI stops", func() bool { return strings.Contains(job.Output(), "Interrupt received") })
 			gate.open()
 			result := job.Wait()

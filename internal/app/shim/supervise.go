@@ -1,7 +1,6 @@
 package shim
 
 import (
-	"io"
 	"os"
 	"os/exec"
 	"os/signal"
@@ -50,49 +49,6 @@ func Supervise(cmd *exec.Cmd, env []string, exactlyOnce bool) (*os.ProcessState,
 	}
 	<-stopped
 	return cmd.ProcessState, nil
-}
-
-// WitnessCommand is the hidden command that calls Witness.
-const WitnessCommand = "witness"
-
-// Witness waits until its input ends, unless a signal ends it first.
-func Witness() { _, _ = io.Copy(io.Discard, os.Stdin) }
-
-// witnessDelay is how long a signal to a process group may take to end a process in it.
-const witnessDelay = 250 * time.Millisecond
-
-// witness is a second child in the process group. A signal that ends it was sent to the whole group.
-type witness struct {
-	input  io.Closer
-	exited chan struct{}
-}
-
-// startWitness returns one that never exits if no process can be started.
-func startWitness() *witness {
-	cmd, w := &exec.Cmd{Path: Self, Args: []string{"tfpool", WitnessCommand}}, &witness{exited: make(chan struct{})}
-	if input, err := cmd.StdinPipe(); err == nil && cmd.Start() == nil {
-		exited := w.exited
-		w.input = input
-		go func() { _ = cmd.Wait(); close(exited) }()
-	}
-	return w
-}
-
-func (w *witness) wasSignalled() bool {
-	select {
-	case <-w.exited:
-		*w = *startWitness()
-		return true
-	case <-time.After(witnessDelay):
-		return false
-	}
-}
-
-func (w *witness) end() {
-	if w.input != nil {
-		_ = w.input.Close()
-		<-w.exited
-	}
 }
 
 // Self is this very program, even if its file has been replaced.
