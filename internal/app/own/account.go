@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"syscall"
 	"time"
 
@@ -79,6 +80,17 @@ func (a *Account) Finish(text string) error {
 // followInterval is short, since the job's next step may read the entry just after the CLI's last call.
 const followInterval = 10 * time.Millisecond
 
+// updateTimes is how long the last few updates took.
+type updateTimes [4]time.Duration
+
+// pauseAfter grows with the cost of an update, so that a long run spends little on them. It goes by the quickest
+// of the last few, since one that waited for the CPU or the file's lock would leave the entry stale for seconds.
+func (u *updateTimes) pauseAfter(took time.Duration) time.Duration {
+	copy(u[1:], u[:])
+	u[0] = took
+	return max(followInterval, 50*slices.Min(u[:]))
+}
+
 // Follow keeps the entry up to date with the journal until the run has ended, and then finishes it.
 func (a *Account) Follow(run context.Context) error {
 	if a.Journal == "" {
@@ -86,6 +98,7 @@ func (a *Account) Follow(run context.Context) error {
 	}
 	defer func() { _ = os.Remove(a.Journal) }()
 	var read ledger.Reading
+	var recent updateTimes
 	text := func() string {
 		return describe.Account(read.Account(time.Since(a.Began))) + describe.Timing(read.Timing(a.Began, time.Now()))
 	}
@@ -97,12 +110,12 @@ func (a *Account) Follow(run context.Context) error {
 		case <-time.After(pause):
 		}
 		began := time.Now()
-		if read.Update(a.Journal) && a.To != settings.AccountToStderr {
+		if pause = followInterval; read.Update(a.Journal) && a.To != settings.AccountToStderr {
 			if err := a.Update(text()); err != nil {
 				return err
 			}
+			pause = recent.pauseAfter(time.Since(began))
 		}
-		pause = max(followInterval, 50*time.Since(began)) // so that a long run spends little on this
 	}
 }
 

@@ -5,9 +5,11 @@ package own
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 )
 
 func check(t *testing.T, err error) {
@@ -27,6 +29,18 @@ func TestRunsThatShareAFileEachKeepTheirEntry(t *testing.T) {
 	text, err := os.ReadFile(path)
 	if want := "earlier\none\nshort\nother\nc\n"; err != nil || string(text) != want {
 		t.Errorf("got %q, want %q: %v", text, want, err)
+	}
+}
+
+func TestCostlyUpdatesAreSpacedOutAndOneThatWasHeldUpIsNot(t *testing.T) {
+	const ms = time.Millisecond
+	var recent updateTimes
+	var pauses []time.Duration
+	for _, took := range []time.Duration{time.Second, ms / 10, 2 * ms, 2 * ms, 2 * ms, 2 * ms, time.Second} {
+		pauses = append(pauses, recent.pauseAfter(took))
+	}
+	if want := []time.Duration{10 * ms, 10 * ms, 10 * ms, 10 * ms, 10 * ms, 100 * ms, 100 * ms}; !slices.Equal(pauses, want) {
+		t.Errorf("got %v, want %v", pauses, want)
 	}
 }
 
