@@ -73,6 +73,30 @@ func TestCallsComeNoFasterThanTheirRate(t *testing.T) {
 	}
 }
 
+// The second alias finds the port taken. tfpool then ends the first, and reads again.
+func TestARepeatedReadKeepsToTheRate(t *testing.T) {
+	l := newLab(t)
+	attempts := l.NewDir("attempts")
+	script := fmt.Sprintf("meet 1 %s\nlisten %s", attempts, l.FreeAddress())
+	w := l.shimmedWith(l.installed(tools.Terraform157, fmt.Sprintf(`
+provider "test" {}
+provider "test" {
+  alias = "b"
+  label = "b"
+}
+data "test_process" "a" { script = %[1]q }
+data "test_process" "b" {
+  provider   = test.b
+  script     = %[1]q
+  depends_on = [data.test_process.a]
+}`, script)), fmt.Sprintf("provider %q { max-calls-per-second = 0.5 }", rig.TestSource))
+	took := w.Must("plan").Elapsed
+	reads, err := os.ReadDir(attempts)
+	l.Check(err)
+	same(t, "reads", len(reads), 3)
+	same(t, "those and two logins took four intervals or more", took >= 8*time.Second, true)
+}
+
 func TestALimitHoldsAcrossRunsWithOneKey(t *testing.T) {
 	l := newLab(t, tools.RestAPI)
 	api := l.StartAPI(&rig.API{Quota: 3, Latency: 50 * time.Millisecond})

@@ -22,8 +22,8 @@ type Limits struct {
 type Limiter struct {
 	inFlight *semaphore.Weighted // nil for no limit
 	pace     *rate.Limiter       // the same
-	// next is held by the call whose turn it is. A key's is held only while that call waits for the pace, so that
-	// a call through PaceOnly never waits behind one that needs a place.
+	// next is held by the call whose turn it is. A run's is held for the whole wait. A key's is held only for the
+	// wait for the pace, so that a call through PaceOnly never waits behind one that needs a place.
 	next *semaphore.Weighted
 }
 
@@ -39,12 +39,13 @@ func New(limits Limits) *Limiter {
 	return l
 }
 
-// PaceOnly returns the Limiter without its limit on calls in flight. That is for a run which one of those calls is waiting for.
+// PaceOnly returns the Limiter without its limit on calls in flight. That is for a nested run, since the call
+// that started it may hold the last place.
 func (l *Limiter) PaceOnly() *Limiter { return &Limiter{pace: l.pace, next: l.next} }
 
 // Wait returns when the Limiters of a run and of a key both allow a call. Call done when the call has returned.
 func Wait(ctx context.Context, run, key *Limiter) (done func(), err error) {
-	// One call of a run waits at a time. Two that were given the run's places at one moment would race for the key's.
+	// One call of a run waits at a time. Otherwise two that got the run's places together would race for the key's.
 	endRunsTurn, err := acquire(ctx, run.next)
 	if err != nil {
 		return nil, err

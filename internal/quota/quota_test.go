@@ -71,6 +71,17 @@ func TestRunsWithOneKeyKeepToItsLimitsAndEachRunToItsOrder(t *testing.T) {
 	})
 }
 
+func TestRunsWithOneKeyTakeTurns(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		limits := Limits{Calls: 1}
+		early, late := New(Limits{Calls: 4}), New(limits)
+		sent := sendAll(slices.Repeat([]time.Duration{time.Second}, 5), New(limits), early, early, early, early, late)
+		if sent[4] != 2*time.Second {
+			t.Errorf("the late run's call should follow the second of the early run's: %v", sent)
+		}
+	})
+}
+
 func TestAnInterruptEndsAWaitAtOnceAndCostsTheNextCallNothing(t *testing.T) {
 	for _, limits := range []Limits{{Calls: 1}, {PerSecond: 0.1}} {
 		synctest.Test(t, func(t *testing.T) {

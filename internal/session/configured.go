@@ -102,15 +102,9 @@ func (r *configuredRoute) send(c *call) outcome {
 	}
 	defer at.lease.End()
 	kind := c.method.Kind
-	var o outcome
-	if done, err := r.limiters.await(c.ctx, c, c.method); err != nil {
-		o.err = err
-	} else {
-		defer done()
-		o = c.sendOn(at.lease, at.Mode)
-	}
+	o := r.sendWithinLimits(c, at)
 	if kind == protocol.Read && o.reply != nil && o.retry == "" && r.use.run.walks.makeWayForRead(r, c.firstError(o)) {
-		o = c.sendOn(at.lease, at.Mode)
+		o = r.sendWithinLimits(c, at)
 	}
 	openedNothing := o.from == nil || o.lostBackend() || status.Code(o.err) == codes.Unimplemented || kind == protocol.OpenEphemeral && o.err == nil && c.failed(o)
 	if kind.OpensState() && openedNothing || kind == protocol.CloseEphemeral && o.err == nil {

@@ -42,6 +42,15 @@ func (r *configuredRoute) joinLimiters(config *configuration, in *key.Context) {
 	}
 }
 
+func (r *configuredRoute) sendWithinLimits(c *call, at *assignment) outcome {
+	done, err := r.limiters.await(c.ctx, c, c.method)
+	if err != nil {
+		return outcome{err: err}
+	}
+	defer done()
+	return c.sendOn(at.lease, at.Mode)
+}
+
 // isLimited reports whether a call on a configured backend can reach the provider's API, and may wait.
 // An ephemeral resource would expire if its renewal waited, and a state store's lock must always be released.
 func isLimited(method *protocol.Method) bool {
