@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -85,29 +86,64 @@ func TestTimePassesOnTheOutputAndTheExitCode(t *testing.T) {
 	})
 }
 
+// witnessOf returns the process by which a timed run tells who else has had a signal.
+func witnessOf(l lab) int {
+	l.Helper()
+	witnesses := l.Running(shim.Self, shim.WitnessCommand)
+	if len(witnesses) != 1 {
+		l.Fatalf("%d witnesses", len(witnesses))
+	}
+	return witnesses[0]
+}
+
+// interruptMatching does what "pkill -INT -f" would, to a process and its children only.
+func interruptMatching(l lab, pid int, word string) {
+	children, _ := l.ChildrenOf(pid)
+	for _, candidate := range append(children, pid) {
+		for argument := range strings.SplitSeq(l.Read(fmt.Sprintf("/proc/%d/cmdline", candidate)), "\x00") {
+			if filepath.Base(argument) == word {
+				l.Check(syscall.Kill(candidate, syscall.SIGINT))
+				break
+			}
+		}
+	}
+}
+
 // A second signal would make the CLI abandon its write.
 func TestAnInterruptReachesATimedRunOnce(t *testing.T) {
 	t.Parallel()
-	for name, interrupt := range map[string]func(l lab, pid int){
-		"to tfpool alone":                 func(l lab, pid int) { l.Check(syscall.Kill(pid, syscall.SIGINT)) },
-		"to its process group, as Ctrl-C": func(l lab, pid int) { l.Check(syscall.Kill(-pid, syscall.SIGINT)) },
-		"to the group, while a busy machine gives the witness no turn": func(l lab, pid int) {
-			witnesses := l.Running("tfpool", shim.WitnessCommand)
-			if len(witnesses) != 1 {
-				l.Fatalf("%d witnesses", len(witnesses))
-			}
-			defer l.Freeze(witnesses[0])()
-			l.Check(syscall.Kill(-pid, syscall.SIGINT))
+	alone := func(l lab, pid int) { l.Check(syscall.Kill(pid, syscall.SIGINT)) }
+	group := func(l lab, pid int) { alone(l, -pid) }
+	for name, c := range map[string]struct {
+		// before is for the shell that starts the run.
+		before    string
+		interrupt func(l lab, pid int)
+	}{
+		"to tfpool alone":                 {"", alone},
+		"to its process group, as Ctrl-C": {"", group},
+		"to a script's background job":    {`trap "" INT;`, alone},
+		"to that job's group":             {`trap "" INT;`, group},
+		"by the CLI's name":               {"", func(l lab, pid int) { interruptMatching(l, pid, "terraform") }},
+		"by tfpool's name":                {"", func(l lab, pid int) { interruptMatching(l, pid, "tfpool") }},
+		"to the group, while a busy machine gives the witness no turn": {"", func(l lab, pid int) {
+			defer l.Freeze(witnessOf(l))()
+			group(l, pid)
 			time.Sleep(time.Second)
-		},
+		}},
+		"to tfpool alone, after the witness was killed": {"", func(l lab, pid int) {
+			l.Check(syscall.Kill(witnessOf(l), syscall.SIGKILL))
+			alone(l, pid)
+		}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			l := newLab(t)
 			gate := l.newGate()
 			w := l.shimmedWith(l.installed(tools.Terraform, thing("test_thing", "a", fmt.Sprintf(`script = "deaf\n%s\nsleep 1s"`, gate.step()))), "")
-			job := l.Start(timed(w, nil, "apply", "-auto-approve"))
+			run := timed(w, nil, "apply", "-auto-approve")
+			run.Path, run.Args = "/bin/sh", append([]string{"sh", "-c", c.before + `exec "$@"`, "sh"}, run.Args...)
+			job := l.Start(run)
 			gate.await(1)
-			interrupt(l, job.Pid())
+			c.interrupt(l, job.Pid())
 			l.Await("the CLI stops", func() bool { return strings.Contains(job.Output(), "Interrupt received") })
 			gate.open()
 			result := job.Wait()

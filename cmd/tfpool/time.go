@@ -81,5 +81,5 @@ func timeRun(config *settings.Settings, args []string, asJSON bool, output strin
 }
 
 func witnessCommand() *cobra.Command {
-	return &cobra.Command{Use: shim.WitnessCommand, Hidden: true, Run: func(*cobra.Command, []string) { shim.Witness() }}
+	return &cobra.Command{Use: shim.WitnessCommand, Hidden: true, DisableFlagParsing: true, Run: func(*cobra.Command, []string) { shim.Witness() }}
 }

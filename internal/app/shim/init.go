@@ -88,10 +88,8 @@ func prepareInit(config *settings.Settings, badSettings error, cliPath, trail st
 	// A wrapper may find the shim again on PATH, which must then leave the helper runs alone.
 	self.Env = environ.New(with(with(Environment(config, "", true), trailVariable, trail), settings.Variable("disable"), "1"))
 
-	ctx, stop := context.Background(), func() {}
-	if heeded := notIgnored(syscall.SIGINT, syscall.SIGTERM); len(heeded) > 0 {
-		ctx, stop = signal.NotifyContext(ctx, heeded...)
-	}
+	// The CLI heeds SIGINT even if the caller has switched it off.
+	ctx, stop := signal.NotifyContext(context.Background(), append(notIgnored(syscall.SIGTERM), syscall.SIGINT)...)
 	defer stop()
 	if len(notIgnored(syscall.SIGHUP)) > 0 {
 		var stopHangUps context.CancelFunc

@@ -22,14 +22,15 @@ func Supervise(cmd *exec.Cmd, env []string, exactlyOnce bool) (*os.ProcessState,
 	for _, heeded := range notIgnored(syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT) {
 		signal.Notify(signals, heeded)
 	}
-	reachedGroup := func() bool { return false }
-	if exactlyOnce {
-		w := startWitness()
-		defer w.end()
-		reachedGroup = w.wasSignalled
-	}
+	var w witness
+	defer w.end()
 	stop, stopped := make(chan struct{}), make(chan struct{})
 	err := process.RunTied(cmd, func() {
+		// The CLI heeds this one even if it was switched off, as it is for a script's background jobs.
+		signal.Notify(signals, syscall.SIGINT)
+		if exactlyOnce { // no sooner, or a signal could reach the witness and miss the CLI
+			w.start(cmd.Args[1:])
+		}
 		go func() {
 			defer close(stopped)
 			for {
@@ -37,7 +38,7 @@ func Supervise(cmd *exec.Cmd, env []string, exactlyOnce bool) (*os.ProcessState,
 				case <-stop:
 					return
 				case received := <-signals:
-					if !reachedGroup() {
+					if !w.endedBy(received) {
 						_ = cmd.Process.Signal(received) // the CLI may have exited
 					}
 				}

@@ -6,7 +6,7 @@ import (
 	"unsafe"
 )
 
-// leaveToKernel gives the signals that are not ignored the kernel's default action, which signal.Reset does not.
+// leaveToKernel restores the kernel's default action for each signal that is not ignored. signal.Reset would keep Go's handler.
 // None of the process's code runs once such a signal has been sent.
 func leaveToKernel(signals ...syscall.Signal) {
 	const maskBytes = 8
