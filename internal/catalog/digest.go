@@ -42,15 +42,17 @@ type digest struct {
 	took time.Duration
 }
 
-// digestOf returns the SHA-256 of a file, which must still have the given stamp, and the time that remembering it has spared.
+// digestOf returns the SHA-256 of a file, which must still have the given stamp, and the time that was spared or spent on it.
+// A caller that waits for another to hash the file has neither, so that the cost is counted once.
 //
 // A stamp holds the inode and the time of the last change, which no copy or restore can
 // keep, and the entry on disk is a local one. So a digest is trusted for the very same file only.
-func (h *Hasher) digestOf(path string, stamp safefile.Stamp) (sum string, spared time.Duration, err error) {
+func (h *Hasher) digestOf(path string, stamp safefile.Stamp) (sum string, spared, spent time.Duration, err error) {
 	if known, ok := h.known.Get(stamp); ok {
-		return known.sum, known.took, nil
+		return known.sum, known.took, 0, nil
 	}
 	var found digest
+	began := time.Now()
 	_, err, _ = h.flights.Do(fmt.Sprint(stamp), func() (_ any, err error) {
 		if h.known.Contains(stamp) {
 			return nil, nil
@@ -62,15 +64,16 @@ func (h *Hasher) digestOf(path string, stamp safefile.Stamp) (sum string, spared
 			return nil, err
 		} else {
 			h.store(stamp, found)
+			spent = time.Since(began)
 		}
 		h.known.Add(stamp, found)
 		return nil, nil
 	})
 	if known, ok := h.known.Get(stamp); ok || err != nil || found.sum != "" {
-		return cmp.Or(found.sum, known.sum), spared, err
+		return cmp.Or(found.sum, known.sum), spared, spent, err
 	}
 	found, err = h.hashFile(path, stamp) // it was forgotten in between
-	return found.sum, 0, err
+	return found.sum, 0, time.Since(began), err
 }
 
 func digestKey(stamp safefile.Stamp) cache.Key {

@@ -138,7 +138,7 @@ func (f *Executable) Current() (*Build, error) {
 	if f.hasher == nil {
 		return nil, errors.New("it has changed since it was checked")
 	}
-	digest, _, err := f.hasher.digestOf(f.Path, stamp)
+	digest, _, _, err := f.hasher.digestOf(f.Path, stamp)
 	if err != nil {
 		return nil, err
 	}

@@ -61,15 +61,14 @@ func (h *Hasher) Verify(dir string, allowed []string) (_ *Package, err error) {
 		if strings.Contains(f.name, "\n") {
 			return nil, fmt.Errorf("the package in %s has a file with a line break in its name", dir)
 		}
-		began := time.Now()
-		sum, spared, err := h.digestOf(filepath.Join(dir, f.name), f.stamp)
+		sum, spared, spent, err := h.digestOf(filepath.Join(dir, f.name), f.stamp)
 		if err != nil {
 			return nil, err
 		}
 		if spared > 0 {
 			markUsed(filepath.Join(dir, f.name))
 		} else if f.stamp.Size >= worthStoring {
-			p.Spent += time.Since(began)
+			p.Spent += spent
 		}
 		p.digests[f.name], p.Spared = sum, p.Spared+spared
 		_, _ = fmt.Fprintf(listing, "%s  %s\n", p.digests[f.name], f.name)

@@ -6,6 +6,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"sync"
+	"sync/atomic"
 	"testing"
 
 	"golang.org/x/mod/sumdb/dirhash"
@@ -45,6 +47,26 @@ func TestAPackageIsReadOncePerChangeAndCopiedAsHashed(t *testing.T) {
 	}
 	if verified.CopyTo(t.Context(), t.TempDir()) == nil {
 		t.Error("bytes that were not hashed were copied")
+	}
+}
+
+// The account would take a second cost for a second copy of the package, and name a cure that does not help.
+func TestRunsThatBeginTogetherPayForOneHash(t *testing.T) {
+	dir, hasher := t.TempDir(), NewHasher(nil)
+	check(t, os.WriteFile(filepath.Join(dir, "terraform-provider-x"), make([]byte, 16*worthStoring), 0o755))
+	var runs sync.WaitGroup
+	var paid atomic.Int32
+	for range 8 {
+		runs.Go(func() {
+			if verified, err := hasher.Verify(dir, nil); err != nil {
+				t.Error(err)
+			} else if verified.Spent > 0 {
+				paid.Add(1)
+			}
+		})
+	}
+	if runs.Wait(); paid.Load() != 1 {
+		t.Errorf("%d runs were charged", paid.Load())
 	}
 }
 
