@@ -94,6 +94,7 @@ func TestAChangedPackageIsRefusedWhateverTheCacheRemembers(t *testing.T) {
 	w := l.installed(tools.Terraform, reporting("", "")).Shimmed(l.OnDemand()).With("TFPOOL_SHARE=none")
 	program := ownCopy(w)
 	w.Must("plan")
+	l.Await("the program no longer runs, and can be written", func() bool { return len(l.OwnProxies()) == 0 })
 	// The change is far enough into the file that the checkpoints of the original are used.
 	l.Start(exec.Command("sh", "-ec", `cp -p "$0" "$1"; printf changed | dd of="$0" bs=1 seek=1000000 conv=notrunc; touch -r "$1" "$0"`, program, l.Home+"/was")).Succeed()
 	w.Go("plan").Fail("matches none of the lock file's hashes")

@@ -110,7 +110,8 @@ func (a *Account) Follow(run context.Context) error {
 		case <-time.After(pause):
 		}
 		began := time.Now()
-		if pause = followInterval; read.Update(a.Journal) && a.To != settings.AccountToStderr {
+		pause = followInterval
+		if read.Update(a.Journal) && a.To != settings.AccountToStderr {
 			if err := a.Update(text()); err != nil {
 				return err
 			}
