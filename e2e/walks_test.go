@@ -6,8 +6,10 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/tfpool/tfpool/e2e/internal/rig"
+	"github.com/tfpool/tfpool/e2e/internal/tools"
 )
 
 func TestAReadAfterAWriteInOneApplySeesTheWrite(t *testing.T) {
@@ -68,6 +70,30 @@ func TestAWalkFreesItsPortLockAndDeviceSession(t *testing.T) {
 				}
 			})
 		}
+	}
+}
+
+// The plain CLI exits only when its providers have. A proxy ends them afterwards, and on a busy machine much later.
+func TestARunWaitsForThePortOfOneThatHasJustEnded(t *testing.T) {
+	t.Parallel()
+	for name, settings := range map[string]string{"in its own proxy": "", "in the daemon": portableTest} {
+		t.Run(name, func(t *testing.T) {
+			l := newLab(t)
+			w := l.shimmedWith(l.installed(tools.Terraform157, fmt.Sprintf(`provider "test" { script = "listen %s" }
+resource "terraform_data" "last" {
+  provisioner "local-exec" { command = "touch reached; until [ -e go ]; do sleep 0.05; done" }
+  depends_on = [test_thing.a]
+}
+`, l.FreeAddress())+thing("test_thing", "a", "")), settings)
+			first := w.Go("apply", "-auto-approve")
+			l.Await("the CLI is done with the provider", func() bool { return textOrNone(w, "reached") == "" })
+			thaw := l.Freeze(l.OwnProxies()[0])
+			defer thaw()
+			w.Put(rig.Files{"go": "now"})
+			first.Succeed()
+			time.AfterFunc(time.Second, thaw)
+			w.Must("plan", "-detailed-exitcode")
+		})
 	}
 }
 

@@ -92,6 +92,7 @@ func Serve(config *settings.Settings) error {
 		defer func() { <-run.Done() }()
 		return json.NewEncoder(os.Stdout).Encode(Response{})
 	}
+	defer holdTeardownLock(request)()
 	p, response := start(run, config, request, reporter)
 	if err := json.NewEncoder(os.Stdout).Encode(response); p == nil {
 		return err
@@ -100,7 +101,6 @@ func Serve(config *settings.Settings) error {
 	if len(response.Reattach) > len("{}") || request.Links != "" || request.Account.Journal != "" {
 		<-run.Done()
 	}
-	defer holdTeardownLock(request.Referrals)()
 	p.Close()
 	return nil
 }
@@ -128,7 +128,6 @@ func start(run context.Context, config *settings.Settings, request Request, repo
 		return nil, Response{Error: err.Error()}
 	}
 	reporter.begin(p, admission.Fallbacks)
-	awaitTeardowns(request.Referrals)
 	return p, Response{Admission: admission}
 }
 

@@ -6,11 +6,13 @@ import (
 	"errors"
 
 	"github.com/tfpool/tfpool/internal/app/settings"
-	"github.com/tfpool/tfpool/internal/sharing"
+	"github.com/tfpool/tfpool/internal/workspace"
 )
 
 // Start fails: only Linux can serve.
 func Start(*settings.Settings, Request) (Response, error) { return Response{}, errors.ErrUnsupported }
 
-func holdTeardownLock([]sharing.Referral) func() { return func() {} }
-func awaitTeardowns([]sharing.Referral)          {}
+func holdTeardownLock(Request) func() { return func() {} }
+
+// AwaitTeardowns returns at once.
+func AwaitTeardowns([]workspace.Candidate) {}

@@ -104,6 +104,7 @@ func Admit(config *settings.Settings, cliPath string, args []string) (admission 
 	}
 	admission.Links = request.Links
 	err = addOwnProxy(config, request, &admission.Admission)
+	own.AwaitTeardowns(prospect.Providers)
 	return admission, err
 }
 
