@@ -16,8 +16,8 @@ var portsTaken atomic.Int64
 func (l *Lab) FreeAddress() (address string) {
 	l.Helper()
 	l.Await("a port is free", func() bool {
-		// The process's id keeps two test runs on one machine apart.
-		address = fmt.Sprint("127.0.0.1:", firstPort+(100*int64(os.Getpid())+portsTaken.Add(1))%portCount)
+		// The process's id keeps two test runs on one machine apart. Every second port is left out, since Vault also takes the next one.
+		address = fmt.Sprint("127.0.0.1:", firstPort+2*(100*int64(os.Getpid())+portsTaken.Add(1))%portCount)
 		listener, err := net.Listen("tcp", address)
 		return err == nil && listener.Close() == nil
 	})
