@@ -149,10 +149,6 @@ func TestAnInitThatIsKilledAtAnyMomentLeavesNothingHalfDone(t *testing.T) {
 				if left := textOrNone(w, lockFile); left != lock && left != "(no such file)" {
 					t.Errorf("a lock file was left that holds:\n%s", left)
 				}
-				unfinished, _ := filepath.Glob(w.Path(lockFile + ".new-*")) // the kill can come just before the rename
-				for _, path := range unfinished {
-					p.Check(os.Remove(path))
-				}
 				installed, _ := filepath.Glob(w.Path(".terraform/providers/*/*/*/*/linux_*"))
 				for range installed {
 					same(t, "the size of an installed program", len(p.Read(programIn(w))), large)
